@@ -1,0 +1,30 @@
+"""Which rows a step trains on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from holdfast.data.task import Task
+from holdfast.groups import Codes, Floats
+
+
+def plain(task: Task, rows: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
+    return _draw(rows, np.ones(len(rows)), size, rng)
+
+
+def balanced(
+    task: Task, rows: Codes, size: int, rng: np.random.Generator, strength: float = 1.0
+) -> Iterator[Codes]:
+    """Rows in proportion to their balancing weights. One with a blank attribute counts 1."""
+    assert task.tie is not None
+    weights = task.tie.weights[rows]
+    return _draw(rows, np.where(weights > 0, weights, 1.0) ** strength, size, rng)
+
+
+def _draw(rows: Codes, weights: Floats, size: int, rng: np.random.Generator) -> Iterator[Codes]:
+    """Endless batches. In each pass a row's count is within 1 of its share, so noise is low."""
+    draws = size * max(len(rows) // size, 8)
+    bounds = np.cumsum(weights)[:-1] * (draws / weights.sum())
+    while True:
+        drawn = rows[np.searchsorted(bounds, np.arange(draws) + rng.random(), side="right")]
+        yield from rng.permutation(drawn).reshape(-1, size)

@@ -1,0 +1,29 @@
+"""CACM: cross-entropy plus the penalty of every constraint, times the setting `penalty`."""
+
+import numpy as np
+from torch import Tensor
+
+from holdfast.algorithms.batches import balanced
+from holdfast.algorithms.objectives import Objective, mean_cross_entropy
+from holdfast.algorithms.recipe import Algorithm
+from holdfast.algorithms.stack import Outputs, Stack
+from holdfast.penalties.mmd import DEFAULT_GAMMA, conditional_mmd, lay_out
+
+
+def penalised(stack: Stack) -> Objective:
+    # [2, constraints, all rows]: strata, then cells.
+    codes = stack.resident(np.array(stack.task.constraints).swapaxes(0, 1))
+    bins = int(codes.max()) + 1
+    weight, kernel = stack.numbers("penalty"), stack.choice("kernel")
+
+    def objective(outputs: Outputs) -> Tensor:
+        stratum, cell = codes[:, :, outputs.rows].transpose(1, 2)
+        layout = lay_out(stratum, cell, bins, "mean", outputs.logits.dtype)
+        penalty = conditional_mmd(outputs.logits, layout, kernel, DEFAULT_GAMMA).sum(-1)
+        return mean_cross_entropy(outputs.logits, outputs.y) + weight * penalty
+
+    return objective
+
+
+CACM = Algorithm(objective=penalised)
+BALANCED_CACM = Algorithm(batches=balanced, objective=penalised)

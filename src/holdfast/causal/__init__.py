@@ -1,0 +1,1 @@
+"""The causal graph, and the constraints and weights that follow from it."""

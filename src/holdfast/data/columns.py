@@ -1,0 +1,164 @@
+"""Fitted transforms from one column to numeric features. All their state is plain JSON.
+
+Each gives *basic* features, which a textbook linear model would get, and *extra* ones.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from holdfast.data.dates import date_format, to_dates
+from holdfast.data.text import TextColumn
+from holdfast.data.values import factorize, is_numeric, looks_numeric, lookup, to_numbers
+from holdfast.errors import warn
+from holdfast.groups import MISSING, Floats
+
+MAX_CATEGORIES = 10_000
+
+_CLIP = 6.0
+_ROWS_PER_PIECE = 100
+_MOST_PIECES = 12
+
+# Dense or sparse, [rows, features].
+Matrix = Any
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    """Basic: the standardised value, 0 if blank. Extra: a piecewise-linear code, a blank flag."""
+
+    name: str
+    centre: float
+    scale: float
+    knots: list[float]
+    flags_blanks: bool
+    kind: Literal["number"] = "number"
+
+    @classmethod
+    def fit(cls, name: str, numbers: Floats, curved: bool) -> "NumberColumn":
+        known = numbers[~np.isnan(numbers)]
+        if len(known) == 0 or known.min() == known.max():
+            return cls(name, 0.0, 0.0, [], 0 < len(known) < len(numbers))
+        # One wild value must not flatten the rest of the column.
+        low, high = np.quantile(known, [0.01, 0.99], method="nearest")
+        tamed = known.clip(low, high) if low < high else known
+        knots = _knots(known) if curved else []
+        return cls(name, float(tamed.mean()), float(tamed.std()), knots, len(known) < len(numbers))
+
+    def encode(self, column: pd.Series) -> tuple[Matrix, Matrix]:
+        return self.encode_numbers(to_numbers(column))
+
+    def encode_numbers(self, numbers: Floats) -> tuple[Matrix, Matrix]:
+        blank = np.isnan(numbers)[:, None]
+        filled = np.where(blank, self.centre, numbers[:, None])
+        basic = ((filled - self.centre) / (self.scale or np.inf)).clip(-_CLIP, _CLIP)
+        knots = np.array(self.knots)
+        pieces = ((filled - knots[:-1]) / np.diff(knots)).clip(0, 1)
+        pieces -= ((self.centre - knots[:-1]) / np.diff(knots)).clip(0, 1)
+        return basic, np.hstack([pieces, blank]) if self.flags_blanks else pieces
+
+
+@dataclass(frozen=True)
+class CategoryColumn:
+    """One-hot. A blank has its own feature; a value unseen in training has none."""
+
+    name: str
+    values: list[str]
+    flags_blanks: bool
+    kind: Literal["category"] = "category"
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> "CategoryColumn":
+        codes, values = factorize(column)
+        counts = np.bincount(codes[codes != MISSING], minlength=len(values))
+        _warn_if_not_categories(str(column.name), values, len(codes))
+        common = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
+        kept = [values[code] for code in sorted(common) if counts[code] > 1]
+        return cls(str(column.name), kept, bool((codes == MISSING).any()))
+
+    def encode(self, column: pd.Series) -> tuple[Matrix, Matrix]:
+        codes = lookup(column, self.values)
+        if self.flags_blanks:
+            codes[factorize(column)[0] == MISSING] = len(self.values)
+        rows = np.flatnonzero(codes != MISSING)
+        shape = (len(codes), len(self.values) + self.flags_blanks)
+        one_hot = sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=shape)
+        return one_hot, np.empty((len(codes), 0))
+
+
+@dataclass(frozen=True)
+class DateColumn:
+    """Time itself, and the place in the year, the week and the day, each as a number."""
+
+    name: str
+    format: str
+    parts: list[NumberColumn]
+    kind: Literal["date"] = "date"
+
+    @classmethod
+    def fit(cls, column: pd.Series, form: str) -> "DateColumn":
+        parts = _date_parts(to_dates(column, form))
+        fitted = [NumberColumn.fit(name, values, curved=True) for name, values in parts.items()]
+        return cls(str(column.name), form, fitted)
+
+    def encode(self, column: pd.Series) -> tuple[Matrix, Matrix]:
+        parts = _date_parts(to_dates(column, self.format))
+        basic, extra = zip(*(p.encode_numbers(parts[p.name]) for p in self.parts), strict=True)
+        return np.hstack(basic), np.hstack(extra)
+
+
+Column = NumberColumn | CategoryColumn | DateColumn | TextColumn
+
+
+def fit_column(column: pd.Series, curved: bool) -> Column:
+    """Fit the transform that suits the column's values."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return CategoryColumn.fit(column)
+    if pd.api.types.is_timedelta64_dtype(column):
+        column = column.dt.total_seconds()
+    if not is_numeric(column) and (form := date_format(column)):
+        return DateColumn.fit(column, form)
+    if looks_numeric(column):
+        return NumberColumn.fit(str(column.name), to_numbers(column), curved)
+    return CategoryColumn.fit(column)
+
+
+def _knots(known: Floats) -> list[float]:
+    """Quantiles that cut the column into pieces, or none where one straight line is all."""
+    distinct, counts = np.unique(known, return_counts=True)
+    pieces = int(np.clip(len(known) // _ROWS_PER_PIECE, 2, _MOST_PIECES))
+    # A column that is mostly 0 would spend all its quantiles there, so cap each value's count.
+    spread = np.repeat(distinct, counts.clip(max=max(len(known) // 50, 1)))
+    knots = np.unique(np.quantile(spread, np.linspace(0, 1, pieces + 1), method="nearest"))
+    return knots.tolist() if len(knots) > 2 else []
+
+
+def _date_parts(dates: pd.Series) -> dict[str, Floats]:
+    season = 2 * np.pi * dates.dt.dayofyear.to_numpy(dtype=float) / 365.25
+    return {
+        "time": (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(dtype=float),
+        "season_sine": np.sin(season),
+        "season_cosine": np.cos(season),
+        "weekday": dates.dt.dayofweek.to_numpy(dtype=float),
+        "hour": dates.dt.hour.to_numpy(dtype=float),
+    }
+
+
+def _warn_if_not_categories(name: str, values: list[str], rows: int) -> None:
+    if len(values) <= 20:
+        return
+    texts = pd.Series(values, dtype=object)
+    stray = texts[pd.to_numeric(texts.str.replace(",", "."), errors="coerce").isna()]
+    if 0 < len(stray) < 0.2 * len(values):
+        warn(
+            f"Column {name!r} is mostly numbers, but values like {stray.iloc[0]!r} make it "
+            "categories. If it is a quantity, correct them or leave them blank."
+        )
+    elif len(values) > rows / 2:
+        warn(
+            f"Column {name!r} has {len(values)} different values in {rows} rows, so it is of "
+            "little use as categories. Name it with --text if it is prose, or with --drop."
+        )

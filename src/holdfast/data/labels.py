@@ -1,0 +1,122 @@
+"""Labels as codes, and back in the user's own values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import column_or_1d
+
+from holdfast.data.values import factorize, is_numeric, place, refuse, spelling
+from holdfast.errors import HoldfastError, listing, warn
+from holdfast.groups import MISSING, Codes
+
+MAX_CLASSES = 1000
+
+
+def as_labels(y: Any, rows: int) -> pd.Series:
+    """A Series of the labels, named as `y` is, if it has a name."""
+    if y is None:
+        raise HoldfastError("This requires y to be passed, but the target y is None.")
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if not isinstance(y, pd.Series):
+        array = column_or_1d(y, warn=True)
+        y = pd.Series(array, dtype=object if array.dtype.kind in "OSU" else None)
+    if len(y) != rows:
+        raise HoldfastError(f"X has {rows} rows, but y has {len(y)} labels.")
+    return y
+
+
+def without_label(table: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
+    """`fit(frame, frame["y"])` must not learn from the label itself."""
+    name = str(labels.name)
+    repeated = name in table and table[name].astype(str).array.equals(labels.astype(str).array)
+    return table.drop(columns=name) if repeated else table
+
+
+def encode_labels(labels: pd.Series) -> tuple[Codes, np.ndarray]:
+    """Each row's code, and the sorted classes."""
+    refuse(labels, labels.isna().to_numpy(), "a blank label. Leave such rows out")
+    try:
+        classes, codes = np.unique(labels.astype(object).to_numpy(), return_inverse=True)
+    except TypeError as error:
+        raise HoldfastError(
+            f"Unknown label type: {labels.name!r} mixes text and numbers. Use one or the other."
+        ) from error
+    classes = pd.Series(classes, dtype=object).infer_objects().to_numpy()
+    if is_numeric(labels):
+        classes = classes.astype(labels.to_numpy().dtype)
+    if classes.dtype.kind == "f":
+        refuse(labels, np.isinf(classes)[codes], "an infinite value. Leave such rows out")
+        refuse(
+            labels,
+            (classes % 1 != 0)[codes],
+            "so it looks continuous (Unknown label type). Cut it into classes, or name them in words",
+        )
+    elif classes.dtype.kind not in "biu" and not all(isinstance(c, str) for c in classes):
+        raise HoldfastError(
+            f"Unknown label type: {labels.name!r} must hold text, whole numbers or booleans."
+        )
+    if len(classes) < 2:
+        raise HoldfastError(
+            f"The label {labels.name!r} has only one class, {listing(classes)}. "
+            "Training needs rows of at least two."
+        )
+    if len(classes) > min(MAX_CLASSES, max(len(labels) / 2, 25)):
+        raise HoldfastError(
+            f"The label {labels.name!r} has {len(classes)} classes in {len(labels)} rows. The limit "
+            f"is {MAX_CLASSES}, with two rows each on average. Check that it is the right column."
+        )
+    return codes, classes
+
+
+def match_labels(labels: pd.Series, classes: Sequence[object]) -> tuple[Codes, list[str]]:
+    """Codes into the model's classes, then into any labels that it never saw; and their names."""
+    refuse(labels, labels.isna().to_numpy(), "a blank label. Leave such rows out")
+    names = [str(value) for value in classes]
+    code_of = {_key(name): code for code, name in enumerate(names)}
+    code_of |= {name: code for code, name in enumerate(names)}
+    rows, distinct = pd.factorize(labels.astype(str))
+    codes = []
+    for text in distinct:
+        codes.append(code_of[text] if text in code_of else code_of.setdefault(_key(text), len(names)))
+        if codes[-1] == len(names):
+            names.append(text)
+    if unseen := names[len(classes) :]:
+        message = f"The labels {listing(unseen)} are not among the classes {listing(classes)}."
+        if min(codes) >= len(classes):
+            raise HoldfastError(f"{message} Spell them as in training.")
+        warn(f"{message} Their rows count as wrong.")
+    return np.array(codes)[rows], names
+
+
+def labelled_rows(table: pd.DataFrame, label: str) -> np.ndarray:
+    """A mask of the rows that have a label, with a warning if any other row holds something."""
+    labelled = factorize(table[label])[0] != MISSING
+    if not labelled.any():
+        raise HoldfastError(f"The label {label!r} is blank in every row.")
+    unlabelled = table[~labelled].map(spelling).notna().any(axis=1)
+    if unlabelled.any():
+        warn(
+            f"{unlabelled.sum()} of {len(table)} rows have no {label!r} (the first is "
+            f"{place(unlabelled, int(unlabelled.argmax()))}) and are left out."
+        )
+    return labelled
+
+
+def labels_from_file(column: pd.Series) -> pd.Series:
+    """Labels as the file means them: one spelling for each class, and numbers as numbers."""
+    if is_numeric(column):
+        return column
+    codes, values = factorize(column)
+    classes = pd.Series(values, dtype=object)
+    if set(values) <= {"True", "False"}:
+        classes = classes == "True"
+    elif classes.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
+        classes = classes.astype(np.int64)
+    return pd.Series(classes.to_numpy()[codes], index=column.index, name=column.name)
+
+
+def _key(label: str) -> str:
+    return (spelling(label) or label).casefold()

@@ -1,0 +1,56 @@
+"""Which columns are features."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from holdfast.causal.graph import CausalGraph
+from holdfast.data.tables import require
+from holdfast.errors import HoldfastError, listing
+
+Names = str | Iterable[str] | None
+
+
+@dataclass(frozen=True)
+class Roles:
+    text: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    # Attributes and the environment are features only if they are named here.
+    keep: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, text: Names, drop: Names, keep: Names) -> "Roles":
+        return cls(as_names(text), as_names(drop), as_names(keep))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.text, *self.drop, *self.keep)
+
+    def features(self, table: pd.DataFrame, graph: CausalGraph) -> list[str]:
+        for option, names in (("text", self.text), ("drop", self.drop), ("keep", self.keep)):
+            require(table, names, f"is named as {option}")
+        if stray := [name for name in self.keep if name not in graph.guides]:
+            raise HoldfastError(
+                f"keep names {listing(stray)}, which is not an attribute or the environment. "
+                "Other columns are features already."
+            )
+        left_out = {*self.drop, *graph.guides} - (set(self.keep) - set(self.drop))
+        if clash := [name for name in (*self.text, *self.keep) if name in left_out]:
+            raise HoldfastError(
+                f"{listing(clash)} is named as a feature, but is also dropped or is an attribute. "
+                "Give it one role."
+            )
+        features = [name for name in table.columns if name not in left_out]
+        if not features:
+            raise HoldfastError(
+                "No column is left as a feature: each is the label, an attribute, the environment "
+                "or dropped."
+            )
+        return features
+
+
+def as_names(names: Names) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    return tuple(dict.fromkeys(map(str, [names] if isinstance(names, str | int) else names)))

@@ -1,0 +1,137 @@
+"""What the causal graph means for the rows at hand, and where the two do not fit together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from holdfast.causal.balancing import Balance, plan_balance
+from holdfast.causal.constraints import Constraint, why_unconstrained
+from holdfast.causal.graph import CausalGraph
+from holdfast.data.task import Tie
+from holdfast.errors import HoldfastError, listing, warn
+from holdfast.groups import MISSING, Cells, Codes, combine, count
+
+MAX_GROUPS = 20_000
+
+
+@dataclass(frozen=True)
+class Shift:
+    graph: CausalGraph
+    # The label, the attributes and the environment, by name.
+    codes: Mapping[str, Codes]
+    # The cells of each attribute whose constraint compares something on these rows.
+    cells: Mapping[str, Cells]
+    balance: Balance
+
+    @classmethod
+    def of(
+        cls, graph: CausalGraph, constraints: Sequence[Constraint], codes: Mapping[str, Codes]
+    ) -> "Shift":
+        _check_guides(graph, codes)
+        cells = {}
+        for constraint in constraints:
+            given = [codes[name] for name in constraint.given]
+            found = Cells.of(codes[constraint.attribute], given)
+            if found.vacuous:
+                warn(_why_vacuous(graph, constraint, codes))
+            else:
+                cells[constraint.attribute] = found
+        return cls(graph, codes, cells, _usable(plan_balance(graph, codes), graph, codes))
+
+    @property
+    def y(self) -> Codes:
+        return self.codes[self.graph.label]
+
+    def tie(self) -> Tie | None:
+        """What training may balance: the tied attributes or, with none, the environments."""
+        plan, label, env = self.balance, self.graph.label, self.graph.env
+        if not plan.attributes and not plan.unresolved and env is not None:
+            plan = Balance((env,), (label,), ())
+        if not plan.attributes or plan.cells(self.codes).vacuous:
+            return None
+        offsets = plan.label_offsets(self.codes, label) if plan.given == (label,) else None
+        return Tie(plan.weights(self.codes), offsets)
+
+    def permutation(self, rng: np.random.Generator) -> Codes:
+        """For each row, a row of the same environment to take its attributes from."""
+        pool = combine([self.codes[name] for name in self.balance.within], len(self.y))
+        donors = np.empty(len(pool), dtype=np.int64)
+        donors[np.argsort(pool, kind="stable")] = np.lexsort((rng.random(len(pool)), pool))
+        return donors
+
+
+def why_no_constraint(graph: CausalGraph) -> str:
+    """For a graph that gives nothing to enforce."""
+    if graph.attributes:
+        return "No attribute has a constraint that compares anything."
+    if graph.env is None:
+        return "No attribute or environment is declared."
+    return (
+        f"{why_unconstrained(graph, graph.env)} If all environments draw on the same objects, "
+        "declare that with --same-population, or remove the link from the graph."
+    )
+
+
+def _check_guides(graph: CausalGraph, codes: Mapping[str, Codes]) -> None:
+    y = codes[graph.label]
+    for name in graph.guides:
+        blank = int((codes[name] == MISSING).sum())
+        if blank == len(y):
+            raise HoldfastError(f"{name!r} is blank in every row. Fill it in, or do not declare it.")
+        _refuse_if_determining((name,), graph, codes)
+        if blank:
+            warn(
+                f"{name!r} is blank (or NA, or ?) in {blank} of {len(y)} rows. They train the "
+                "classifier, but take no part in its constraint or in balancing."
+            )
+
+
+def _refuse_if_determining(
+    names: tuple[str, ...], graph: CausalGraph, codes: Mapping[str, Codes]
+) -> None:
+    if Cells.of(codes[graph.label], [codes[name] for name in names]).vacuous:
+        raise HoldfastError(
+            f"{' with '.join(map(repr, names))} determines the label {graph.label!r}: each of its "
+            "values occurs with one class only, so no method can tell the two apart. Add rows "
+            "where they disagree, or do not declare it."
+        )
+
+
+def _usable(plan: Balance, graph: CausalGraph, codes: Mapping[str, Codes]) -> Balance:
+    """The plan, less what the rows leave no room to balance."""
+    if not plan.attributes:
+        return plan
+    cells = plan.cells(codes)
+    if count(cells.cell) > MAX_GROUPS:
+        raise HoldfastError(
+            f"{listing((*plan.attributes, *plan.given, *plan.within))} form {count(cells.cell)} "
+            f"groups; the limit is {MAX_GROUPS}. Merge rare values, or declare fewer attributes."
+        )
+    if count(cells.cell) == 0:
+        names = listing((*plan.attributes, *plan.within))
+        raise HoldfastError(f"No row has a value for all of {names}. Fill some in.")
+    _refuse_if_determining(plan.attributes, graph, codes)
+    if not cells.vacuous:
+        return plan
+    # Full coverage with nothing to compare means attributes that are constant: no tie is left.
+    stuck = plan.attributes if plan.coverage(codes) < 1 - 1e-9 else ()
+    return Balance((), (), plan.within, (*plan.unresolved, *stuck))
+
+
+def _why_vacuous(graph: CausalGraph, constraint: Constraint, codes: Mapping[str, Codes]) -> str:
+    name, env = constraint.attribute, graph.env
+    opening = f"The constraint on {name!r} compares nothing, and is not enforced:"
+    if count(codes[name]) == 1:
+        return f"{opening} it has one value."
+    if env in constraint.given and Cells.of(codes[name], [codes[env]]).vacuous:
+        shared = graph.separated([graph.features], [env], []) or graph.separated(
+            [graph.features], [env], [graph.label]
+        )
+        remedy = (
+            "Environments are compared instead."
+            if shared
+            else "If environments draw on the same objects, --same-population compares them."
+        )
+        return f"{opening} it is constant within each {env!r}. {remedy}"
+    return f"{opening} it is constant given {listing(constraint.given)}."

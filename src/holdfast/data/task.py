@@ -1,0 +1,29 @@
+"""A training problem as arrays: all that learners and the search know of the user's data."""
+
+from dataclasses import dataclass
+
+from holdfast.data.columns import Matrix
+from holdfast.data.features import Features
+from holdfast.groups import Cells, Codes, Floats
+
+
+@dataclass(frozen=True)
+class Tie:
+    """How attributes, or else environments, go with the label in the training rows."""
+
+    # Row weights that remove the tie; 0 where an attribute is blank.
+    weights: Floats
+    # The tie as logits, [rows, classes]. None where it runs through a confounder.
+    offsets: Floats | None
+
+
+@dataclass(frozen=True)
+class Task:
+    features: Features
+    y: Codes
+    classes: int
+    # One entry for each constraint that compares something on these rows.
+    constraints: tuple[Cells, ...] = ()
+    tie: Tie | None = None
+    # The features with confounded attribute columns permuted, for validation.
+    permuted: Matrix | None = None

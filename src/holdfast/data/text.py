@@ -1,0 +1,71 @@
+"""Text as sparse tf-idf: words and word pairs as basic features, runs of characters as extras."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
+
+from holdfast.errors import HoldfastError
+
+MAX_TERMS = 20_000
+
+_UNITS = {
+    "words": {"ngram_range": (1, 2), "token_pattern": r"(?u)\w+|[!?]"},
+    "characters": {"analyzer": "char_wb", "ngram_range": (3, 5), "preprocessor": None},
+}
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    unit: Literal["words", "characters"]
+    terms: list[str]
+    idf: list[float]
+
+    @classmethod
+    def fit(cls, unit: Literal["words", "characters"], texts: list[str]) -> "Vocabulary":
+        counter = CountVectorizer(binary=True, min_df=2, max_features=MAX_TERMS, **_UNITS[unit])
+        try:
+            documents = np.asarray(counter.fit_transform(texts).sum(axis=0)).ravel()
+        except ValueError:  # scikit-learn's way to say that no term is left
+            return cls(unit, [], [])
+        idf = np.log((1 + len(texts)) / (1 + documents)) + 1
+        return cls(unit, counter.get_feature_names_out().tolist(), idf.round(4).tolist())
+
+    def encode(self, texts: list[str]) -> sparse.csr_array:
+        if not self.terms:
+            return sparse.csr_array((len(texts), 0))
+        counter = CountVectorizer(vocabulary=self.terms, dtype=np.float32, **_UNITS[self.unit])
+        counts = sparse.csr_array(counter.transform(texts))
+        counts.data = (1 + np.log(counts.data)) * np.float32(self.idf)[counts.indices]
+        return normalize(counts, copy=False)
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    name: str
+    words: Vocabulary
+    characters: Vocabulary
+    kind: Literal["text"] = "text"
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> "TextColumn":
+        texts = _texts(column)
+        words, characters = Vocabulary.fit("words", texts), Vocabulary.fit("characters", texts)
+        if not words.terms and not characters.terms:
+            raise HoldfastError(
+                f"No two rows of the text column {column.name!r} have a word or part of one in "
+                "common. Check that it holds the text, or leave it out."
+            )
+        return cls(str(column.name), words, characters)
+
+    def encode(self, column: pd.Series) -> tuple[sparse.csr_array, sparse.csr_array]:
+        texts = _texts(column)
+        return self.words.encode(texts), self.characters.encode(texts)
+
+
+def _texts(column: pd.Series) -> list[str]:
+    return [str(text) for text in column.astype(object).where(column.notna(), "")]

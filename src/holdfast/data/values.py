@@ -1,0 +1,123 @@
+"""One rule for what a cell means, whether it comes from a CSV, a list or a typed column."""
+
+import numbers
+import re
+
+import numpy as np
+import pandas as pd
+
+from holdfast.errors import HoldfastError
+from holdfast.groups import MISSING, Codes, Floats
+
+# "None" and "-" are absent on purpose: they are often real categories.
+BLANKS = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "nat"})
+
+# Leading zeros mark a code, so "007" and "7" stay apart.
+_PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)\.\d+")
+_DECIMAL_COMMA = r"[+-]?\d+,\d+(?:e[+-]?\d+)?"
+_THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
+_DRESSED_NUMBER = r"[(+\-\u2212]?[$€£¥]?\s?[+-]?\d[\d,.'\u2019\s]*\s?[%$€£¥]?\)?"
+
+
+def spelling(value: object) -> str | None:
+    """A value as text, with 1 and 1.0 alike. None for a blank."""
+    if isinstance(value, str):
+        text = value.strip()
+        if text.casefold() in BLANKS:
+            return None
+        return spelling(float(text)) if _PLAIN_NUMBER.fullmatch(text) else text
+    if isinstance(value, bool | np.bool_ | numbers.Integral):
+        return str(value)
+    if isinstance(value, float | np.floating):
+        return None if np.isnan(value) else str(value + 0).removesuffix(".0")
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return None if value is None else spelling(str(value))
+
+
+def factorize(column: pd.Series) -> tuple[Codes, list[str]]:
+    """Codes into the column's sorted values. Case and padding do not tell values apart."""
+    try:
+        raw, distinct = pd.factorize(column)
+    except TypeError as error:
+        raise HoldfastError(
+            f"Column {column.name!r} holds lists or objects. Each argument must be a string or a "
+            "number: flatten the column, or leave it out with --drop."
+        ) from error
+    texts = [spelling(value) for value in np.asarray(distinct, dtype=_exact_type(distinct))]
+    by_key = {text.casefold(): text for text in reversed(texts) if text is not None}
+    values = [by_key[key] for key in sorted(by_key)]
+    return np.append(_positions(texts, values), MISSING)[raw], values
+
+
+def lookup(column: pd.Series, values: list[str]) -> Codes:
+    """Each row's position in `values`. MISSING for a blank or an unseen value."""
+    codes, found = factorize(column)
+    return np.append(_positions(list(found), values), MISSING)[codes]
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return bool(pd.api.types.is_numeric_dtype(column))
+
+
+def looks_numeric(column: pd.Series) -> bool:
+    """Whether every value is written as a number of some sort, and none as a zero-padded code."""
+    if is_numeric(column):
+        return True
+    texts = pd.Series(factorize(column)[1], dtype=object)
+    numeric = pd.to_numeric(texts, errors="coerce").notna() | texts.str.fullmatch(_DRESSED_NUMBER)
+    # Two points make a date or a version, not a number.
+    coded = texts.str.fullmatch(r"0\d+|\d+\.\d{1,2}\.[\d.]+")
+    return bool(numeric.all() and not coded.any())
+
+
+def to_numbers(column: pd.Series) -> Floats:
+    """The column as finite floats, with NaN for blanks."""
+    if is_numeric(column):
+        parsed = column.to_numpy(dtype=float, na_value=np.nan)
+    else:
+        codes, values = factorize(column)
+        distinct = _parse(pd.Series(values, dtype=object))
+        parsed = np.append(distinct, np.nan)[codes]
+        refuse(
+            column,
+            np.isnan(parsed) & (codes != MISSING),
+            "which is not a plain number. Write numbers like 1234.5, with no units or thousands "
+            "separators, and leave unknown ones blank",
+        )
+    refuse(column, np.isinf(parsed), "an infinite value. Replace it with a number or a blank")
+    return parsed
+
+
+def refuse(column: pd.Series, faulty: np.ndarray, reason: str) -> None:
+    """Name the first faulty row, if there is one."""
+    if faulty.any():
+        row = int(faulty.argmax())
+        value = str(column.iloc[row])[:60]
+        raise HoldfastError(f"Column {column.name!r} has {value!r} in {place(column, row)}, {reason}.")
+
+
+def place(column: pd.Series, position: int) -> str:
+    """A row as its user knows it: by a named index, or else by counting from 1."""
+    name = column.index.name
+    return f"row {position + 1}" if name is None else f"{name} {column.index[position]}"
+
+
+def _parse(texts: pd.Series) -> Floats:
+    texts = texts.str.casefold().replace({"true": "1", "false": "0"})
+    with_comma = texts[texts.str.fullmatch(_DECIMAL_COMMA).astype(bool)]
+    # A column of values like 1,234 could mean either; one value like 1,5 settles it.
+    if not with_comma.str.fullmatch(_THOUSANDS).all() and not texts.str.contains(r"\.").any():
+        texts = texts.str.replace(",", ".")
+    return pd.to_numeric(texts, errors="coerce").to_numpy(dtype=float)
+
+
+def _positions(texts: list[str | None], values: list[str]) -> Codes:
+    position = {value.casefold(): code for code, value in enumerate(values)}
+    codes = [MISSING if text is None else position.get(text.casefold(), MISSING) for text in texts]
+    return np.array(codes, dtype=np.int64)
+
+
+def _exact_type(distinct: pd.Index) -> type | None:
+    # As a Python float, float32's 0.1 would be spelt 0.10000000149011612.
+    return None if distinct.dtype == np.float32 else object

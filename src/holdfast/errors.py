@@ -1,0 +1,42 @@
+"""What users see when their input is wrong or doubtful."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+
+class HoldfastError(ValueError):
+    """A mistake in the input. The message names the cause and the remedy."""
+
+
+class HoldfastWarning(UserWarning):
+    """The work goes on, but perhaps not as the user meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, HoldfastWarning, stacklevel=2)
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Quoted names for a message, cut short where they are many."""
+    quoted = [repr(str(name)[:60]) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them all."""
+    by_folded = {option.casefold(): option for option in known}
+    close = difflib.get_close_matches(str(name).casefold(), by_folded, n=1, cutoff=0.7)
+    if close:
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    return f"Choose from {listing(by_folded.values())}."
+
+
+def one_of(value: object, options: Iterable[str], what: str) -> str:
+    """The option that `value` spells, whatever its case and padding."""
+    known = list(options)
+    folded = str(value).strip().casefold()
+    if folded not in known:
+        raise HoldfastError(f"Unknown {what} {value!r}. {suggestion(value, known)}")
+    return folded

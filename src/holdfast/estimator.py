@@ -1,0 +1,233 @@
+"""The scikit-learn classifier."""
+
+import numbers
+import os
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from holdfast import evaluation, storage, summary
+from holdfast.causal.declaration import GraphSource, declare, drawing
+from holdfast.causal.dot import to_dot
+from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL, CausalGraph
+from holdfast.data.columns import Matrix
+from holdfast.data.features import SparseEncoder
+from holdfast.data.labels import as_labels, without_label
+from holdfast.data.roles import Names, Roles, as_names
+from holdfast.data.tables import array_names, as_table, guide_columns, has_names, respell, side_columns
+from holdfast.errors import HoldfastError, one_of
+from holdfast.fitting import Options, fit_model
+from holdfast.metrics.groups import Evaluation
+from holdfast.model import probabilities
+from holdfast.search.candidates import FAMILIES
+
+
+class InvariantClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that keeps working when nuisance attributes shift.
+
+    Args:
+        shifts: Each attribute's type: "independent", "causal", "confounded" or "selected".
+        env: The column that says which environment a row came from.
+        graph: Instead of `shifts`: a networkx DiGraph, DOT text or the path of a DOT file.
+        label: The label's name in the graph. By default the name of `y`, or else "label".
+        anti_causal: The label causes the causal features, rather than the reverse.
+        same_population: Environments draw on the same objects; adds a constraint on them.
+        text: Columns of prose.
+        drop: Columns to ignore.
+        keep: Attribute or environment columns to use as features too.
+        algorithm: "auto", "cacm" (the penalty alone) or "erm" (plain training).
+        trials: How many candidates to train, from the head of a fixed list. By default all.
+        steps: Training steps for each candidate. By default they suit the model and the rows.
+        device: Where to train: "auto" (CUDA if present), "cpu", "cuda" or "cuda:N".
+        random_state: The seed. None draws a new one. Global random state is never used.
+        verbose: Whether to show progress. By default, in a terminal or notebook.
+
+    Attributes:
+        classes_: The sorted labels, in the order of `predict_proba`'s columns.
+        constraints_: The derived constraints, each with `attribute` and `given`.
+        chosen_: The blend that the search chose.
+        shift_accuracy_: The estimated accuracy under shift, or None where none is valid.
+        shift_accuracy_interval_: Its 90% interval, or None.
+    """
+
+    __metadata_request__fit: ClassVar = {"attributes": True, "env": True}
+
+    def __init__(
+        self,
+        shifts: Mapping[str, str] | None = None,
+        *,
+        env: str | None = None,
+        graph: GraphSource | None = None,
+        label: str | None = None,
+        anti_causal: bool = False,
+        same_population: bool = False,
+        text: Names = None,
+        drop: Names = None,
+        keep: Names = None,
+        algorithm: str = "auto",
+        trials: int | None = None,
+        steps: int | None = None,
+        device: str = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+        verbose: bool | None = None,
+    ) -> None:
+        self.shifts = shifts
+        self.env = env
+        self.graph = graph
+        self.label = label
+        self.anti_causal = anti_causal
+        self.same_population = same_population
+        self.text = text
+        self.drop = drop
+        self.keep = keep
+        self.algorithm = algorithm
+        self.trials = trials
+        self.steps = steps
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, attributes: Any = None, env: Any = None) -> Self:
+        """Attributes and the environment are columns of X, or are passed beside it.
+
+        `attributes` is a DataFrame or dict by name or, for a single attribute, its values.
+        """
+        options, roles = self._options(), Roles.of(self.text, self.drop, self.keep)
+        table = as_table(X)
+        labels = as_labels(y, table.shape[0])
+        graph = self._graph(labels.name, has_env=env is not None)
+        names = list(table.columns) if has_names(X) else None
+        if names is not None:
+            table = respell(without_label(table, labels), [*graph.guides, *roles.names])
+        guides = guide_columns(graph, table, attributes, env)
+        model = fit_model(table, labels.rename(graph.label), guides, graph, roles, options)
+        width = table.shape[1] if names is None else len(names)
+        return self._adopt(storage.Stored(self._parameters(graph, roles, options), width, names, model))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """[rows, classes], in the order of `classes_`. Columns are found by name."""
+        features = self._features(X)
+        return probabilities(self._stored.model.outcome.chosen, features)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def evaluate(self, X: Any, y: Any, *, by: Names = None, attributes: Any = None) -> Evaluation:
+        """Accuracy overall and in each group, beside that of the baselines.
+
+        A group is a class with one value of each column in `by`, which defaults to the attributes.
+        Where X lacks those columns, pass them as the DataFrame or dict `attributes`.
+        """
+        features = self._features(X)
+        model = self._stored.model
+        labels = as_labels(y, features.shape[0]).rename(model.graph.label)
+        table = as_table(X) if has_names(X) else pd.DataFrame(index=range(len(labels)))
+        wanted = as_names(by) or model.graph.attributes or model.graph.guides
+        beside = side_columns(attributes, wanted, len(labels))
+        table = table.assign(**{name: column.array for name, column in beside.items()})
+        return evaluation.evaluate(model, features, labels, table, as_names(by))
+
+    def summary(self) -> str:
+        """The constraints, what was chosen, and its estimate beside the baselines'."""
+        check_is_fitted(self)
+        return summary.as_text(self._stored.model)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write JSON and safetensors. If this is interrupted, a model already there stays whole."""
+        check_is_fitted(self)
+        storage.write(self._stored, Path(folder))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+    def _adopt(self, stored: storage.Stored) -> Self:
+        model = stored.model
+        self._stored = stored
+        self.classes_ = np.array(model.classes, dtype=model.class_type)
+        self.constraints_ = list(model.constraints)
+        self.chosen_ = summary.as_json(model)["chosen"]
+        self.shift_accuracy_ = model.outcome.chosen.estimate.accuracy
+        self.shift_accuracy_interval_ = model.outcome.chosen.estimate.interval
+        self.n_features_in_ = stored.input_width
+        vars(self).pop("feature_names_in_", None)
+        if stored.input_names is not None:
+            self.feature_names_in_ = np.array(stored.input_names, dtype=object)
+        return self
+
+    def _features(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        table, names, encoder = as_table(X), self._stored.input_names, self._stored.model.encoder
+        if names is None or not has_names(X):
+            if table.shape[1] != self.n_features_in_:
+                raise HoldfastError(
+                    f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
+                    f"{self.n_features_in_} features as input."
+                )
+            if isinstance(encoder, SparseEncoder):
+                return encoder.encode(sparse.csr_array(table, dtype=float)).matrix
+            table = pd.DataFrame(table.toarray()) if sparse.issparse(table) else table
+            table = table.set_axis(names or array_names(table.shape[1]), axis=1)
+        return encoder.encode(table).matrix
+
+    def _graph(self, y_name: object, has_env: bool) -> CausalGraph:
+        if not isinstance(self.env, str | None):
+            raise HoldfastError("env names a column. Pass the values to fit, as fit(X, y, env=...).")
+        graph = None if self.graph is None else drawing(self.graph)
+        # A graph may call the label "label" whatever the column's name is.
+        generic = graph is not None and y_name not in graph and DEFAULT_LABEL in graph
+        inferred = y_name if isinstance(y_name, str) and not generic else DEFAULT_LABEL
+        return declare(
+            self.shifts,
+            graph,
+            label=self.label or inferred,
+            env=self.env or (DEFAULT_ENV if has_env else None),
+            anti_causal=self.anti_causal,
+            same_population=self.same_population,
+        )
+
+    def _options(self) -> Options:
+        seed = self.random_state
+        if seed is None:
+            seed = secrets.randbits(32)
+        elif isinstance(seed, np.random.RandomState):
+            seed = int(seed.randint(2**31))
+        return Options(
+            one_of(self.algorithm, FAMILIES, "algorithm"),
+            None if self.trials is None else _whole(self.trials, "trials", 1),
+            None if self.steps is None else _whole(self.steps, "steps", 1),
+            _whole(seed, "The seed", 0),
+            str(self.device),
+            self.verbose,
+        )
+
+    def _parameters(self, graph: CausalGraph, roles: Roles, options: Options) -> dict[str, Any]:
+        """The arguments as JSON values that would fit this model again."""
+        return self.get_params() | {
+            "shifts": None if self.shifts is None else {str(k): v for k, v in self.shifts.items()},
+            "graph": None if self.graph is None else to_dot(graph),
+            **{role: list(names) or None for role, names in vars(roles).items()},
+            "device": options.device,
+            "random_state": options.seed,
+        }
+
+
+def load(folder: str | os.PathLike[str]) -> InvariantClassifier:
+    """The classifier that `save` or `holdfast fit` wrote. Loading runs no code from the folder."""
+    stored = storage.read(Path(folder))
+    return InvariantClassifier(**stored.parameters)._adopt(stored)
+
+
+def _whole(value: object, name: str, least: int) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        raise HoldfastError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    return int(value)

@@ -1,0 +1,56 @@
+"""Integer codes, and the strata and cells that they form. Only combinations that occur count."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Codes = NDArray[np.int64]
+Floats = NDArray[np.floating]
+
+MISSING = -1
+
+
+def combine(columns: Sequence[Codes], rows: int) -> Codes:
+    """One code, from 0 up, for each combination of values. MISSING where any part is."""
+    known = np.ones(rows, dtype=bool)
+    for column in columns:
+        known &= column != MISSING
+    joint = np.zeros(known.sum(), dtype=np.int64)
+    for column in columns:
+        # Renumbering after each column keeps the product far from overflow.
+        joint = np.unique(joint * (column.max() + 1) + column[known], return_inverse=True)[1]
+    codes = np.full(rows, MISSING, dtype=np.int64)
+    codes[known] = joint
+    return codes
+
+
+def count(codes: Codes) -> int:
+    """How many different values occur."""
+    return len(np.unique(codes[codes != MISSING]))
+
+
+def sizes(codes: Codes) -> Codes:
+    """For each row, how many rows share its code."""
+    return np.bincount(codes - MISSING)[codes - MISSING]
+
+
+class Cells(NamedTuple):
+    """Each row's stratum and cell under one constraint. Both are MISSING where either is."""
+
+    stratum: Codes
+    cell: Codes
+
+    @classmethod
+    def of(cls, attribute: Codes, given: Sequence[Codes]) -> "Cells":
+        cell = combine([*given, attribute], len(attribute))
+        return cls(combine([*given, np.minimum(cell, 0)], len(attribute)), cell)
+
+    @property
+    def vacuous(self) -> bool:
+        """Whether no stratum has two cells to compare."""
+        return count(self.cell) == count(self.stratum)
+
+    def take(self, rows: Codes) -> "Cells":
+        return Cells(self.stratum[rows], self.cell[rows])

@@ -1,0 +1,1 @@
+"""Learners turn candidates into predictors with their held-out logits."""

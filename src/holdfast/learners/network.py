@@ -1,0 +1,167 @@
+"""The network learner, with the one training loop."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+
+from holdfast.algorithms import ALGORITHMS
+from holdfast.algorithms.stack import Outputs, Stack
+from holdfast.data.columns import Matrix
+from holdfast.data.task import Task
+from holdfast.errors import HoldfastError, listing
+from holdfast.groups import Codes, Floats
+from holdfast.learners.predictor import Predictor
+from holdfast.learners.stacked import StackedNetwork
+from holdfast.learners.trials import Architecture, Candidate, Fold, Progress, Result, generator
+
+# Bounds the memory of a stack: Adam holds four floats for each weight.
+_MOST_WEIGHTS = 4_000_000
+# An MLP on a whole vocabulary is slow and no better; it reads the heaviest sparse columns.
+_MOST_SPARSE_INPUTS = 1024
+# Past this, threads mostly wait for the interpreter.
+_MOST_WORKERS = 4
+
+
+@dataclass(frozen=True)
+class NetworkLearner:
+    seed: int
+    device: torch.device
+    progress: Progress = lambda share: None
+
+    def __call__(
+        self, task: Task, candidates: Sequence[Candidate], folds: Sequence[Fold]
+    ) -> Iterator[Result]:
+        """Train every candidate on every fold.
+
+        Stacks run side by side on one thread each. At these sizes that beats splitting each
+        operation, and the weights do not depend on the number of cores.
+        """
+        stacks = _stacks(task, candidates, len(folds))
+        step_share = 1 / sum(stack[0].architecture.steps for stack in stacks)
+        stop = threading.Event()
+
+        def train(stack: list[Candidate]) -> list[Result]:
+            torch.set_num_threads(1)
+            torch.set_flush_denormal(True)
+            return self._train(task, stack, folds, step_share, stop)
+
+        threads = torch.get_num_threads()
+        pool = ThreadPoolExecutor(min(threads, _MOST_WORKERS))
+        try:
+            with threadpool_limits(1, user_api="blas"):
+                for results in pool.map(train, stacks):
+                    yield from results
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(threads)
+
+    def _train(
+        self,
+        task: Task,
+        candidates: list[Candidate],
+        folds: Sequence[Fold],
+        step_share: float,
+        stop: threading.Event,
+    ) -> list[Result]:
+        algorithm, shape = ALGORITHMS[candidates[0].algorithm], candidates[0].architecture
+        settings = [candidate.setting for _ in folds for candidate in candidates]
+        stack = Stack(task, settings, shape.learning_rate, shape.steps, self.device)
+        columns = _input_columns(task, shape)
+        rngs = [
+            generator(self.seed, candidates[0].algorithm, shape.name, number)
+            for number in range(len(folds))
+        ]
+        decay = stack.numbers("l2").view(len(folds), -1) / len(task.y)
+        network = StackedNetwork(
+            task.features.matrix[:, columns], [*shape.hidden, task.classes], decay, rngs
+        )
+        streams = [
+            algorithm.batches(task, fold.train, shape.batch_size, rng)
+            for fold, rng in zip(folds, rngs, strict=True)
+        ]
+        objective, update = algorithm.objective(stack), algorithm.update(stack, network)
+        y = stack.resident(task.y)
+        checkpoints = {max(round(share * shape.steps), 1) for share in shape.checkpoints}
+
+        def losses() -> Tensor:
+            trial_rows = stack.resident(rows.repeat(len(candidates), axis=0))
+            return objective(Outputs(network(rows), y[trial_rows], trial_rows))
+
+        results = []
+        for step in range(1, shape.steps + 1):
+            if stop.is_set():
+                break
+            rows = np.stack([next(stream) for stream in streams])
+            update(step, losses)
+            self.progress(step_share)
+            if step in checkpoints:
+                kept = algorithm.finish(stack, network)
+                for index, candidate in enumerate(candidates):
+                    predictors = tuple(kept.predictor(f, index, columns) for f in range(len(folds)))
+                    results.append(_result(task, folds, candidate, step, predictors))
+        return results
+
+
+def resolve_device(name: str) -> torch.device:
+    spelling = name.strip().casefold()
+    gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    if spelling in ("auto", "cuda") and gpus:
+        # Worker threads do not inherit the current device, so name it.
+        return torch.device("cuda", torch.cuda.current_device())
+    if spelling not in ("auto", "cpu", *gpus):
+        raise HoldfastError(f"There is no device {name!r} here. Choose from {listing(['auto', 'cpu', *gpus])}.")
+    return torch.device("cpu" if spelling == "auto" else spelling)
+
+
+def _stacks(task: Task, candidates: Sequence[Candidate], folds: int) -> list[list[Candidate]]:
+    """Candidates that can train together, the slowest stacks first so that workers end together."""
+    alike = defaultdict(list)
+    for candidate in candidates:
+        choices = sorted(item for item in candidate.setting.items() if isinstance(item[1], str))
+        alike[candidate.algorithm, candidate.architecture, *choices].append(candidate)
+    stacks = []
+    for (_, shape, *_), members in alike.items():
+        widths = [len(_input_columns(task, shape)), *shape.hidden, task.classes]
+        weights = sum(inputs * outputs for inputs, outputs in pairwise(widths))
+        size = max(_MOST_WEIGHTS // (folds * weights), 1)
+        for start in range(0, len(members), size):
+            stack = members[start : start + size]
+            stacks.append((len(stack) * weights * shape.steps, stack))
+    return [stack for _, stack in sorted(stacks, key=lambda entry: -entry[0])]
+
+
+def _input_columns(task: Task, shape: Architecture) -> Codes:
+    matrix, basic_width = task.features
+    width = matrix.shape[1] if shape.extra_features else basic_width
+    if not shape.hidden or not sparse.issparse(matrix):
+        return np.arange(width)
+    energy = (matrix**2).sum(axis=0)[:width]
+    return np.sort(np.argsort(-energy, kind="stable")[:_MOST_SPARSE_INPUTS])
+
+
+def _result(
+    task: Task,
+    folds: Sequence[Fold],
+    candidate: Candidate,
+    step: int,
+    predictors: tuple[Predictor, ...],
+) -> Result:
+    def held_out_logits(matrix: Matrix) -> Floats:
+        pairs = zip(predictors, folds, strict=True)
+        # A diverged trial overflows here; the search reports it.
+        with np.errstate(all="ignore"):
+            return np.concatenate([model.logits(matrix[fold.held_out]) for model, fold in pairs])
+
+    logits = held_out_logits(task.features.matrix)
+    shifted = logits if task.permuted is None else held_out_logits(task.permuted)
+    return Result(candidate, step, predictors, logits, shifted)

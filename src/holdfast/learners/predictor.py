@@ -1,0 +1,26 @@
+"""Trained networks as plain arrays, so that predicting and loading need no torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from holdfast.data.columns import Matrix
+from holdfast.groups import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """Linear layers with ReLU between them, on some of the feature columns."""
+
+    columns: np.ndarray
+    # [inputs, outputs] and [outputs] for each layer.
+    weights: tuple[np.ndarray, ...]
+    biases: tuple[np.ndarray, ...]
+
+    def logits(self, features: Matrix) -> Floats:
+        """[rows, classes], in the precision of `features`."""
+        whole = len(self.columns) == features.shape[1]
+        values = features if whole else features[:, self.columns]
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            values = (np.maximum(values, 0) if layer else values) @ weight + bias
+        return values

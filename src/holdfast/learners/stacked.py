@@ -1,0 +1,91 @@
+"""Many linear models or MLPs of one shape as a single module: folds by settings."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+
+from holdfast.data.columns import Matrix
+from holdfast.groups import Codes
+from holdfast.learners.predictor import Predictor
+from holdfast.learners.sparse import sparse_product
+
+
+class StackedNetwork(nn.Module):
+    """The settings of a fold share its batch and its initial weights.
+
+    So their first layers are one product, and their differences are due to the setting alone.
+    """
+
+    def __init__(
+        self,
+        features: Matrix,
+        widths: Sequence[int],
+        decay: Tensor,
+        fold_rngs: Sequence[np.random.Generator],
+    ) -> None:
+        """`decay` is [folds, settings], the L2 strength of each trial, on the training device."""
+        super().__init__()
+        self.folds, self.settings = decay.shape
+        self.device = decay.device
+        is_sparse = sparse.issparse(features)
+        self.features = features if is_sparse else torch.tensor(features, device=self.device)
+        self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
+        for layer, (inputs, outputs) in enumerate(pairwise([features.shape[1], *widths])):
+            # A hidden unit starts with a variance near 1/2, however large or sparse its input.
+            energy = inputs if layer else max((features**2).sum() / features.shape[0], 1)
+            spread = 0 if layer == len(widths) - 1 else (1.5 / energy) ** 0.5
+            drawn = np.stack([rng.uniform(-1, 1, (inputs + 1, outputs)) for rng in fold_rngs])
+            start = torch.tensor(drawn * spread, dtype=torch.float32, device=self.device)
+            start = start.unsqueeze(1).repeat(1, self.settings, 1, 1)
+            weight, strength = start[:, :, 1:], decay[:, :, None, None]
+            if layer == 0:
+                weight, strength = weight.transpose(1, 2), strength.transpose(1, 2)
+            self.weights.append(_decaying(weight, strength))
+            self.biases.append(nn.Parameter(start[:, :, :1].clone()))
+
+    def forward(self, rows: Codes) -> Tensor:
+        """[folds, rows] positions in the features -> [trials, rows, classes]."""
+        values = self._first_layer(rows).unflatten(2, (self.settings, -1)).transpose(1, 2)
+        values = (self.biases[0] + values).flatten(0, 1)
+        for weight, bias in list(zip(self.weights, self.biases, strict=True))[1:]:
+            values = torch.baddbmm(bias.flatten(0, 1), values.relu(), weight.flatten(0, 1))
+        return values
+
+    def predictor(self, fold: int, setting: int, columns: Codes) -> Predictor:
+        first, *later = self.weights
+        weights = [first[fold, :, setting], *(weight[fold, setting] for weight in later)]
+        biases = [bias[fold, setting, 0] for bias in self.biases]
+        return Predictor(columns, _arrays(weights), _arrays(biases))
+
+    def _first_layer(self, rows: Codes) -> Tensor:
+        weight = self.weights[0].flatten(2)
+        if isinstance(self.features, Tensor):
+            positions = torch.as_tensor(rows.ravel(), device=self.device)
+            return torch.bmm(self.features.index_select(0, positions).unflatten(0, rows.shape), weight)
+        # Each fold reads its own block of one tall weight matrix.
+        batch = self.features[rows.ravel()]
+        block_starts = np.arange(self.folds) * batch.shape[1]
+        shift = np.repeat(block_starts, np.diff(batch.indptr[:: rows.shape[1]]))
+        shape = (rows.size, self.folds * batch.shape[1])
+        blocks = sparse.csr_array((batch.data, batch.indices + shift, batch.indptr), shape=shape)
+        return sparse_product(blocks, weight.flatten(0, 1)).unflatten(0, rows.shape)
+
+
+def _decaying(start: Tensor, strength: Tensor) -> nn.Parameter:
+    """A parameter with an L2 term for each trial, which stock optimisers cannot express."""
+
+    def add_decay(parameter: Tensor) -> None:
+        assert parameter.grad is not None
+        parameter.grad.addcmul_(parameter.detach(), strength)
+
+    parameter = nn.Parameter(start.clone(memory_format=torch.contiguous_format))
+    parameter.register_post_accumulate_grad_hook(add_decay)
+    return parameter
+
+
+def _arrays(tensors: list[Tensor]) -> tuple[np.ndarray, ...]:
+    return tuple(tensor.detach().cpu().numpy().copy() for tensor in tensors)

@@ -1,0 +1,1 @@
+"""Weighted and group metrics, with intervals."""

@@ -1,0 +1,39 @@
+"""Accuracy in every group that occurs. A blank is a value of its own, so no row is lost."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from holdfast.groups import MISSING, Codes, combine
+from holdfast.metrics.weighted import wilson_interval
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """`accuracy` is the plain mean over rows.
+
+    `groups` is indexed by the label and the grouping columns. It has the columns `rows`,
+    `accuracy`, and `low` and `high` for a 90% interval. `baselines` has the same for "plain"
+    training and, where there was something to balance, the "balanced_linear" model.
+    """
+
+    accuracy: float
+    worst_group_accuracy: float
+    groups: pd.DataFrame
+    baselines: dict[str, "Evaluation"] = field(default_factory=dict, repr=False)
+
+
+def evaluate_groups(correct: np.ndarray, columns: Mapping[str, tuple[Codes, list[str]]]) -> Evaluation:
+    """`columns` maps each grouping column to its codes and to the values that they stand for."""
+    group = combine([codes - MISSING for codes, _ in columns.values()], len(correct))
+    _, example, rows = np.unique(group, return_index=True, return_counts=True)
+    accuracy = np.bincount(group, correct) / rows
+    low, high = zip(*map(wilson_interval, accuracy, rows), strict=True)
+    keys = [np.array([*values, None], dtype=object)[codes[example]] for codes, values in columns.values()]
+    groups = pd.DataFrame(
+        {"rows": rows, "accuracy": accuracy, "low": low, "high": high},
+        index=pd.MultiIndex.from_arrays(keys, names=list(columns)),
+    )
+    return Evaluation(float(correct.mean()), float(accuracy.min()), groups)

@@ -1,0 +1,155 @@
+"""The CACM penalty for the user's own training loop."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from holdfast.causal.constraints import derive_constraints, why_unconstrained
+from holdfast.causal.declaration import GraphSource, declare
+from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL
+from holdfast.errors import HoldfastError, listing, one_of, suggestion, warn
+from holdfast.penalties.coding import batch_codes, cell_codes
+from holdfast.penalties.mmd import DEFAULT_GAMMA, KERNELS, REDUCTIONS, conditional_mmd, lay_out
+
+# Batches that may pass with nothing to compare before the user is told.
+_PATIENCE = 20
+
+
+class CACMPenalty(nn.Module):
+    """How far a batch's logits are from the independence constraints of a causal graph.
+
+    Args:
+        shifts: Each attribute's type: "independent", "causal", "confounded" or "selected".
+        graph: Instead of `shifts`: a networkx DiGraph, DOT text or the path of a DOT file.
+        label, env: The graph's nodes for the label and for the environment.
+        anti_causal: The label causes the causal features, rather than the reverse.
+        same_population: Environments draw on the same objects; adds a constraint on them.
+        kernel: "mean" for the squared distance of mean logits, or "rbf".
+        gamma: The RBF kernel is exp(-gamma * |u - v|²).
+        weight: One weight, or a mapping from attribute to weight, where those left out get 1.
+        reduction: "mean" averages over pairs of cells, by their size; "sum" is the paper's sum.
+
+    With `shifts`, the constraints condition on the environment whenever a call passes one.
+    """
+
+    def __init__(
+        self,
+        shifts: Mapping[str, str] | None = None,
+        *,
+        graph: GraphSource | None = None,
+        label: str = DEFAULT_LABEL,
+        env: str | None = None,
+        anti_causal: bool = False,
+        same_population: bool = False,
+        kernel: str = "mean",
+        gamma: float | None = None,
+        weight: float | Mapping[str, float] = 1.0,
+        reduction: str = "mean",
+    ) -> None:
+        super().__init__()
+        self.kernel = one_of(kernel, KERNELS, "kernel")
+        self.reduction = one_of(reduction, REDUCTIONS, "reduction")
+        if gamma is not None and (self.kernel != "rbf" or not 0 < gamma < math.inf):
+            raise HoldfastError(f"gamma={gamma} needs kernel='rbf', and must be above 0.")
+        self.gamma = DEFAULT_GAMMA if gamma is None else gamma
+        self._env_is_optional = graph is None and env is None and not same_population
+        self._graph = declare(
+            shifts,
+            graph,
+            label=label,
+            env=DEFAULT_ENV if graph is None and env is None else env,
+            anti_causal=anti_causal,
+            same_population=same_population,
+        )
+        self.constraints = derive_constraints(self._graph)
+        if not self.constraints:
+            reasons = [why_unconstrained(self._graph, name) for name in self._graph.attributes]
+            raise HoldfastError(
+                "There is no constraint to enforce, so the penalty would always be 0. "
+                + (" ".join(reasons) or "Declare an attribute, or set same_population=True.")
+            )
+        self._weights = _weights(weight, [constraint.attribute for constraint in self.constraints])
+        self._batches = 0
+        self._compared = torch.zeros(len(self.constraints), dtype=torch.bool)
+
+    def forward(
+        self, logits: Tensor, y: Any, attributes: Mapping[str, Any] | None = None, env: Any = None
+    ) -> Tensor:
+        """The weighted sum over constraints: [..., rows, classes] or [rows] -> [...].
+
+        `y`, `env` and each attribute have one value for each row, as tensors on any device, arrays,
+        Series or lists. A row with NaN or None takes no part in the constraints that need it.
+        """
+        logits = logits.unsqueeze(-1) if logits.ndim == 1 else logits
+        # Half precision cannot hold small differences of large sums.
+        logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+        rows = logits.shape[-2]
+        codes = {
+            name: batch_codes(values, name, rows, logits.device)
+            for name, values in self._columns(y, attributes, env).items()
+        }
+        if rows == 0:
+            return logits.sum((-1, -2))
+        # In the canonical graph, leaving out the environment changes nothing else.
+        pairs = [
+            cell_codes(codes[c.attribute], [codes[name] for name in c.given if name in codes])
+            for c in self.constraints
+        ]
+        stratum, cell = (torch.stack(part) for part in zip(*pairs, strict=True))
+        with torch.autocast(logits.device.type, enabled=False):
+            layout = lay_out(stratum, cell, rows, self.reduction, logits.dtype)
+            self._watch((layout.in_cell != layout.in_stratum).any(-1))
+            penalties = conditional_mmd(logits, layout, self.kernel, self.gamma)
+            return (penalties * logits.new_tensor(self._weights)).sum(-1)
+
+    def extra_repr(self) -> str:
+        return "; ".join([*map(str, self.constraints), f"kernel={self.kernel}"])
+
+    def _columns(self, y: Any, attributes: Mapping[str, Any] | None, env: Any) -> dict[str, Any]:
+        graph = self._graph
+        if attributes is not None and not hasattr(attributes, "items"):
+            raise HoldfastError(f"Pass attributes as a dict, by name: {listing(graph.attributes)}.")
+        columns = {} if attributes is None else dict(attributes.items())
+        for name in columns:
+            if name not in graph.guides:
+                raise HoldfastError(f"Unknown attribute {name!r}. {suggestion(name, graph.guides)}")
+        columns[graph.label] = y
+        if env is not None:
+            if graph.env is None:
+                raise HoldfastError("Name the graph's environment node: CACMPenalty(env=...).")
+            columns[graph.env] = env
+        needed = {name for c in self.constraints for name in (c.attribute, *c.given)}
+        absent = needed - set(columns) - ({graph.env} if self._env_is_optional else set())
+        if absent:
+            raise HoldfastError(
+                f"The constraints need {listing(sorted(absent))}. Pass each attribute in the dict, "
+                "and the environment as env=."
+            )
+        return {name: values for name, values in columns.items() if name in needed}
+
+    def _watch(self, compared: Tensor) -> None:
+        """Warn, once, of constraints that had no two cells in a stratum in the first batches."""
+        if self._batches >= _PATIENCE:
+            return
+        self._batches += 1
+        self._compared |= compared.cpu()
+        if self._batches == _PATIENCE and not self._compared.all():
+            idle = [c for c, used in zip(self.constraints, self._compared, strict=True) if not used]
+            warn(
+                f"The penalty for {listing(idle)} was 0 on each of the first {_PATIENCE} batches: "
+                "no stratum held two values of the attribute. Use larger or mixed batches. If it "
+                "is constant within each environment, consider same_population=True."
+            )
+
+
+def _weights(weight: float | Mapping[str, float], names: list[str]) -> list[float]:
+    by_name = weight if isinstance(weight, Mapping) else dict.fromkeys(names, weight)
+    for name, value in by_name.items():
+        if name not in names:
+            raise HoldfastError(f"{name!r} has a weight but no constraint. {suggestion(name, names)}")
+        if not 0 <= value < math.inf:
+            raise HoldfastError(f"The weight of {name!r} must be finite and not negative: {value}.")
+    return [float(by_name.get(name, 1.0)) for name in names]

@@ -1,0 +1,1 @@
+"""Splits, candidates, selection and the estimate. Nothing here imports torch."""

@@ -1,0 +1,94 @@
+"""The fixed list of candidates, the most useful first, so that any budget takes a prefix."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+
+from scipy import sparse
+
+from holdfast.data.task import Task
+from holdfast.learners.trials import Architecture, Candidate
+from holdfast.search.splits import FOLDS
+
+# For each value of the `algorithm` option, the recipes that it may choose from.
+FAMILIES = {
+    "auto": ("balanced", "erm", "adjusted", "balanced-adjusted", "balanced-cacm", "cacm"),
+    "cacm": ("cacm",),
+    "erm": ("erm",),
+}
+
+_EARLY = (0.15, 0.35, 1.0)
+LINEAR = Architecture("linear", (), False, 0.05, 256, 400)
+ADDITIVE = Architecture("additive", (), True, 0.05, 256, 400)
+MLP = Architecture("mlp", (64, 64), False, 0.005, 128, 800, _EARLY)
+ADDITIVE_MLP = Architecture("additive-mlp", (64, 64), True, 0.005, 128, 800, _EARLY)
+
+# With their first setting, these lead the list.
+_OPENING = (
+    ("balanced", LINEAR),
+    ("adjusted", ADDITIVE),
+    ("balanced-adjusted", MLP),
+    ("balanced-cacm", MLP),
+    ("erm", ADDITIVE),
+    ("cacm", MLP),
+    ("balanced-cacm", ADDITIVE),
+    ("erm", MLP),
+)
+_FEW_ROWS = 300
+
+
+def candidates(
+    task: Task, algorithms: Sequence[str], folds: int, steps: int | None = None
+) -> list[Candidate]:
+    """The candidates of those algorithms that the task allows, with `steps` for each if given."""
+    ranked = []
+    for algorithm, shape in product(algorithms, _architectures(task)):
+        if _applies(algorithm, task):
+            sized = replace(shape, steps=steps or _steps(shape, len(task.y), folds))
+            opening = (algorithm, shape)
+            lead = _OPENING.index(opening) if opening in _OPENING else len(_OPENING)
+            for rank, setting in enumerate(_settings(algorithm, shape, task, len(algorithms) == 1)):
+                ranked.append(((rank, lead), Candidate(algorithm, sized, setting)))
+    return [candidate for _, candidate in sorted(ranked, key=lambda entry: entry[0])]
+
+
+def _applies(algorithm: str, task: Task) -> bool:
+    parts = algorithm.split("-")
+    if "cacm" in parts and not task.constraints:
+        return False
+    if "adjusted" in parts:
+        return task.tie is not None and task.tie.offsets is not None
+    return "balanced" not in parts or task.tie is not None
+
+
+def _architectures(task: Task) -> list[Architecture]:
+    matrix, basic_width = task.features
+    if matrix.shape[1] == basic_width:
+        return [LINEAR, MLP]
+    return [LINEAR, ADDITIVE, MLP] + ([] if sparse.issparse(matrix) else [ADDITIVE_MLP])
+
+
+def _settings(
+    algorithm: str, shape: Architecture, task: Task, alone: bool
+) -> Iterator[dict[str, float | str]]:
+    """`l2` is the weight of half the squared weights against the loss summed over rows."""
+    if sparse.issparse(task.features.matrix):
+        strengths = [3.0] if shape.hidden else [1.0, 10.0, 0.1]
+    else:
+        strengths = [30.0, 3.0] if shape.hidden else [10.0, 100.0, 1.0, 1000.0]
+    if not algorithm.endswith("cacm"):
+        yield from ({"l2": l2} for l2 in strengths)
+        return
+    penalties = [("mean", 3.0), ("mean", 0.3)]
+    if alone:
+        penalties += [("mean", 1.0), ("mean", 10.0)]
+        penalties += [("rbf", 10.0), ("rbf", 3.0)] if shape.hidden else []
+    for l2, (kernel, weight) in product(strengths[:2], penalties):
+        yield {"l2": l2, "kernel": kernel, "penalty": weight}
+
+
+def _steps(shape: Architecture, rows: int, folds: int) -> int:
+    """Many rows need few folds, and the time saved goes into longer training."""
+    if rows < _FEW_ROWS:
+        return shape.steps // 2
+    return round(shape.steps * min(max(FOLDS / folds, 1), max(rows / 10_000, 1)))

@@ -1,0 +1,109 @@
+"""One contest among candidates: who wins on all held-out rows, and what the choosing is worth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from holdfast.data.columns import Matrix
+from holdfast.groups import Floats
+from holdfast.learners.predictor import Predictor
+from holdfast.learners.trials import Candidate, Result
+from holdfast.search.criterion import Criterion
+from holdfast.search.estimate import Estimate, estimate
+from holdfast.search.selection import Rating, choose, rate
+from holdfast.search.validation import HeldOut, Validation
+
+
+@dataclass(frozen=True)
+class Member:
+    """A candidate at one checkpoint, as part of a blend."""
+
+    algorithm: str
+    model: str
+    setting: dict[str, float | str]
+    step: int
+    share: float
+    # Temperature scaling of its logits, around the prior.
+    scale: float
+    predictors: list[Predictor]
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The mean of its members' calibrated logits."""
+
+    members: list[Member]
+    prior: list[float]
+    estimate: Estimate
+
+    def logits(self, features: Matrix) -> Floats:
+        prior = np.array(self.prior)
+        total = np.tile(prior, (features.shape[0], 1))
+        for member in self.members:
+            weight = member.share * member.scale / len(member.predictors)
+            for predictor in member.predictors:
+                total += weight * (predictor.logits(features) - prior)
+        return total
+
+
+class Contest:
+    """Keeps every entrant's logits, but only the weights of those that can still win."""
+
+    def __init__(
+        self,
+        entrants: list[Candidate],
+        validation: Validation,
+        prior: Floats,
+        *,
+        shortlist: int,
+        ordinary: bool = False,
+    ) -> None:
+        """An `ordinary` contest judges as if nothing shifted, as plain training does."""
+        self.entrants = entrants
+        self._validation, self._prior = validation, prior
+        self._shortlist, self._ordinary = shortlist, ordinary
+        y = validation.held_out.y
+        self._held_out = HeldOut(y, np.ones(len(y))) if ordinary else validation.held_out
+        self._criterion = Criterion(self._held_out, prior, np.arange(len(y)))
+        self._judged: list[Floats] = []
+        self._shifted: list[Floats] = []
+        self._leaders: dict[Rating, Result] = {}
+
+    def offer(self, result: Result) -> None:
+        if result.candidate not in self.entrants:
+            return
+        logits = result.logits if self._ordinary else result.shifted_logits
+        self._leaders[rate(self._criterion, logits, len(self._judged))] = result
+        self._judged.append(logits)
+        self._shifted.append(result.shifted_logits)
+        if len(self._leaders) > self._shortlist:
+            del self._leaders[max(self._leaders)]
+
+    def winner(self) -> Blend | None:
+        if not self._leaders:
+            return None
+        results = {rating.position: result for rating, result in self._leaders.items()}
+        members = []
+        for position, share, scale in choose(self._criterion, self._judged, sorted(self._leaders)):
+            result = results[position]
+            candidate, predictors = result.candidate, result.predictors[self._validation.serving]
+            name, setting = candidate.architecture.name, dict(candidate.setting)
+            members.append(
+                Member(candidate.algorithm, name, setting, result.step, share, scale, [*predictors])
+            )
+        return Blend(members, self._prior.tolist(), self._estimate())
+
+    def _estimate(self) -> Estimate:
+        """Choose anew without each part of the rows, and score that choice on the part."""
+        part, y = self._validation.part, self._held_out.y
+        correct = np.zeros(len(y), dtype=bool)
+        for number in np.unique(part):
+            scored = part == number
+            criterion = Criterion(self._held_out, self._prior, np.flatnonzero(~scored))
+            ratings = sorted(rate(criterion, logits, n) for n, logits in enumerate(self._judged))
+            logits = self._prior + sum(
+                pick.share * pick.scale * (self._shifted[pick.position][scored] - self._prior)
+                for pick in choose(criterion, self._judged, ratings[: self._shortlist])
+            )
+            correct[scored] = logits.argmax(axis=1) == y[scored]
+        return estimate(correct, self._validation)

@@ -1,0 +1,34 @@
+"""Accuracy under shift, from predictions that took no part in their own selection."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from holdfast.metrics.weighted import CONFIDENCE, effective_rows, wilson_interval
+from holdfast.search.validation import Validation
+
+# Below this, too much of the shifted distribution is unseen for sampling error to be the doubt.
+MIN_COVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class Estimate:
+    accuracy: float | None
+    interval: tuple[float, float] | None
+
+
+def estimate(correct: np.ndarray, validation: Validation) -> Estimate:
+    weights = validation.held_out.weights
+    if validation.method == "heuristic" or not weights.any():
+        return Estimate(None, None)
+    accuracy = float(np.average(correct, weights=weights))
+    if validation.coverage < MIN_COVERAGE:
+        return Estimate(accuracy, None)
+    low, high = wilson_interval(accuracy, effective_rows(weights))
+    if validation.method == "leave-out":
+        # Rows of one domain err together, so the domains are the sample.
+        by_domain = np.bincount(validation.part, correct) / np.bincount(validation.part)
+        half = stats.t.ppf((1 + CONFIDENCE) / 2, len(by_domain) - 1) * stats.sem(by_domain)
+        low, high = max(min(low, accuracy - half), 0), min(max(high, accuracy + half), 1)
+    return Estimate(accuracy, (float(low), float(high)))

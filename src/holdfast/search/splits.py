@@ -1,0 +1,49 @@
+"""Which rows are held out."""
+
+import math
+
+import numpy as np
+
+from holdfast.groups import MISSING, Codes, count
+from holdfast.learners.trials import Fold
+
+FOLDS = 5
+
+# More held-out rows than this sharpen the choice too little to pay for another fold.
+_ENOUGH_ROWS = 20_000
+_MOST_LOGITS = 400_000
+
+
+def stratified_folds(y: Codes, cell: Codes, rng: np.random.Generator) -> list[Fold]:
+    """Deal each cell's rows out in turn. All folds are used where rows are few, else the first."""
+    rows = len(y)
+    parts = min(max(FOLDS, math.ceil(rows / _enough(y))), rows)
+    part = np.empty(rows, dtype=np.int64)
+    part[np.lexsort((rng.random(rows), cell, y))] = np.arange(rows) % parts
+    used = min(parts, max(round(_enough(y) * parts / rows), 1))
+    return [Fold(np.flatnonzero(part != p), np.flatnonzero(part == p)) for p in range(used)]
+
+
+def leave_out_folds(y: Codes, domain: Codes, rng: np.random.Generator) -> list[Fold] | None:
+    """Hold out whole domains. None if that leaves a fold without a class, or with few rows."""
+    if count(domain) < 2:
+        return None
+    sizes = np.bincount(domain[domain != MISSING])
+    loads = np.zeros(min(count(domain), FOLDS))
+    part = np.full(len(sizes) + 1, MISSING)
+    for value in np.argsort(-sizes, kind="stable"):
+        part[value] = loads.argmin()
+        loads[part[value]] += sizes[value]
+    share = min(_enough(y) / len(y), 1)
+    folds = []
+    for number in range(len(loads)):
+        out = part[domain] == number
+        if out.mean() > 0.75 or count(y[~out]) < count(y):
+            return None
+        scored = rng.permutation(np.flatnonzero(out))[: math.ceil(share * out.sum())]
+        folds.append(Fold(np.flatnonzero(~out), np.sort(scored)))
+    return folds
+
+
+def _enough(y: Codes) -> int:
+    return min(_ENOUGH_ROWS, _MOST_LOGITS // count(y))

@@ -1,0 +1,80 @@
+"""How held-out training rows stand in for the target domain, as the graph dictates."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from holdfast.data.shift import Shift
+from holdfast.groups import MISSING, Cells, Codes, Floats, combine
+from holdfast.learners.trials import Fold
+from holdfast.search.splits import FOLDS, leave_out_folds, stratified_folds
+
+Method = Literal["reweighted", "permuted", "leave-out", "ordinary", "heuristic"]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Held-out rows with all that a criterion needs of them."""
+
+    y: Codes
+    weights: Floats
+    # Cells whose losses should be alike within a stratum.
+    balanced: Cells | None = None
+    # Constraints that the predictions must meet, for want of weights that would test them.
+    watched: tuple[Cells, ...] = ()
+
+    def take(self, rows: Codes) -> "HeldOut":
+        balanced = None if self.balanced is None else self.balanced.take(rows)
+        watched = tuple(cells.take(rows) for cells in self.watched)
+        return HeldOut(self.y[rows], self.weights[rows], balanced, watched)
+
+
+@dataclass(frozen=True)
+class Validation:
+    method: Method
+    # The columns that are reweighted, permuted, left out or beyond help.
+    columns: tuple[str, ...]
+    folds: list[Fold]
+    # The folds whose predictors make up the final model.
+    serving: slice
+    # Fold after fold, like a result's logits.
+    held_out: HeldOut
+    # For each held-out row, the part that it is scored with, by a choice made on the other parts.
+    part: Codes
+    # The share of the balanced distribution that lies in cells with data.
+    coverage: float
+
+
+def plan_validation(shift: Shift, permuted: bool, rng: np.random.Generator) -> Validation:
+    """`permuted` says that the task has features in which every unresolved tie is broken."""
+    y, plan = shift.y, shift.balance
+    weights, balanced, coverage = np.ones(len(y)), None, 1.0
+    method: Method = "ordinary"
+    columns: tuple[str, ...] = ()
+    folds, serving = None, slice(None)
+    if plan.attributes:
+        method, columns = "reweighted", plan.attributes
+        weights, balanced = plan.weights(shift.codes), plan.cells(shift.codes)
+        coverage = plan.coverage(shift.codes)
+    if plan.unresolved:
+        method = "permuted" if permuted else "heuristic"
+        columns = (*columns, *plan.unresolved) if permuted else plan.unresolved
+    if method == "ordinary":
+        for name in reversed(shift.graph.guides):
+            if folds := leave_out_folds(y, shift.codes[name], rng):
+                method, columns, balanced = "leave-out", (name,), Cells.of(shift.codes[name], [y])
+                # Each fold lacks a whole domain, so the final model is trained on them all.
+                folds.append(Fold(np.arange(len(y)), np.arange(0)))
+                serving = slice(-1, None)
+                break
+    if not folds:
+        guides = [shift.codes[name] - MISSING for name in shift.graph.guides]
+        folds = stratified_folds(y, combine(guides, len(y)), rng)
+    rows = np.concatenate([fold.held_out for fold in folds])
+    part = np.repeat(np.arange(len(folds)), [len(fold.held_out) for fold in folds])
+    if len(folds) == 1:
+        part = rng.permutation(len(rows)) % FOLDS
+    watched = tuple(shift.cells[name] for name in plan.unresolved if name in shift.cells)
+    held_out = HeldOut(y, weights, balanced, watched).take(rows)
+    return Validation(method, columns, folds, serving, held_out, part, coverage)

@@ -1,0 +1,98 @@
+"""What a fit found, in words and as JSON."""
+
+import textwrap
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from holdfast.model import Model
+from holdfast.search.contest import Blend
+from holdfast.search.estimate import MIN_COVERAGE, Estimate
+from holdfast.search.run import Outcome
+
+BASELINE_TITLES = {"balanced_linear": "balanced linear", "plain": "plain training"}
+
+_MEMBERS_SHOWN = 4
+
+
+def as_json(model: Model) -> dict[str, Any]:
+    outcome = model.outcome
+    return {
+        "constraints": [asdict(constraint) for constraint in model.constraints],
+        "chosen": {"algorithm": model.algorithm, "members": _members(outcome.chosen)},
+        **_estimate_json(outcome.chosen.estimate),
+        "validation": {
+            "method": outcome.method,
+            "effective_rows": outcome.effective_rows,
+            "coverage": outcome.coverage,
+        },
+        "baselines": {name: _estimate_json(b.estimate) for name, b in outcome.baselines.items()},
+    }
+
+
+def as_text(model: Model) -> str:
+    outcome = model.outcome
+    constraints = [
+        f"{c} (compares nothing on these rows)" if c.attribute in model.vacuous else str(c)
+        for c in model.constraints
+    ]
+    shares: Counter[str] = Counter()
+    for member in outcome.chosen.members:
+        penalty = f", penalty {member.setting['penalty']:g}" if "penalty" in member.setting else ""
+        shares[f"{member.model}, {member.algorithm}{penalty}"] += round(100 * member.share)
+    chosen = [f"{share:3}%  {name}" for name, share in shares.most_common(_MEMBERS_SHOWN)]
+    if rest := shares.most_common()[_MEMBERS_SHOWN:]:
+        chosen.append(f"{sum(share for _, share in rest):3}%  {len(rest)} more")
+    blends = {f"holdfast ({model.algorithm})": outcome.chosen} | {
+        title: outcome.baselines[name]
+        for name, title in BASELINE_TITLES.items()
+        if name in outcome.baselines
+    }
+    estimates = [
+        f"{title:17}{_estimate_text(blend.estimate)}"
+        for title, blend in blends.items()
+        if blend.estimate.accuracy is not None
+    ]
+    title = "accuracy" if outcome.method == "ordinary" else "accuracy under shift"
+    sections = {
+        "Constraints": constraints or ["none"],
+        f"Chosen from {outcome.candidates} candidates": chosen,
+        f"Estimated {title}": [*estimates, *textwrap.wrap(_basis(outcome), 76)],
+    }
+    return "\n".join("\n  ".join([heading, *lines]) for heading, lines in sections.items())
+
+
+def _basis(outcome: Outcome) -> str:
+    columns = " and ".join(outcome.columns)
+    basis = {
+        "reweighted": f"Held-out rows are reweighted to remove the label's tie to {columns}; "
+        f"they count as {outcome.effective_rows:.0f} effective rows.",
+        "permuted": f"The label's tie to {columns} is broken in the held-out rows by permuting. "
+        "That leaves any trace in other columns in place.",
+        "leave-out": f"Each value of {columns} is held out in turn.",
+        "ordinary": "This is ordinary cross-validation: no declared shift can be simulated.",
+        "heuristic": f"None is valid: no weighting removes the label's tie to {columns}. The "
+        "choice is a heuristic: the best held-out loss with a small violation of the constraints.",
+    }[outcome.method]
+    if outcome.method != "heuristic" and outcome.coverage < MIN_COVERAGE:
+        basis += (
+            f" Cells with data cover only {outcome.coverage:.0%} of the shifted distribution, so "
+            "the figures speak for those cells alone and have no interval."
+        )
+    return basis
+
+
+def _members(blend: Blend) -> list[dict[str, Any]]:
+    keys = ("algorithm", "model", "setting", "step", "share")
+    return [{key: getattr(member, key) for key in keys} for member in blend.members]
+
+
+def _estimate_json(estimate: Estimate) -> dict[str, Any]:
+    return {"shift_accuracy": estimate.accuracy, "shift_accuracy_interval": estimate.interval}
+
+
+def _estimate_text(estimate: Estimate) -> str:
+    if estimate.interval is None:
+        return f"{estimate.accuracy:.1%}"
+    low, high = estimate.interval
+    return f"{estimate.accuracy:.1%}  (90% interval {low:.1%} to {high:.1%})"
