@@ -1,6 +1,6 @@
 """Default holdfast beside scikit-learn's logistic regression, plain and with balancing weights.
 
-    python benchmarks/accuracy.py ../shared/data [--development] [--task NAME]... [--seeds 3]
+python benchmarks/accuracy.py ../shared/data [--development] [--task NAME]... [--seeds 3]
 """
 
 import argparse

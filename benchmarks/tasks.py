@@ -51,7 +51,9 @@ def selected(table, label, attribute, rows, agreement, rng, **roles) -> Task:
 
 def adult(data: Path) -> pd.DataFrame:
     options = {"names": ADULT_COLUMNS.split(), "skipinitialspace": True, "na_values": "?"}
-    parts = [pd.read_csv(data / "adult" / f"adult.{s}", comment="|", **options) for s in ("data", "test")]
+    parts = [
+        pd.read_csv(data / "adult" / f"adult.{s}", comment="|", **options) for s in ("data", "test")
+    ]
     table = pd.concat(parts, ignore_index=True).drop(columns="fnlwgt")
     return table.assign(income=table.income.str.rstrip("."))
 
@@ -85,7 +87,9 @@ def adult_sectors(data, rng):
     table = adult(data).dropna(subset="workclass").sample(frac=1, random_state=rng)
     table = table[table.groupby("workclass").age.transform("size") > 500]
     unseen = table.workclass == "Self-emp-not-inc"
-    return Task(table[~unseen].groupby("workclass").head(200), table[unseen], "income", env="workclass")
+    return Task(
+        table[~unseen].groupby("workclass").head(200), table[unseen], "income", env="workclass"
+    )
 
 
 def posts(rows: int) -> Callable[[Path, np.random.Generator], Task]:

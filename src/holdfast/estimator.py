@@ -21,7 +21,14 @@ from holdfast.data.columns import Matrix
 from holdfast.data.features import SparseEncoder
 from holdfast.data.labels import as_labels, without_label
 from holdfast.data.roles import Names, Roles, as_names
-from holdfast.data.tables import array_names, as_table, guide_columns, has_names, respell, side_columns
+from holdfast.data.tables import (
+    array_names,
+    as_table,
+    guide_columns,
+    has_names,
+    respell,
+    side_columns,
+)
 from holdfast.errors import HoldfastError, one_of
 from holdfast.fitting import Options, fit_model
 from holdfast.metrics.groups import Evaluation
@@ -109,7 +116,9 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         guides = guide_columns(graph, table, attributes, env)
         model = fit_model(table, labels.rename(graph.label), guides, graph, roles, options)
         width = table.shape[1] if names is None else len(names)
-        return self._adopt(storage.Stored(self._parameters(graph, roles, options), width, names, model))
+        label_column = labels.name if isinstance(labels.name, str) else graph.label
+        parameters = self._parameters(graph, roles, options)
+        return self._adopt(storage.Stored(parameters, width, names, label_column, model))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[rows, classes], in the order of `classes_`. Columns are found by name."""
@@ -159,9 +168,10 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         self.shift_accuracy_ = model.outcome.chosen.estimate.accuracy
         self.shift_accuracy_interval_ = model.outcome.chosen.estimate.interval
         self.n_features_in_ = stored.input_width
-        vars(self).pop("feature_names_in_", None)
         if stored.input_names is not None:
             self.feature_names_in_ = np.array(stored.input_names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def _features(self, X: Any) -> Matrix:
@@ -181,7 +191,9 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
 
     def _graph(self, y_name: object, has_env: bool) -> CausalGraph:
         if not isinstance(self.env, str | None):
-            raise HoldfastError("env names a column. Pass the values to fit, as fit(X, y, env=...).")
+            raise HoldfastError(
+                "env names a column. Pass the values to fit, as fit(X, y, env=...)."
+            )
         graph = None if self.graph is None else drawing(self.graph)
         # A graph may call the label "label" whatever the column's name is.
         generic = graph is not None and y_name not in graph and DEFAULT_LABEL in graph

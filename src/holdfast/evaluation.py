@@ -34,7 +34,9 @@ def evaluate(
 def _grouping(
     model: Model, table: pd.DataFrame, by: Sequence[str]
 ) -> Mapping[str, tuple[Codes, list[str]]]:
-    wanted = [n for n in by or model.graph.attributes or model.graph.guides if n != model.graph.label]
+    wanted = [
+        n for n in by or model.graph.attributes or model.graph.guides if n != model.graph.label
+    ]
     table = respell(table, wanted)
     if by:
         require(table, wanted, "is named to group by")

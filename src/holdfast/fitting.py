@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import pandas as pd
 from scipy import sparse
 
-from holdfast.causal.constraints import derive_constraints
+from holdfast.causal.constraints import derive_constraints, why_no_constraint
 from holdfast.causal.graph import CausalGraph
 from holdfast.data.features import SparseEncoder, TableEncoder
 from holdfast.data.guides import Guide
 from holdfast.data.labels import encode_labels
 from holdfast.data.roles import Roles
-from holdfast.data.shift import Shift, why_no_constraint
+from holdfast.data.shift import Shift
 from holdfast.data.tables import Table
 from holdfast.data.task import Task
 from holdfast.errors import HoldfastError, listing
@@ -72,7 +72,9 @@ def fit_model(
     device = resolve_device(options.device)
     with show_progress(options.verbose) as progress:
         learner = NetworkLearner(options.seed, device, progress)
-        outcome = search(task, validation, learner, options.algorithm, options.trials, options.steps)
+        outcome = search(
+            task, validation, learner, options.algorithm, options.trials, options.steps
+        )
     vacuous = [c.attribute for c in constraints if c.attribute not in shift.cells]
     return Model(
         graph,

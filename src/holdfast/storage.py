@@ -38,6 +38,7 @@ class Stored:
     # How many columns X had, and their names if it gave any.
     input_width: int
     input_names: list[str] | None
+    label_column: str
     model: Model
 
 

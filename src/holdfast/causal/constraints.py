@@ -39,6 +39,20 @@ def why_unconstrained(graph: CausalGraph, node: str) -> str:
     return f"No valid constraint exists for {node!r}: the path {path} stays open."
 
 
+def why_no_constraint(graph: CausalGraph) -> str:
+    """For a graph that gives nothing to enforce."""
+    if graph.attributes:
+        return "No attribute has a valid constraint that compares anything."
+    if graph.env is None:
+        return "No attribute or environment is declared. Name them with --shift and --env."
+    if _constrain(graph, graph.env):
+        return f"{graph.env!r} has nothing to compare."
+    return (
+        f"{why_unconstrained(graph, graph.env)} If all environments draw on the same objects, "
+        "declare that with --same-population (same_population=True in Python)."
+    )
+
+
 def _constrain(graph: CausalGraph, node: str) -> Constraint | None:
     """Condition on the environment if that is valid, then on as little else as possible."""
     candidates = _candidates(graph, node)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeAlias
 
 import networkx as nx
 
@@ -10,7 +11,7 @@ from holdfast.causal.dot import parse_dot, read_dot
 from holdfast.causal.graph import DEFAULT_LABEL, CausalGraph, from_networkx, from_shifts
 from holdfast.errors import HoldfastError
 
-GraphSource = nx.DiGraph | str | os.PathLike[str]
+GraphSource: TypeAlias = nx.DiGraph | str | os.PathLike[str]
 
 
 def declare(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
+from holdfast.data.tables import as_table, require, respell
 from holdfast.data.values import factorize, is_numeric, place, refuse, spelling
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.groups import MISSING, Codes
@@ -52,7 +53,7 @@ def encode_labels(labels: pd.Series) -> tuple[Codes, np.ndarray]:
         refuse(
             labels,
             (classes % 1 != 0)[codes],
-            "so it looks continuous (Unknown label type). Cut it into classes, or name them in words",
+            "so it looks continuous (Unknown label type). Cut it into named classes",
         )
     elif classes.dtype.kind not in "biu" and not all(isinstance(c, str) for c in classes):
         raise HoldfastError(
@@ -65,8 +66,8 @@ def encode_labels(labels: pd.Series) -> tuple[Codes, np.ndarray]:
         )
     if len(classes) > min(MAX_CLASSES, max(len(labels) / 2, 25)):
         raise HoldfastError(
-            f"The label {labels.name!r} has {len(classes)} classes in {len(labels)} rows. The limit "
-            f"is {MAX_CLASSES}, with two rows each on average. Check that it is the right column."
+            f"The label {labels.name!r} has {len(classes)} classes in {len(labels)} rows. The "
+            f"limit is {MAX_CLASSES}, with two rows each on average. Is it the right column?"
         )
     return codes, classes
 
@@ -80,7 +81,9 @@ def match_labels(labels: pd.Series, classes: Sequence[object]) -> tuple[Codes, l
     rows, distinct = pd.factorize(labels.astype(str))
     codes = []
     for text in distinct:
-        codes.append(code_of[text] if text in code_of else code_of.setdefault(_key(text), len(names)))
+        codes.append(
+            code_of[text] if text in code_of else code_of.setdefault(_key(text), len(names))
+        )
         if codes[-1] == len(names):
             names.append(text)
     if unseen := names[len(classes) :]:
@@ -91,8 +94,10 @@ def match_labels(labels: pd.Series, classes: Sequence[object]) -> tuple[Codes, l
     return np.array(codes)[rows], names
 
 
-def labelled_rows(table: pd.DataFrame, label: str) -> np.ndarray:
-    """A mask of the rows that have a label, with a warning if any other row holds something."""
+def split_labels(table: pd.DataFrame, label: str) -> tuple[pd.DataFrame, pd.Series]:
+    """A file's labelled rows, as the other columns and the labels."""
+    table = respell(as_table(table), [label])
+    require(table, [label], "is the label")
     labelled = factorize(table[label])[0] != MISSING
     if not labelled.any():
         raise HoldfastError(f"The label {label!r} is blank in every row.")
@@ -102,10 +107,11 @@ def labelled_rows(table: pd.DataFrame, label: str) -> np.ndarray:
             f"{unlabelled.sum()} of {len(table)} rows have no {label!r} (the first is "
             f"{place(unlabelled, int(unlabelled.argmax()))}) and are left out."
         )
-    return labelled
+    table = table[labelled]
+    return table.drop(columns=label), _from_file(table[label])
 
 
-def labels_from_file(column: pd.Series) -> pd.Series:
+def _from_file(column: pd.Series) -> pd.Series:
     """Labels as the file means them: one spelling for each class, and numbers as numbers."""
     if is_numeric(column):
         return column

@@ -20,7 +20,9 @@ _SEPARATORS = {",": "','", ";": "';'", "\t": "tab", "|": "'|'"}
 _HEADER_HINT = "The first line must hold the column names, with no title above it."
 
 
-def read_table(path: Path, encoding: str | None = None, separator: str | None = None) -> pd.DataFrame:
+def read_table(
+    path: Path, encoding: str | None = None, separator: str | None = None
+) -> pd.DataFrame:
     """Read the format that the suffix names; anything unknown is taken for CSV."""
     suffix = (path.with_suffix("") if path.suffix in _COMPRESSED else path).suffix.lower()
     try:
@@ -153,7 +155,9 @@ def _codec(encoding: str | None) -> str:
         name = codecs.lookup(encoding or "utf-8").name
         b"".decode(name)  # refuses codecs such as hex, which do not give text
     except LookupError as error:
-        raise HoldfastError(f"Unknown encoding {encoding!r}. Try utf-8, cp1252 or utf-16.") from error
+        raise HoldfastError(
+            f"Unknown encoding {encoding!r}. Try utf-8, cp1252 or utf-16."
+        ) from error
     return "utf-8-sig" if name == "utf-8" else name
 
 

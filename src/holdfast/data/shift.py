@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from holdfast.causal.balancing import Balance, plan_balance
-from holdfast.causal.constraints import Constraint, why_unconstrained
+from holdfast.causal.constraints import Constraint
 from holdfast.causal.graph import CausalGraph
 from holdfast.data.task import Tie
 from holdfast.errors import HoldfastError, listing, warn
@@ -61,24 +61,14 @@ class Shift:
         return donors
 
 
-def why_no_constraint(graph: CausalGraph) -> str:
-    """For a graph that gives nothing to enforce."""
-    if graph.attributes:
-        return "No attribute has a constraint that compares anything."
-    if graph.env is None:
-        return "No attribute or environment is declared."
-    return (
-        f"{why_unconstrained(graph, graph.env)} If all environments draw on the same objects, "
-        "declare that with --same-population, or remove the link from the graph."
-    )
-
-
 def _check_guides(graph: CausalGraph, codes: Mapping[str, Codes]) -> None:
     y = codes[graph.label]
     for name in graph.guides:
         blank = int((codes[name] == MISSING).sum())
         if blank == len(y):
-            raise HoldfastError(f"{name!r} is blank in every row. Fill it in, or do not declare it.")
+            raise HoldfastError(
+                f"{name!r} is blank in every row. Fill it in, or do not declare it."
+            )
         _refuse_if_determining((name,), graph, codes)
         if blank:
             warn(

@@ -65,7 +65,9 @@ def guide_columns(
 ) -> dict[str, pd.Series]:
     """Each attribute and the environment, from beside X or else from within it."""
     rows = table.shape[0]
-    columns = side_columns(attributes, graph.guides if has_keys(attributes) else graph.attributes, rows)
+    columns = side_columns(
+        attributes, graph.guides if has_keys(attributes) else graph.attributes, rows
+    )
     if env is not None and graph.env is not None:
         columns[graph.env] = _series(env, graph.env, rows)
     inside = [name for name in graph.guides if name not in columns]
@@ -75,7 +77,8 @@ def guide_columns(
             f"X has no column names, so {listing(inside)} cannot be found in it. Pass the values "
             "beside it, as attributes= and env=."
         )
-    require(table, inside, 'is declared as an attribute or the environment (in a graph, mark a hidden node with observed="no")')
+    drawn = 'is an attribute or the environment (in a graph, mark hidden nodes observed="no")'
+    require(table, inside, drawn)
     return columns | {name: table[name] for name in inside}
 
 

@@ -1,7 +1,7 @@
 """Text as sparse tf-idf: words and word pairs as basic features, runs of characters as extras."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,9 @@ from holdfast.errors import HoldfastError
 
 MAX_TERMS = 20_000
 
-_UNITS = {
+_UNITS: dict[str, dict[str, Any]] = {
     "words": {"ngram_range": (1, 2), "token_pattern": r"(?u)\w+|[!?]"},
-    "characters": {"analyzer": "char_wb", "ngram_range": (3, 5), "preprocessor": None},
+    "characters": {"analyzer": "char_wb", "ngram_range": (3, 5)},
 }
 
 
@@ -40,7 +40,7 @@ class Vocabulary:
             return sparse.csr_array((len(texts), 0))
         counter = CountVectorizer(vocabulary=self.terms, dtype=np.float32, **_UNITS[self.unit])
         counts = sparse.csr_array(counter.transform(texts))
-        counts.data = (1 + np.log(counts.data)) * np.float32(self.idf)[counts.indices]
+        counts.data = (1 + np.log(counts.data)) * np.array(self.idf, np.float32)[counts.indices]
         return normalize(counts, copy=False)
 
 

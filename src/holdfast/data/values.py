@@ -94,7 +94,9 @@ def refuse(column: pd.Series, faulty: np.ndarray, reason: str) -> None:
     if faulty.any():
         row = int(faulty.argmax())
         value = str(column.iloc[row])[:60]
-        raise HoldfastError(f"Column {column.name!r} has {value!r} in {place(column, row)}, {reason}.")
+        raise HoldfastError(
+            f"Column {column.name!r} has {value!r} in {place(column, row)}, {reason}."
+        )
 
 
 def place(column: pd.Series, position: int) -> str:

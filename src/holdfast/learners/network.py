@@ -2,10 +2,11 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -31,6 +32,13 @@ _MOST_SPARSE_INPUTS = 1024
 _MOST_WORKERS = 4
 
 
+class Inputs(NamedTuple):
+    """The feature columns that an architecture reads, and those columns alone."""
+
+    columns: Codes
+    matrix: Matrix
+
+
 @dataclass(frozen=True)
 class NetworkLearner:
     seed: int
@@ -45,14 +53,19 @@ class NetworkLearner:
         Stacks run side by side on one thread each. At these sizes that beats splitting each
         operation, and the weights do not depend on the number of cores.
         """
-        stacks = _stacks(task, candidates, len(folds))
+        inputs = {shape: _inputs(task, shape) for shape in {c.architecture for c in candidates}}
+        stacks = _stacks(candidates, inputs, task.classes, len(folds))
         step_share = 1 / sum(stack[0].architecture.steps for stack in stacks)
         stop = threading.Event()
+
+        def advance() -> bool:
+            self.progress(step_share)
+            return not stop.is_set()
 
         def train(stack: list[Candidate]) -> list[Result]:
             torch.set_num_threads(1)
             torch.set_flush_denormal(True)
-            return self._train(task, stack, folds, step_share, stop)
+            return self._train(task, inputs[stack[0].architecture], stack, folds, advance)
 
         threads = torch.get_num_threads()
         pool = ThreadPoolExecutor(min(threads, _MOST_WORKERS))
@@ -68,23 +81,21 @@ class NetworkLearner:
     def _train(
         self,
         task: Task,
+        inputs: Inputs,
         candidates: list[Candidate],
         folds: Sequence[Fold],
-        step_share: float,
-        stop: threading.Event,
+        advance: Callable[[], bool],
     ) -> list[Result]:
+        """The training loop. `advance` reports a step, and says whether to go on."""
         algorithm, shape = ALGORITHMS[candidates[0].algorithm], candidates[0].architecture
         settings = [candidate.setting for _ in folds for candidate in candidates]
         stack = Stack(task, settings, shape.learning_rate, shape.steps, self.device)
-        columns = _input_columns(task, shape)
         rngs = [
             generator(self.seed, candidates[0].algorithm, shape.name, number)
             for number in range(len(folds))
         ]
         decay = stack.numbers("l2").view(len(folds), -1) / len(task.y)
-        network = StackedNetwork(
-            task.features.matrix[:, columns], [*shape.hidden, task.classes], decay, rngs
-        )
+        network = StackedNetwork(inputs.matrix, [*shape.hidden, task.classes], decay, rngs)
         streams = [
             algorithm.batches(task, fold.train, shape.batch_size, rng)
             for fold, rng in zip(folds, rngs, strict=True)
@@ -99,15 +110,16 @@ class NetworkLearner:
 
         results = []
         for step in range(1, shape.steps + 1):
-            if stop.is_set():
+            if not advance():
                 break
             rows = np.stack([next(stream) for stream in streams])
             update(step, losses)
-            self.progress(step_share)
             if step in checkpoints:
-                kept = algorithm.finish(stack, network)
+                kept = cast(StackedNetwork, algorithm.finish(stack, network))
                 for index, candidate in enumerate(candidates):
-                    predictors = tuple(kept.predictor(f, index, columns) for f in range(len(folds)))
+                    predictors = tuple(
+                        kept.predictor(f, index, inputs.columns) for f in range(len(folds))
+                    )
                     results.append(_result(task, folds, candidate, step, predictors))
         return results
 
@@ -119,20 +131,24 @@ def resolve_device(name: str) -> torch.device:
         # Worker threads do not inherit the current device, so name it.
         return torch.device("cuda", torch.cuda.current_device())
     if spelling not in ("auto", "cpu", *gpus):
-        raise HoldfastError(f"There is no device {name!r} here. Choose from {listing(['auto', 'cpu', *gpus])}.")
+        raise HoldfastError(
+            f"There is no device {name!r} here. Choose from {listing(['auto', 'cpu', *gpus])}."
+        )
     return torch.device("cpu" if spelling == "auto" else spelling)
 
 
-def _stacks(task: Task, candidates: Sequence[Candidate], folds: int) -> list[list[Candidate]]:
+def _stacks(
+    candidates: Sequence[Candidate], inputs: Mapping[Architecture, Inputs], classes: int, folds: int
+) -> list[list[Candidate]]:
     """Candidates that can train together, the slowest stacks first so that workers end together."""
     alike = defaultdict(list)
     for candidate in candidates:
         choices = sorted(item for item in candidate.setting.items() if isinstance(item[1], str))
-        alike[candidate.algorithm, candidate.architecture, *choices].append(candidate)
+        alike[candidate.algorithm, candidate.architecture, tuple(choices)].append(candidate)
     stacks = []
-    for (_, shape, *_), members in alike.items():
-        widths = [len(_input_columns(task, shape)), *shape.hidden, task.classes]
-        weights = sum(inputs * outputs for inputs, outputs in pairwise(widths))
+    for (_, shape, _), members in alike.items():
+        widths = [len(inputs[shape].columns), *shape.hidden, classes]
+        weights = sum(before * after for before, after in pairwise(widths))
         size = max(_MOST_WEIGHTS // (folds * weights), 1)
         for start in range(0, len(members), size):
             stack = members[start : start + size]
@@ -140,13 +156,16 @@ def _stacks(task: Task, candidates: Sequence[Candidate], folds: int) -> list[lis
     return [stack for _, stack in sorted(stacks, key=lambda entry: -entry[0])]
 
 
-def _input_columns(task: Task, shape: Architecture) -> Codes:
+def _inputs(task: Task, shape: Architecture) -> Inputs:
     matrix, basic_width = task.features
     width = matrix.shape[1] if shape.extra_features else basic_width
-    if not shape.hidden or not sparse.issparse(matrix):
-        return np.arange(width)
-    energy = (matrix**2).sum(axis=0)[:width]
-    return np.sort(np.argsort(-energy, kind="stable")[:_MOST_SPARSE_INPUTS])
+    columns = np.arange(width)
+    if shape.hidden and sparse.issparse(matrix):
+        energy = (matrix**2).sum(axis=0)[:width]
+        columns = np.sort(np.argsort(-energy, kind="stable")[:_MOST_SPARSE_INPUTS])
+    if len(columns) < matrix.shape[1]:
+        matrix = matrix[:, columns]
+    return Inputs(columns, matrix if sparse.issparse(matrix) else np.ascontiguousarray(matrix))
 
 
 def _result(

@@ -32,11 +32,14 @@ class StackedNetwork(nn.Module):
         self.folds, self.settings = decay.shape
         self.device = decay.device
         is_sparse = sparse.issparse(features)
-        self.features = features if is_sparse else torch.tensor(features, device=self.device)
+        self.features = features if is_sparse else torch.as_tensor(features, device=self.device)
+        row_energy = (
+            np.linalg.norm(features.data if is_sparse else features) ** 2 / features.shape[0]
+        )
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         for layer, (inputs, outputs) in enumerate(pairwise([features.shape[1], *widths])):
             # A hidden unit starts with a variance near 1/2, however large or sparse its input.
-            energy = inputs if layer else max((features**2).sum() / features.shape[0], 1)
+            energy = inputs if layer else max(row_energy, 1)
             spread = 0 if layer == len(widths) - 1 else (1.5 / energy) ** 0.5
             drawn = np.stack([rng.uniform(-1, 1, (inputs + 1, outputs)) for rng in fold_rngs])
             start = torch.tensor(drawn * spread, dtype=torch.float32, device=self.device)
@@ -65,7 +68,9 @@ class StackedNetwork(nn.Module):
         weight = self.weights[0].flatten(2)
         if isinstance(self.features, Tensor):
             positions = torch.as_tensor(rows.ravel(), device=self.device)
-            return torch.bmm(self.features.index_select(0, positions).unflatten(0, rows.shape), weight)
+            return torch.bmm(
+                self.features.index_select(0, positions).unflatten(0, rows.shape), weight
+            )
         # Each fold reads its own block of one tall weight matrix.
         batch = self.features[rows.ravel()]
         block_starts = np.arange(self.folds) * batch.shape[1]
@@ -83,6 +88,8 @@ def _decaying(start: Tensor, strength: Tensor) -> nn.Parameter:
         parameter.grad.addcmul_(parameter.detach(), strength)
 
     parameter = nn.Parameter(start.clone(memory_format=torch.contiguous_format))
+    # Broadcasting over a short last axis would cost more than the whole optimiser step.
+    strength = strength.expand_as(parameter).contiguous()
     parameter.register_post_accumulate_grad_hook(add_decay)
     return parameter
 

@@ -25,13 +25,18 @@ class Evaluation:
     baselines: dict[str, "Evaluation"] = field(default_factory=dict, repr=False)
 
 
-def evaluate_groups(correct: np.ndarray, columns: Mapping[str, tuple[Codes, list[str]]]) -> Evaluation:
+def evaluate_groups(
+    correct: np.ndarray, columns: Mapping[str, tuple[Codes, list[str]]]
+) -> Evaluation:
     """`columns` maps each grouping column to its codes and to the values that they stand for."""
     group = combine([codes - MISSING for codes, _ in columns.values()], len(correct))
     _, example, rows = np.unique(group, return_index=True, return_counts=True)
     accuracy = np.bincount(group, correct) / rows
     low, high = zip(*map(wilson_interval, accuracy, rows), strict=True)
-    keys = [np.array([*values, None], dtype=object)[codes[example]] for codes, values in columns.values()]
+    keys = [
+        np.array([*values, None], dtype=object)[codes[example]]
+        for codes, values in columns.values()
+    ]
     groups = pd.DataFrame(
         {"rows": rows, "accuracy": accuracy, "low": low, "high": high},
         index=pd.MultiIndex.from_arrays(keys, names=list(columns)),

@@ -33,7 +33,10 @@ def batch_codes(values: Any, name: str, rows: int, device: torch.device) -> Tens
         return values.unique(return_inverse=True)[1]
     known = ~values.isnan()
     distinct, codes = values.nan_to_num(torch.finfo(values.dtype).min).unique(return_inverse=True)
-    if len(distinct) > max(known.sum() / 2, _ROWS_TO_CALL_CONTINUOUS) and values[known].frac().any():
+    if (
+        len(distinct) > max(known.sum() / 2, _ROWS_TO_CALL_CONTINUOUS)
+        and values[known].frac().any()
+    ):
         raise HoldfastError(
             f"{name!r} looks continuous: it has {len(distinct)} different values in {rows} rows. "
             "Cut it into bins, for example with torch.bucketize."

@@ -31,9 +31,7 @@ class Layout(NamedTuple):
     vote: Tensor
 
 
-def lay_out(
-    stratum: Tensor, cell: Tensor, bins: int, reduction: str, dtype: torch.dtype
-) -> Layout:
+def lay_out(stratum: Tensor, cell: Tensor, bins: int, reduction: str, dtype: torch.dtype) -> Layout:
     """Prepare codes in [0, bins), shaped [..., constraints, rows]. Rows coded -1 take no part.
 
     "sum" adds up all pairs of cells in all strata, as the paper does. "mean" averages them, a pair

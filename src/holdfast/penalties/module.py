@@ -149,7 +149,9 @@ def _weights(weight: float | Mapping[str, float], names: list[str]) -> list[floa
     by_name = weight if isinstance(weight, Mapping) else dict.fromkeys(names, weight)
     for name, value in by_name.items():
         if name not in names:
-            raise HoldfastError(f"{name!r} has a weight but no constraint. {suggestion(name, names)}")
+            raise HoldfastError(
+                f"{name!r} has a weight but no constraint. {suggestion(name, names)}"
+            )
         if not 0 <= value < math.inf:
             raise HoldfastError(f"The weight of {name!r} must be finite and not negative: {value}.")
     return [float(by_name.get(name, 1.0)) for name in names]

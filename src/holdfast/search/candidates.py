@@ -1,6 +1,6 @@
 """The fixed list of candidates, the most useful first, so that any budget takes a prefix."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -70,7 +70,7 @@ def _architectures(task: Task) -> list[Architecture]:
 
 def _settings(
     algorithm: str, shape: Architecture, task: Task, alone: bool
-) -> Iterator[dict[str, float | str]]:
+) -> Iterator[Mapping[str, float | str]]:
     """`l2` is the weight of half the squared weights against the loss summed over rows."""
     if sparse.issparse(task.features.matrix):
         strengths = [3.0] if shape.hidden else [1.0, 10.0, 0.1]

@@ -33,12 +33,14 @@ class Blend:
     """The mean of its members' calibrated logits."""
 
     members: list[Member]
+    # For each class, the log of its share in training, and the push that evens out errors.
     prior: list[float]
+    tilt: list[float]
     estimate: Estimate
 
     def logits(self, features: Matrix) -> Floats:
         prior = np.array(self.prior)
-        total = np.tile(prior, (features.shape[0], 1))
+        total = np.tile(prior + self.tilt, (features.shape[0], 1))
         for member in self.members:
             weight = member.share * member.scale / len(member.predictors)
             for predictor in member.predictors:
@@ -83,15 +85,16 @@ class Contest:
         if not self._leaders:
             return None
         results = {rating.position: result for rating, result in self._leaders.items()}
+        picks, tilt = choose(self._criterion, self._judged, sorted(self._leaders))
         members = []
-        for position, share, scale in choose(self._criterion, self._judged, sorted(self._leaders)):
+        for position, share, scale in picks:
             result = results[position]
             candidate, predictors = result.candidate, result.predictors[self._validation.serving]
             name, setting = candidate.architecture.name, dict(candidate.setting)
             members.append(
                 Member(candidate.algorithm, name, setting, result.step, share, scale, [*predictors])
             )
-        return Blend(members, self._prior.tolist(), self._estimate())
+        return Blend(members, self._prior.tolist(), tilt.tolist(), self._estimate())
 
     def _estimate(self) -> Estimate:
         """Choose anew without each part of the rows, and score that choice on the part."""
@@ -101,9 +104,14 @@ class Contest:
             scored = part == number
             criterion = Criterion(self._held_out, self._prior, np.flatnonzero(~scored))
             ratings = sorted(rate(criterion, logits, n) for n, logits in enumerate(self._judged))
-            logits = self._prior + sum(
-                pick.share * pick.scale * (self._shifted[pick.position][scored] - self._prior)
-                for pick in choose(criterion, self._judged, ratings[: self._shortlist])
+            picks, tilt = choose(criterion, self._judged, ratings[: self._shortlist])
+            logits = (
+                self._prior
+                + tilt
+                + sum(
+                    pick.share * pick.scale * (self._shifted[pick.position][scored] - self._prior)
+                    for pick in picks
+                )
             )
             correct[scored] = logits.argmax(axis=1) == y[scored]
         return estimate(correct, self._validation)

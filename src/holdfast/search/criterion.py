@@ -6,14 +6,18 @@ from holdfast.groups import MISSING, Cells, Codes, Floats, count
 from holdfast.search.validation import HeldOut
 
 # With two cells in each stratum, 0 scores the balanced distribution and 1 the worst tie.
-_DISPARITY_WEIGHT = 0.5
+_TIE_WEIGHT = 0.5
+# What even error rates across groups are worth, against log-loss.
+_EVENNESS_WEIGHT = 0.25
+# Logits times this give probabilities that are close to right-or-wrong, but smooth.
+_SHARPNESS = 4.0
 _VIOLATION_WEIGHT = 10.0
 _LARGEST_SCALE = 4.0
 _TINY = 1e-12
 
 
 class Criterion:
-    """Reweighted log-loss, plus its spread over the cells of a stratum, plus any violation.
+    """Reweighted log-loss, plus terms for leaning on the tie, uneven errors and violation.
 
     It reads only `rows` of the held-out rows. `prior` holds the log of each class's share.
     """
@@ -33,8 +37,11 @@ class Criterion:
         losses = -log_probabilities.take(self._truth)
         score = losses @ self._shares
         if self._held_out.balanced is not None:
-            spread = _between_cells(losses, self._shares, self._held_out.balanced)
-            score += _DISPARITY_WEIGHT * spread**0.5
+            cells = self._held_out.balanced
+            score += _TIE_WEIGHT * _between_cells(losses, self._shares, cells) ** 0.5
+            groups = Cells(np.minimum(cells.cell, 0), cells.cell)
+            errors = self._soft_errors(evidence)
+            score += _EVENNESS_WEIGHT * _between_cells(errors, self._shares, groups) ** 0.5
         for cells in self._held_out.watched:
             score += _VIOLATION_WEIGHT * violation(np.exp(log_probabilities), cells)
         return float(score)
@@ -53,6 +60,23 @@ class Criterion:
             step = min(max(scale - slope / curvature, scale / 2), scale * 2)
             scale = float(min(step, _LARGEST_SCALE))
         return scale
+
+    def error(self, evidence: Floats) -> float:
+        """A smooth stand-in for the reweighted error rate."""
+        return float(self._soft_errors(evidence) @ self._shares)
+
+    def neglect(self, evidence: Floats) -> Floats:
+        """How far each class's error rate lies above the mean."""
+        errors = self._soft_errors(evidence)
+        excess = (errors - errors @ self._shares) * self._shares
+        totals, mass = (
+            np.bincount(self._held_out.y, w, len(evidence)) for w in (excess, self._shares)
+        )
+        return totals / np.maximum(mass, _TINY)
+
+    def _soft_errors(self, evidence: Floats) -> Floats:
+        sharp = _log_softmax(_SHARPNESS * (evidence + self._prior))
+        return 1 - np.exp(sharp.take(self._truth))
 
 
 def violation(probabilities: Floats, cells: Cells) -> float:

@@ -40,7 +40,9 @@ def search(
     linear = candidates(task, ["balanced"], folds, steps)
     linear = [candidate for candidate in linear if candidate.architecture.name == LINEAR.name]
     # A baseline takes its entrants from ours where it can, so that it costs nothing more.
-    plain, linear = ([c for c in rivals if c in ours] or rivals[:trials] for rivals in (plain, linear))
+    plain, linear = (
+        [c for c in rivals if c in ours] or rivals[:trials] for rivals in (plain, linear)
+    )
 
     prior = np.log(np.bincount(task.y) / len(task.y))
     contests = {

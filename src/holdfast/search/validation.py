@@ -49,7 +49,8 @@ class Validation:
 def plan_validation(shift: Shift, permuted: bool, rng: np.random.Generator) -> Validation:
     """`permuted` says that the task has features in which every unresolved tie is broken."""
     y, plan = shift.y, shift.balance
-    weights, balanced, coverage = np.ones(len(y)), None, 1.0
+    weights: Floats = np.ones(len(y))
+    balanced, coverage = None, 1.0
     method: Method = "ordinary"
     columns: tuple[str, ...] = ()
     folds, serving = None, slice(None)

@@ -1,0 +1,80 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from holdfast.errors import HoldfastError
+
+GRAPH = "Causal graph"
+COLUMNS = "Columns"
+SEARCH = "Search"
+FILES = "Reading files"
+
+Shifts = Annotated[
+    list[str] | None,
+    Option(
+        "--shift",
+        metavar="COL=TYPE",
+        help="An attribute, and how it relates to the label: independent, causal, confounded or "
+        "selected. Repeatable.",
+        rich_help_panel=GRAPH,
+    ),
+]
+Env = Annotated[
+    str | None,
+    Option("--env", metavar="COL", help="The environment of each row.", rich_help_panel=GRAPH),
+]
+Graph = Annotated[
+    Path | None,
+    Option(
+        "--graph", metavar="FILE", help="A DOT graph, in place of --shift.", rich_help_panel=GRAPH
+    ),
+]
+AntiCausal = Annotated[
+    bool, Option("--anti-causal", help="The label causes the features.", rich_help_panel=GRAPH)
+]
+SamePopulation = Annotated[
+    bool,
+    Option(
+        "--same-population", help="Environments draw on the same objects.", rich_help_panel=GRAPH
+    ),
+]
+Encoding = Annotated[
+    str | None,
+    Option(
+        "--encoding",
+        metavar="NAME",
+        help="Such as cp1252.",
+        show_default="utf-8",
+        rich_help_panel=FILES,
+    ),
+]
+Separator = Annotated[
+    str | None,
+    Option(
+        "--separator",
+        metavar="CHAR",
+        help="Such as ';' or tab.",
+        show_default="comma, or tab for .tsv",
+        rich_help_panel=FILES,
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+ModelFolder = Annotated[Path, Argument(metavar="DIR", help="The folder that fit wrote.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, xlsx or JSON Lines.")]
+
+
+def parse_shifts(pairs: list[str] | None) -> dict[str, str] | None:
+    shifts = {}
+    for pair in pairs or []:
+        name, _, shift = (part.strip() for part in pair.rpartition("="))
+        if not name:
+            raise HoldfastError(f"--shift takes COL=TYPE, as in sex=selected, not {pair!r}.")
+        if name in shifts:
+            raise HoldfastError(
+                f"--shift names {name!r} twice. For two ties at once, draw them with --graph."
+            )
+        shifts[name] = shift
+    return shifts or None
