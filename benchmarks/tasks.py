@@ -76,6 +76,18 @@ def adult_degree(data, rng):
     return selected(table, "degree", "sex", 10000, 0.92, rng)
 
 
+def adult_rare(data, rng):
+    """One row in five is of the rarer class, in training and in the test."""
+    table = adult(data)
+    table["long_hours"] = table.pop("hours_per_week") > 40
+    task = selected(table, "income", "long_hours", 8000, 0.9, rng)
+    task.train, task.test = (
+        rows[(rows.income == "<=50K") | (rng.random(len(rows)) < 0.25)]
+        for rows in (task.train, task.test)
+    )
+    return task
+
+
 def adult_jobs(data, rng):
     table = adult(data)
     jobs = ["Exec-managerial", "Other-service", "Prof-specialty", "Sales"]
@@ -172,6 +184,7 @@ DEVELOPMENT = {
     "adult-married": adult_married,
     "adult-small": adult_small,
     "adult-degree": adult_degree,
+    "adult-rare": adult_rare,
     "adult-jobs": adult_jobs,
     "adult-sectors": adult_sectors,
     "posts-small": posts(1000),

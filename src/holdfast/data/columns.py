@@ -12,13 +12,15 @@ from scipy import sparse
 
 from holdfast.data.dates import date_format, to_dates
 from holdfast.data.text import TextColumn
-from holdfast.data.values import factorize, is_numeric, looks_numeric, lookup, to_numbers
-from holdfast.errors import warn
+from holdfast.data.values import factorize, is_numeric, looks_numeric, positions, to_numbers
+from holdfast.errors import listing, warn
 from holdfast.groups import MISSING, Floats
 
 MAX_CATEGORIES = 10_000
 
 _CLIP = 6.0
+# Squares of anything larger would overflow.
+_LARGEST = 1e150
 _ROWS_PER_PIECE = 100
 _MOST_PIECES = 12
 
@@ -39,7 +41,7 @@ class NumberColumn:
 
     @classmethod
     def fit(cls, name: str, numbers: Floats, curved: bool) -> "NumberColumn":
-        known = numbers[~np.isnan(numbers)]
+        known = numbers[~np.isnan(numbers)].clip(-_LARGEST, _LARGEST)
         if len(known) == 0 or known.min() == known.max():
             return cls(name, 0.0, 0.0, [], 0 < len(known) < len(numbers))
         # One wild value must not flatten the rest of the column.
@@ -49,8 +51,12 @@ class NumberColumn:
         return cls(name, float(tamed.mean()), float(tamed.std()), knots, len(known) < len(numbers))
 
     def encode(self, column: pd.Series) -> tuple[Matrix, Matrix]:
+        # A column that never varied in training can hold anything now.
+        if self.scale == 0:
+            return self.encode_numbers(np.where(factorize(column)[0] == MISSING, np.nan, 0))
         return self.encode_numbers(to_numbers(column))
 
+    @np.errstate(over="ignore")
     def encode_numbers(self, numbers: Floats) -> tuple[Matrix, Matrix]:
         blank = np.isnan(numbers)[:, None]
         filled = np.where(blank, self.centre, numbers[:, None])
@@ -68,6 +74,8 @@ class CategoryColumn:
     name: str
     values: list[str]
     flags_blanks: bool
+    # Whether `values` covered nearly all training rows, so that new ones are a surprise.
+    closed: bool
     kind: Literal["category"] = "category"
 
     @classmethod
@@ -77,12 +85,20 @@ class CategoryColumn:
         _warn_if_not_categories(str(column.name), values, len(codes))
         common = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
         kept = [values[code] for code in sorted(common) if counts[code] > 1]
-        return cls(str(column.name), kept, bool((codes == MISSING).any()))
+        closed = bool(counts[common][counts[common] > 1].sum() > 0.9 * counts.sum())
+        return cls(str(column.name), kept, bool((codes == MISSING).any()), closed)
 
     def encode(self, column: pd.Series) -> tuple[Matrix, Matrix]:
-        codes = lookup(column, self.values)
+        found_codes, found = factorize(column)
+        codes, blank = positions(found, self.values)[found_codes], found_codes == MISSING
+        unseen = (codes == MISSING) & ~blank
+        if self.closed and unseen.sum() > max(len(codes) / 3, 5):
+            warn(
+                f"In {unseen.mean():.0%} of the rows, {self.name!r} has a value that training never "
+                f"saw, such as {found[found_codes[unseen][0]]!r}. It saw {listing(self.values, 3)}."
+            )
         if self.flags_blanks:
-            codes[factorize(column)[0] == MISSING] = len(self.values)
+            codes[blank] = len(self.values)
         rows = np.flatnonzero(codes != MISSING)
         shape = (len(codes), len(self.values) + self.flags_blanks)
         one_hot = sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=shape)
@@ -117,8 +133,6 @@ def fit_column(column: pd.Series, curved: bool) -> Column:
     """Fit the transform that suits the column's values."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return CategoryColumn.fit(column)
-    if pd.api.types.is_timedelta64_dtype(column):
-        column = column.dt.total_seconds()
     if not is_numeric(column) and (form := date_format(column)):
         return DateColumn.fit(column, form)
     if looks_numeric(column):

@@ -27,9 +27,10 @@ def date_format(column: pd.Series) -> str | None:
     # A stray value must not turn dates into categories: `to_dates` will name it.
     if texts.str.fullmatch(_ISO_SHAPE).mean() > 0.9:
         return ISO
-    texts = texts[texts.str.fullmatch(_REGIONAL_SHAPE).astype(bool)] if len(texts) else texts
-    if len(texts) <= 0.9 * len(factorize(column)[1]):
+    regional = texts.str.fullmatch(_REGIONAL_SHAPE).astype(bool)
+    if not regional.mean() > 0.9:
         return None
+    texts = texts[regional]
     fitting = [form for form in _REGIONAL if _parse(texts[:1], form).notna().all()]
     fitting = [form for form in fitting if _parse(texts, form).notna().all()]
     if len(fitting) > 1:

@@ -21,6 +21,8 @@ def as_labels(y: Any, rows: int) -> pd.Series:
         raise HoldfastError("This requires y to be passed, but the target y is None.")
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
+    if isinstance(y, pd.api.extensions.ExtensionArray):
+        y = pd.Series(y)
     if not isinstance(y, pd.Series):
         array = column_or_1d(y, warn=True)
         y = pd.Series(array, dtype=object if array.dtype.kind in "OSU" else None)

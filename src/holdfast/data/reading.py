@@ -1,20 +1,26 @@
 """Table files as DataFrames. Text formats stay text here: `values` decides what a cell means."""
 
 import codecs
+import csv
+import gzip
 import json
 import re
+import zlib
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv
 from python_calamine import CalamineError
 
 from holdfast.errors import HoldfastError, listing, warn
 
 MAX_COLUMNS = 20_000
 
-_COMPRESSED = (".gz", ".bz2", ".zst")
+_LONGEST_FIELD = 2**30
+_ROWS_PER_BLOCK = 50_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SEPARATORS = {",": "','", ";": "';'", "\t": "tab", "|": "'|'"}
 _HEADER_HINT = "The first line must hold the column names, with no title above it."
@@ -24,7 +30,7 @@ def read_table(
     path: Path, encoding: str | None = None, separator: str | None = None
 ) -> pd.DataFrame:
     """Read the format that the suffix names; anything unknown is taken for CSV."""
-    suffix = (path.with_suffix("") if path.suffix in _COMPRESSED else path).suffix.lower()
+    suffix = (path.with_suffix("") if path.suffix == ".gz" else path).suffix.lower()
     try:
         if path.is_dir() or not path.exists():
             raise HoldfastError(f"There is no file {path}.")
@@ -47,45 +53,62 @@ def read_table(
             f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, as in --encoding "
             "cp1252 or --encoding utf-16, or save it as UTF-8."
         ) from error
-    except (OSError, pa.ArrowException, CalamineError) as error:
+    except (OSError, EOFError, zlib.error, pa.ArrowException, CalamineError) as error:
         raise HoldfastError(f"Cannot read {path} as a {suffix or 'CSV'} file: {error}") from error
     return _tidy(table, path)
 
 
 def _read_delimited(path: Path, codec: str, separator: str) -> pd.DataFrame:
-    ragged: list[csv.InvalidRow] = []
+    csv.field_size_limit(_LONGEST_FIELD)
+    with _open(path, codec) as file:
+        rows = _rows(file, path, separator)
+        # In blocks, so that pandas packs the strings before all of them are in memory.
+        blocks = iter(lambda: list(islice(rows, _ROWS_PER_BLOCK)), [])
+        cells = [pd.DataFrame(block, dtype="string[pyarrow]") for block in blocks]
+    return _under_header(pd.concat(cells or [pd.DataFrame()], ignore_index=True), path)
 
-    def note(row: csv.InvalidRow) -> str:
-        if row.text.strip(f" \t{separator}"):
-            ragged.append(row)
-        return "error" if ragged else "skip"
 
+def _rows(file: IO[str], path: Path, separator: str) -> Iterator[list[str]]:
+    """Strictly: a lenient reader would take an open quote to swallow the rows that follow."""
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+    other_separator = "If the separator is another, name it, as in --separator ';'."
+    width, line = 0, 1
     try:
-        table = csv.read_csv(
-            path,
-            csv.ReadOptions(
-                autogenerate_column_names=True, encoding=codec, use_threads=False, block_size=2**24
-            ),
-            csv.ParseOptions(separator, newlines_in_values=True, invalid_row_handler=note),
-            csv.ConvertOptions(column_types={f"f{n}": pa.string() for n in range(MAX_COLUMNS)}),
-        )
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            raise
-        row = ragged[0]
+        for row in reader:
+            if len(row) == width > 0:
+                yield row
+            elif "".join(row).strip():
+                if width:
+                    raise HoldfastError(
+                        f"Line {line} of {path} has {len(row)} fields where the first has {width}. "
+                        f"{_HEADER_HINT} A value with the separator in it needs quotes. "
+                        + other_separator
+                    )
+                _check_separator(row, path, separator)
+                width = len(row)
+                yield row
+            line = reader.line_num + 1
+    except csv.Error as error:
         raise HoldfastError(
-            f"Row {row.number} of {path} has {row.actual_columns} fields where the first has "
-            f"{row.expected_columns}: {row.text[:60]!r}. {_HEADER_HINT} Values that contain the "
-            "separator need quotes. If the separator is another, name it, as in --separator ';' "
-            "or --separator tab."
+            f"Line {line} of {path} has a quote that does not close its field ({error}). Put such "
+            f"a value in quotes, and double the quotes within it. {other_separator}"
         ) from error
-    header = str(table[0][0])
+
+
+def _check_separator(header: list[str], path: Path, separator: str) -> None:
+    if "\0" in "".join(header):
+        raise UnicodeError
     for other, option in _SEPARATORS.items():
-        if table.num_columns == 1 and other != separator and other in header:
+        if len(header) == 1 and other != separator and other in header[0]:
             raise HoldfastError(
-                f"{path} reads as one column, {header[:60]!r}. Pass --separator {option}."
+                f"The first line of {path} does not split into column names: "
+                f"{header[0][:60]!r}. Pass --separator {option}. {_HEADER_HINT}"
             )
-    return _under_header(table.to_pandas(), path)
+
+
+def _open(path: Path, codec: str) -> IO[str]:
+    opener = gzip.open if path.suffix == ".gz" else open
+    return opener(path, "rt", encoding=codec, newline="")
 
 
 def _read_workbook(path: Path) -> pd.DataFrame:
@@ -105,15 +128,15 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 def _read_json_lines(path: Path, codec: str) -> pd.DataFrame:
     records = []
-    with pa.input_stream(path) as stream:
-        lines = stream.read().decode(codec).split("\n")
+    with _open(path, codec) as file:
+        lines = list(file)
     for number, line in enumerate(lines, 1):
         try:
             if line.strip():
                 records.append({**json.loads(line)})
         except (json.JSONDecodeError, TypeError) as error:
             raise HoldfastError(
-                f"Line {number} of {path} is not a JSON object: {line[:60]!r}. "
+                f"Line {number} of {path} is not a JSON object: {line.strip()[:60]!r}. "
                 "JSON Lines has one object on each line."
             ) from error
     return pd.DataFrame(records, dtype=object)

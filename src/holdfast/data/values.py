@@ -2,6 +2,7 @@
 
 import numbers
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -47,13 +48,14 @@ def factorize(column: pd.Series) -> tuple[Codes, list[str]]:
     texts = [spelling(value) for value in np.asarray(distinct, dtype=_exact_type(distinct))]
     by_key = {text.casefold(): text for text in reversed(texts) if text is not None}
     values = [by_key[key] for key in sorted(by_key)]
-    return np.append(_positions(texts, values), MISSING)[raw], values
+    return positions(texts, values)[raw], values
 
 
-def lookup(column: pd.Series, values: list[str]) -> Codes:
-    """Each row's position in `values`. MISSING for a blank or an unseen value."""
-    codes, found = factorize(column)
-    return np.append(_positions(list(found), values), MISSING)[codes]
+def positions(texts: Sequence[str | None], values: list[str]) -> Codes:
+    """Where each text is in `values`, or MISSING. One more MISSING follows, for code -1 to pick."""
+    position = {value.casefold(): code for code, value in enumerate(values)}
+    codes = [MISSING if text is None else position.get(text.casefold(), MISSING) for text in texts]
+    return np.array([*codes, MISSING], dtype=np.int64)
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -62,17 +64,19 @@ def is_numeric(column: pd.Series) -> bool:
 
 def looks_numeric(column: pd.Series) -> bool:
     """Whether every value is written as a number of some sort, and none as a zero-padded code."""
-    if is_numeric(column):
+    if is_numeric(column) or pd.api.types.is_timedelta64_dtype(column):
         return True
     texts = pd.Series(factorize(column)[1], dtype=object)
-    numeric = pd.to_numeric(texts, errors="coerce").notna() | texts.str.fullmatch(_DRESSED_NUMBER)
-    # Two points make a date or a version, not a number.
+    numeric = ~np.isnan(_parse(texts)) | texts.str.fullmatch(_DRESSED_NUMBER)
+    # Two points can make a date or a version.
     coded = texts.str.fullmatch(r"0\d+|\d+\.\d{1,2}\.[\d.]+")
     return bool(numeric.all() and not coded.any())
 
 
 def to_numbers(column: pd.Series) -> Floats:
     """The column as finite floats, with NaN for blanks."""
+    if pd.api.types.is_timedelta64_dtype(column):
+        column = column.dt.total_seconds()
     if is_numeric(column):
         parsed = column.to_numpy(dtype=float, na_value=np.nan)
     else:
@@ -112,12 +116,6 @@ def _parse(texts: pd.Series) -> Floats:
     if not with_comma.str.fullmatch(_THOUSANDS).all() and not texts.str.contains(r"\.").any():
         texts = texts.str.replace(",", ".")
     return pd.to_numeric(texts, errors="coerce").to_numpy(dtype=float)
-
-
-def _positions(texts: list[str | None], values: list[str]) -> Codes:
-    position = {value.casefold(): code for code, value in enumerate(values)}
-    codes = [MISSING if text is None else position.get(text.casefold(), MISSING) for text in texts]
-    return np.array(codes, dtype=np.int64)
 
 
 def _exact_type(distinct: pd.Index) -> type | None:

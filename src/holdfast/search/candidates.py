@@ -20,8 +20,8 @@ FAMILIES = {
 _EARLY = (0.15, 0.35, 1.0)
 LINEAR = Architecture("linear", (), False, 0.05, 256, 400)
 ADDITIVE = Architecture("additive", (), True, 0.05, 256, 400)
-MLP = Architecture("mlp", (64, 64), False, 0.005, 128, 800, _EARLY)
-ADDITIVE_MLP = Architecture("additive-mlp", (64, 64), True, 0.005, 128, 800, _EARLY)
+MLP = Architecture("mlp", (64, 64), False, 0.01, 128, 800, _EARLY)
+ADDITIVE_MLP = Architecture("additive-mlp", (64, 64), True, 0.01, 128, 800, _EARLY)
 
 # With their first setting, these lead the list.
 _OPENING = (
@@ -35,6 +35,7 @@ _OPENING = (
     ("erm", MLP),
 )
 _FEW_ROWS = 300
+_ROWS_FOR_STRONG_L2 = 1500
 
 
 def candidates(
@@ -74,15 +75,20 @@ def _settings(
     """`l2` is the weight of half the squared weights against the loss summed over rows."""
     if sparse.issparse(task.features.matrix):
         strengths = [3.0] if shape.hidden else [1.0, 10.0, 0.1]
+    elif shape.hidden:
+        # On few rows, a strong L2 term flattens an MLP before it finds any interaction.
+        strengths = [10.0, 30.0 if len(task.y) >= _ROWS_FOR_STRONG_L2 else 2.0]
     else:
-        strengths = [30.0, 3.0] if shape.hidden else [10.0, 100.0, 1.0, 1000.0]
+        strengths = [10.0, 100.0, 1.0, 1000.0]
     if not algorithm.endswith("cacm"):
         yield from ({"l2": l2} for l2 in strengths)
         return
     penalties = [("mean", 3.0), ("mean", 0.3)]
-    if alone:
-        penalties += [("mean", 1.0), ("mean", 10.0)]
-        penalties += [("rbf", 10.0), ("rbf", 3.0)] if shape.hidden else []
+    # With no balancing beside it, the penalty does all the work and needs a wider range.
+    if alone or task.tie is None:
+        penalties += [("mean", 15.0), ("mean", 1.0)]
+    if alone and shape.hidden:
+        penalties += [("rbf", 10.0), ("rbf", 3.0)]
     for l2, (kernel, weight) in product(strengths[:2], penalties):
         yield {"l2": l2, "kernel": kernel, "penalty": weight}
 

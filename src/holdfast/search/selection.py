@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,8 @@ def _tilt(criterion: Criterion, evidence: Floats) -> Floats:
     """A small push towards the classes that are missed most. Near the optimum it costs little."""
     neglect = criterion.neglect(evidence)
     tilts = [size * neglect / (np.ptp(neglect) or 1) for size in _TILTS]
-    allowed = criterion.error(evidence) + _TILT_COST
-    tilts = [tilt for tilt in tilts if criterion.error(evidence + tilt[:, None]) <= allowed]
-    return min(tilts, key=lambda tilt: criterion(evidence + tilt[:, None]))
+    errors = np.array([criterion.error(evidence + tilt[:, None]) for tilt in tilts])
+    return min(
+        compress(tilts, errors <= errors[0] + _TILT_COST),
+        key=lambda tilt: criterion(evidence + tilt[:, None]),
+    )

@@ -64,7 +64,7 @@ def plan_validation(shift: Shift, permuted: bool, rng: np.random.Generator) -> V
     if method == "ordinary":
         for name in reversed(shift.graph.guides):
             if folds := leave_out_folds(y, shift.codes[name], rng):
-                method, columns, balanced = "leave-out", (name,), Cells.of(shift.codes[name], [y])
+                method, columns = "leave-out", (name,)
                 # Each fold lacks a whole domain, so the final model is trained on them all.
                 folds.append(Fold(np.arange(len(y)), np.arange(0)))
                 serving = slice(-1, None)

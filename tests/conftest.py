@@ -1,0 +1,48 @@
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+from samples import QUICK, tied_table
+
+from holdfast import InvariantClassifier
+from holdfast.cli.main import run
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real data in ../shared/data is not part of the repository")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fitted():
+    """A quick model of `tied_table`. Tests must not change it."""
+    table = tied_table(600)
+    return InvariantClassifier({"lamp": "selected"}, env="site", **QUICK).fit(table, table.y)
+
+
+class Run(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def holdfast(capsys, monkeypatch, tmp_path):
+    """Runs the command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(line):
+        monkeypatch.setattr(sys, "argv", ["holdfast", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            run()
+        return Run(stop.value.code, *capsys.readouterr())
+
+    return command

@@ -1,0 +1,84 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from samples import tied_task
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+
+from holdfast.data.features import Features
+from holdfast.learners.network import NetworkLearner
+from holdfast.learners.sparse import bag_product, sparse_product
+from holdfast.learners.stacked import StackedNetwork
+from holdfast.learners.trials import Candidate, Fold
+from holdfast.search.candidates import LINEAR, MLP
+
+TASK = tied_task(400, classes=3)
+SPARSE_TASK = replace(TASK, features=Features(sparse.csr_array(TASK.features.matrix), 2))
+FOLDS = [Fold(np.arange(200), np.arange(200, 400)), Fold(np.arange(200, 400), np.arange(200))]
+SHORT_MLP = replace(MLP, steps=20, checkpoints=(1.0,))
+
+cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+def train(task, candidates, folds=FOLDS, device="cpu"):
+    return list(NetworkLearner(0, torch.device(device))(task, candidates, folds))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=cuda)])
+@pytest.mark.parametrize("task", [TASK, SPARSE_TASK], ids=["dense", "sparse"])
+def test_balanced_linear_trials_are_scikit_learns_weighted_logistic_regression(task, device):
+    everything = Fold(np.arange(400), np.arange(400))
+    candidates = [Candidate("balanced", LINEAR, {"l2": l2}) for l2 in (10.0, 100.0)]
+    for result in train(task, candidates, [everything], device):
+        peer = LogisticRegression(C=1 / result.candidate.setting["l2"])
+        peer.fit(TASK.features.matrix, TASK.y, sample_weight=TASK.tie.weights)
+        expected = peer.predict_proba(TASK.features.matrix)
+        np.testing.assert_allclose(softmax(result.logits, axis=1), expected, atol=0.02)
+
+
+def test_a_trial_does_not_depend_on_the_others_even_if_they_diverge():
+    candidates = [
+        Candidate("cacm", SHORT_MLP, {"l2": l2, "kernel": "mean", "penalty": weight})
+        for l2, weight in [(100.0, np.nan), (1.0, 2.0)]
+    ]
+    broken, stacked = train(TASK, candidates)
+    [alone] = train(TASK, candidates[1:])
+    assert (broken.is_finite, stacked.is_finite) == (False, True)
+    np.testing.assert_allclose(stacked.logits, alone.logits, atol=1e-3)
+
+
+def test_held_out_labels_have_no_effect_on_their_own_logits():
+    candidates = [Candidate("erm", SHORT_MLP, {"l2": 1.0})]
+    relabelled = replace(TASK, y=np.r_[TASK.y[:200], np.zeros(200, dtype=int)])
+    [before], [after] = train(TASK, candidates), train(relabelled, candidates)
+    np.testing.assert_array_equal(before.logits[:200], after.logits[:200])
+    assert not np.allclose(before.logits[200:], after.logits[200:])
+
+
+@pytest.mark.parametrize("task", [TASK, SPARSE_TASK], ids=["dense", "sparse"])
+def test_predictors_compute_what_the_stack_computes(task):
+    rng = np.random.default_rng(0)
+    network = StackedNetwork(task.features.matrix, [5, 4, 3], torch.zeros(2, 3), [rng, rng])
+    for parameter in network.parameters():
+        parameter.data = torch.tensor(rng.normal(size=parameter.shape), dtype=torch.float32)
+    rows = np.arange(20).reshape(2, 10)
+    logits = network(rows).detach().view(2, 3, 10, 3)
+    for fold, setting in np.ndindex(2, 3):
+        ours = network.predictor(fold, setting, np.arange(2)).logits(
+            task.features.matrix[rows[fold]]
+        )
+        np.testing.assert_allclose(ours, logits[fold, setting], atol=1e-4)
+
+
+@pytest.mark.parametrize("product", [sparse_product, bag_product])
+def test_sparse_products_match_the_dense_one(product):
+    matrix = sparse.csr_array(np.float32([[0, 2, 0], [0, 0, 0], [1, 0, 3], [0, 0, 0]]))
+    weight = torch.arange(6.0).view(3, 2).requires_grad_()
+    ours, dense = product(matrix, weight), torch.tensor(matrix.toarray()) @ weight
+    torch.testing.assert_close(ours, dense)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(v.square().sum(), weight) for v in (ours, dense))
+    )

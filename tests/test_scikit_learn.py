@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+import sklearn
+from samples import QUICK, tied_table
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from holdfast import HoldfastError, InvariantClassifier, shift_scorer
+
+TABLE = tied_table(1200)
+GRID = {"algorithm": ["erm", "auto"]}
+
+
+@parametrize_with_checks([InvariantClassifier(**QUICK)])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "winner"), [(shift_scorer, "auto"), (None, "erm"), ("roc_auc", "erm")]
+)
+def test_only_the_shift_scorer_passes_over_the_spurious_model(scoring, winner):
+    model = InvariantClassifier({"lamp": "selected"}, env="site", **QUICK)
+    search = GridSearchCV(model, GRID, scoring=scoring, cv=2, error_score="raise", refit=False)
+    assert search.fit(TABLE.drop(columns="y"), TABLE.y).best_params_ == {"algorithm": winner}
+
+
+def test_attributes_are_routed_through_a_pipeline_and_a_search():
+    pipeline = make_pipeline(StandardScaler(), InvariantClassifier({"lamp": "causal"}, **QUICK))
+    grid = {"invariantclassifier__algorithm": GRID["algorithm"]}
+    search = GridSearchCV(pipeline, grid, scoring=shift_scorer, cv=2, error_score="raise")
+    with sklearn.config_context(enable_metadata_routing=True):
+        search.fit(TABLE[["signal", "glare"]], TABLE.y, attributes=TABLE[["lamp"]], env=TABLE.site)
+    assert list(search.best_params_.values()) == ["auto"]
+    assert search.best_estimator_[-1].constraints_[0].given == ("y", "env")
+
+
+def test_the_score_is_the_mean_accuracy_of_equally_common_groups(fitted):
+    rows = TABLE.assign(site="north").groupby(["y", "lamp"]).head(40)
+    skewed = rows.loc[rows.index.repeat(np.where((rows.y == "a") == (rows.lamp == "dim"), 9, 1))]
+    assert shift_scorer(fitted, skewed, skewed.y) == pytest.approx(fitted.score(rows, rows.y))
+
+
+def test_the_scorer_refuses_where_no_weights_exist():
+    model = InvariantClassifier({"lamp": "confounded"}, **QUICK).fit(TABLE, TABLE.y)
+    with pytest.raises(HoldfastError, match="No weighting removes"):
+        shift_scorer(model, TABLE, TABLE.y)
