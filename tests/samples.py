@@ -16,7 +16,7 @@ CEILING = 0.841
 
 
 def tied_table(rows, agreement=0.9, classes=2, seed=0):
-    """`signal` tells the class with noise. `glare` gives away `lamp`, which is tied to the class."""
+    """`signal` tells the class with noise. `glare` gives away `lamp`, which is tied to it."""
     rng = np.random.default_rng(seed)
     y = rng.integers(classes, size=rows)
     other = (y + rng.integers(1, classes, size=rows)) % classes

@@ -107,6 +107,14 @@ def test_rows_with_a_blank_attribute_still_train_the_classifier():
     assert (groups.rows.sum(), groups.rows.iloc[-1]) == (640, 40)
 
 
+def test_copied_rows_do_not_flatter_the_estimate():
+    noise = pd.DataFrame(np.random.default_rng(7).normal(size=(150, 100))).assign(y=[0, 1] * 75)
+    model = fit(pd.concat([noise] * 5), shifts={})
+    low, high = model.shift_accuracy_interval_
+    assert low < 0.55
+    assert high - low > 0.12
+
+
 def test_eight_rows_and_four_classes_fit():
     model = InvariantClassifier(**QUICK).fit(np.arange(16).reshape(8, 2), [*"aabbccdd"])
     low, high = model.shift_accuracy_interval_

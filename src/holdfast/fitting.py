@@ -64,7 +64,7 @@ def fit_model(
         swapped = {name: table[name].array[donors] for name in unresolved}
         permuted = encoder.encode(table.assign(**swapped)).matrix
     task = Task(features, y, len(classes), tuple(shift.cells.values()), shift.tie(), permuted)
-    validation = plan_validation(shift, permuted is not None, generator(options.seed, "folds"))
+    validation = plan_validation(task, shift, generator(options.seed, "folds"))
 
     # Only training needs torch, which takes seconds to import.
     from holdfast.learners.network import NetworkLearner, resolve_device

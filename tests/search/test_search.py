@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import tied_task
+from scipy import sparse
 from scipy.special import softmax
 
 from holdfast import HoldfastError, HoldfastWarning
@@ -13,7 +14,7 @@ from holdfast.learners.trials import Result
 from holdfast.search.candidates import FAMILIES, candidates
 from holdfast.search.criterion import Criterion, violation
 from holdfast.search.run import search
-from holdfast.search.splits import leave_out_folds, stratified_folds
+from holdfast.search.splits import copy_codes, leave_out_folds, stratified_folds
 from holdfast.search.validation import HeldOut, Validation
 
 TASK = tied_task(500)
@@ -24,7 +25,7 @@ def run_search(logits_of, rows=500, task=TASK):
     """A search over a learner that makes its logits up."""
     held_out = HeldOut(task.y, task.tie.weights, task.constraints[0])
     validation = Validation(
-        "reweighted", (), [None] * 5, slice(None), held_out, np.arange(rows) % 5, 1
+        "reweighted", (), [None] * 5, slice(None), held_out, np.arange(rows) % 5, 1, 180
     )
 
     def learner(task, candidates, folds):
@@ -94,7 +95,7 @@ def test_violation_is_the_share_of_variance_that_the_attribute_explains():
 @given(st.lists(st.integers(0, 3), min_size=2, max_size=60), st.integers(0, 100))
 def test_folds_hold_every_row_out_once_and_spread_each_class(labels, seed):
     y = np.array(labels)
-    folds = stratified_folds(y, 0 * y, np.random.default_rng(seed))
+    folds = stratified_folds(y, 0 * y, np.arange(len(y)), np.random.default_rng(seed))
     assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(range(len(y)))
     assert all(sorted([*fold.train, *fold.held_out]) == list(range(len(y))) for fold in folds)
     assert np.ptp([np.bincount(y[f.held_out], minlength=4) for f in folds], axis=0).max() <= 1
@@ -102,8 +103,19 @@ def test_folds_hold_every_row_out_once_and_spread_each_class(labels, seed):
 
 def test_many_rows_get_one_fold_of_bounded_size():
     y = np.arange(200_000) % 2
-    [fold] = stratified_folds(y, y, np.random.default_rng(0))
+    [fold] = stratified_folds(y, y, np.arange(len(y)), np.random.default_rng(0))
     assert (len(fold.train), len(fold.held_out)) == (180_000, 20_000)
+
+
+@pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
+def test_copies_are_told_from_rows_that_are_alike_by_chance(kind):
+    rng = np.random.default_rng(0)
+    originals, y = rng.normal(size=(200, 2)), rng.integers(2, size=600)
+    copies = copy_codes(kind(np.tile(originals, (3, 1))), np.tile(y[:200], 3))
+    assert copies.tolist() == list(range(200)) * 3
+    for values in (3, 15):
+        by_chance = kind(rng.integers(values, size=(600, 2)))
+        assert copy_codes(by_chance, y).tolist() == list(range(600))
 
 
 def test_domains_are_held_out_whole_unless_that_ruins_a_fold():

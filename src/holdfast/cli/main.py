@@ -105,7 +105,7 @@ def fit(
         Option(
             metavar="N",
             help="Budget: steps for each candidate.",
-            show_default="400 to 4000",
+            show_default="suited to the rows",
             rich_help_panel=SEARCH,
         ),
     ] = None,

@@ -94,8 +94,9 @@ class CategoryColumn:
         unseen = (codes == MISSING) & ~blank
         if self.closed and unseen.sum() > max(len(codes) / 3, 5):
             warn(
-                f"In {unseen.mean():.0%} of the rows, {self.name!r} has a value that training never "
-                f"saw, such as {found[found_codes[unseen][0]]!r}. It saw {listing(self.values, 3)}."
+                f"In {unseen.mean():.0%} of the rows, {self.name!r} has a value that training "
+                f"never saw, such as {found[found_codes[unseen][0]]!r}. "
+                f"It saw {listing(self.values, 3)}."
             )
         if self.flags_blanks:
             codes[blank] = len(self.values)

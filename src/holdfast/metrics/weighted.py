@@ -11,7 +11,7 @@ CONFIDENCE = 0.9
 
 def effective_rows(weights: Floats) -> float:
     """Kish's effective sample size: how many unweighted rows are as informative."""
-    return float(weights.sum() ** 2 / np.square(weights).sum())
+    return float(weights.sum() ** 2 / (np.square(weights).sum() or 1))
 
 
 def wilson_interval(accuracy: float, rows: float) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from holdfast.metrics.weighted import CONFIDENCE, effective_rows, wilson_interval
+from holdfast.metrics.weighted import CONFIDENCE, wilson_interval
 from holdfast.search.validation import Validation
 
 # Below this, too much of the shifted distribution is unseen for sampling error to be the doubt.
@@ -25,7 +25,7 @@ def estimate(correct: np.ndarray, validation: Validation) -> Estimate:
     accuracy = float(np.average(correct, weights=weights))
     if validation.coverage < MIN_COVERAGE:
         return Estimate(accuracy, None)
-    low, high = wilson_interval(accuracy, effective_rows(weights))
+    low, high = wilson_interval(accuracy, validation.effective_rows)
     if validation.method == "leave-out":
         # Rows of one domain err together, so the domains are the sample.
         by_domain = np.bincount(validation.part, correct) / np.bincount(validation.part)

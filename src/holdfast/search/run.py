@@ -7,7 +7,6 @@ import numpy as np
 from holdfast.data.task import Task
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.learners.trials import Learner
-from holdfast.metrics.weighted import effective_rows
 from holdfast.search.candidates import FAMILIES, LINEAR, candidates
 from holdfast.search.contest import Blend, Contest
 from holdfast.search.selection import SHORTLIST
@@ -65,13 +64,12 @@ def search(
         raise HoldfastError("Training diverged for every candidate. Check for extreme values.")
     if diverged:
         warn(f"Training diverged for {listing(sorted(diverged), 3)}. The others were compared.")
-    weights = validation.held_out.weights
     return Outcome(
         chosen,
         winners,
         len(ours),
         validation.method,
         validation.columns,
-        effective_rows(weights) if weights.any() else 0.0,
+        validation.effective_rows,
         validation.coverage,
     )

@@ -6,9 +6,11 @@ from typing import Literal
 import numpy as np
 
 from holdfast.data.shift import Shift
+from holdfast.data.task import Task
 from holdfast.groups import MISSING, Cells, Codes, Floats, combine
 from holdfast.learners.trials import Fold
-from holdfast.search.splits import FOLDS, leave_out_folds, stratified_folds
+from holdfast.metrics.weighted import effective_rows
+from holdfast.search.splits import FOLDS, copy_codes, leave_out_folds, stratified_folds
 
 Method = Literal["reweighted", "permuted", "leave-out", "ordinary", "heuristic"]
 
@@ -44,11 +46,12 @@ class Validation:
     part: Codes
     # The share of the balanced distribution that lies in cells with data.
     coverage: float
+    effective_rows: float
 
 
-def plan_validation(shift: Shift, permuted: bool, rng: np.random.Generator) -> Validation:
-    """`permuted` says that the task has features in which every unresolved tie is broken."""
-    y, plan = shift.y, shift.balance
+def plan_validation(task: Task, shift: Shift, rng: np.random.Generator) -> Validation:
+    y, plan, permuted = task.y, shift.balance, task.permuted is not None
+    copy = copy_codes(task.features.matrix, y)
     weights: Floats = np.ones(len(y))
     balanced, coverage = None, 1.0
     method: Method = "ordinary"
@@ -71,11 +74,12 @@ def plan_validation(shift: Shift, permuted: bool, rng: np.random.Generator) -> V
                 break
     if not folds:
         guides = [shift.codes[name] - MISSING for name in shift.graph.guides]
-        folds = stratified_folds(y, combine(guides, len(y)), rng)
+        folds = stratified_folds(y, combine(guides, len(y)), copy, rng)
     rows = np.concatenate([fold.held_out for fold in folds])
     part = np.repeat(np.arange(len(folds)), [len(fold.held_out) for fold in folds])
     if len(folds) == 1:
-        part = rng.permutation(len(rows)) % FOLDS
+        part = rng.integers(FOLDS, size=len(y))[copy[rows]]
     watched = tuple(shift.cells[name] for name in plan.unresolved if name in shift.cells)
     held_out = HeldOut(y, weights, balanced, watched).take(rows)
-    return Validation(method, columns, folds, serving, held_out, part, coverage)
+    effective = effective_rows(np.bincount(copy[rows], held_out.weights).astype(float))
+    return Validation(method, columns, folds, serving, held_out, part, coverage, effective)
