@@ -52,6 +52,7 @@ def test_every_format_gives_the_same_features(tmp_path, name, write):
         (("\n" + CSV.replace("\n", ",,\n") + ",,,,,,\n\n  \n").encode(), {}),
         (CSV.replace("age,town", " age , town").replace("Zürich", " ZÜRICH ").encode(), {}),
         (CSV.replace("58.0", "58").replace("\n,", "\n?,").replace("True", "TRUE").encode(), {}),
+        (CSV.replace("ü", "u\u0308").encode(), {}),
         (CSV.encode("cp1252"), {"encoding": "cp1252"}),
         (
             TABLE.to_csv(index=False, sep="\t").encode("utf-16"),
@@ -63,6 +64,12 @@ def test_every_format_gives_the_same_features(tmp_path, name, write):
 def test_a_file_as_people_save_it_gives_the_same_features(tmp_path, content, options):
     (tmp_path / "t.csv").write_bytes(content)
     assert_same_features(read_table(tmp_path / "t.csv", **options))
+
+
+def test_an_inner_empty_row_keeps_its_place(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n1,2\n,\n3,4\n,\n")
+    with pytest.warns(HoldfastWarning, match="1 empty row"):
+        assert read_table(tmp_path / "t.csv").a.tolist() == ["1", "", "3"]
 
 
 def test_a_saved_row_index_is_not_a_feature(tmp_path):

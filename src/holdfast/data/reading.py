@@ -165,6 +165,11 @@ def _tidy(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     used_rows = filled.any(axis=1).to_numpy().nonzero()[0]
     if len(used_rows) == 0:
         raise HoldfastError(f"{path} has no rows of data, only column names.")
+    if gaps := used_rows[-1] + 1 - len(used_rows):
+        warn(
+            f"{path} has {gaps} empty row(s) among its data. "
+            "They count in row numbers, and predict gives each a line."
+        )
     table = table.iloc[: used_rows[-1] + 1, [not flag for flag in nameless]]
     return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="data row"))
 

@@ -1,5 +1,6 @@
 """Text as sparse tf-idf: words and word pairs as basic features, runs of characters as extras."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -68,4 +69,5 @@ class TextColumn:
 
 
 def _texts(column: pd.Series) -> list[str]:
-    return [str(text) for text in column.astype(object).where(column.notna(), "")]
+    texts = column.astype(object).where(column.notna(), "")
+    return [unicodedata.normalize("NFKC", str(text)) for text in texts]

@@ -2,6 +2,7 @@
 
 import numbers
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,7 +24,8 @@ _DRESSED_NUMBER = r"[(+\-\u2212]?[$€£¥]?\s?[+-]?\d[\d,.'\u2019\s]*\s?[%$€�
 def spelling(value: object) -> str | None:
     """A value as text, with 1 and 1.0 alike. None for a blank."""
     if isinstance(value, str):
-        text = value.strip()
+        # A Mac may write ü as two characters.
+        text = unicodedata.normalize("NFC", value).strip()
         if text.casefold() in BLANKS:
             return None
         return spelling(float(text)) if _PLAIN_NUMBER.fullmatch(text) else text
