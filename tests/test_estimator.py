@@ -109,10 +109,51 @@ def test_rows_with_a_blank_attribute_still_train_the_classifier():
 
 def test_copied_rows_do_not_flatter_the_estimate():
     noise = pd.DataFrame(np.random.default_rng(7).normal(size=(150, 100))).assign(y=[0, 1] * 75)
-    model = fit(pd.concat([noise] * 5), shifts={})
+    with pytest.warns(HoldfastWarning, match="copies"):
+        model = fit(pd.concat([noise] * 5), shifts={})
     low, high = model.shift_accuracy_interval_
     assert low < 0.55
     assert high - low > 0.12
+
+
+def test_the_label_is_never_a_feature():
+    def estimate(y, **options):
+        return (
+            InvariantClassifier(**QUICK, **options).fit(TRAIN[["signal", "y"]], y).shift_accuracy_
+        )
+
+    expected = estimate(TRAIN.y)
+    assert expected == pytest.approx(CEILING, abs=0.03)
+    assert estimate(TRAIN.y == "b") == estimate(TRAIN.y, drop="y") == expected
+    assert estimate(TRAIN.y.to_numpy() == "b", label="y") == expected
+    with pytest.warns(HoldfastWarning, match="'y' repeats the label"):
+        assert estimate(TRAIN.y.to_numpy()) > expected
+
+
+def test_doubtful_labels_are_not_passed_over():
+    model = InvariantClassifier(**QUICK)
+    for blank in (np.nan, ""):
+        with pytest.raises(HoldfastError, match="row 1, a blank label"):
+            model.fit(TRAIN[FEATURES], [blank, *TRAIN.y[1:]])
+    with pytest.warns(HoldfastWarning, match="'A ' and 'a' .* separate classes"):
+        model.fit(TRAIN[FEATURES], ["A ", *TRAIN.y[1:]])
+
+
+def test_a_cause_of_the_label_is_not_held_out():
+    table = confounded(1000, 0)[["signal", "hidden", "y"]]
+    model = fit(table, {}, graph="digraph { {Xc hidden} -> y }")
+    assert model.shift_accuracy_ == pytest.approx(0.77, abs=0.04)
+
+
+def test_data_that_contradict_independent_draw_a_warning():
+    with pytest.warns(HoldfastWarning, match="'lamp' is declared independent"):
+        fit(TRAIN, {"lamp": "independent"}, env="site")
+    assert "Each value of lamp" in fit(tied_table(600, 0.5), {"lamp": "independent"}).summary()
+
+
+def test_evaluate_takes_the_attributes_that_fit_takes(fitted):
+    beside = fitted.evaluate(TRAIN[FEATURES], TRAIN.y, attributes=TRAIN[["lamp", "site"]])
+    pd.testing.assert_frame_equal(beside.groups, fitted.evaluate(TRAIN, TRAIN.y).groups)
 
 
 def test_eight_rows_and_four_classes_fit():
@@ -182,7 +223,7 @@ def test_a_tie_that_is_perfect_within_each_environment_gives_no_estimate():
     [
         (TRAIN.rename(columns={"lamp": "lamps"}), {}, "no column 'lamp'.*Did you mean 'lamps'"),
         (TRAIN.assign(y="a"), {}, "only one class"),
-        (TRAIN.assign(y=TRAIN.signal), {}, "looks continuous"),
+        (TRAIN.assign(y=TRAIN.signal / 2), {}, "looks continuous"),
         (TRAIN.assign(y=range(600)), {}, "600 classes in 600 rows"),
         (TRAIN.assign(y=TRAIN.y.where(TRAIN.index != 4)), {}, "row 5, a blank label"),
         (TRAIN.assign(lamp=TRAIN.y), {}, "'lamp' determines the label 'y'"),

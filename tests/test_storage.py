@@ -1,14 +1,17 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import QUICK, tied_table
 from sklearn.base import clone
 
 from holdfast import HoldfastError, InvariantClassifier, load
 
+SAVED = Path(__file__).parent / "saved_models"
 TABLE = tied_table(300, seed=5).assign(
     day=[f"2024-{month % 12 + 1:02}-15" for month in range(300)],
     note=lambda table: "it looks " + table.lamp,
@@ -62,6 +65,13 @@ def test_an_interrupted_save_leaves_the_old_model(
         assert sorted(p.suffix for p in place.iterdir()) == [".json", ".safetensors", ".txt"]
 
 
+@pytest.mark.parametrize("folder", sorted(SAVED.iterdir()), ids=lambda folder: folder.name)
+def test_a_model_of_every_format_version_predicts_what_it_did(folder):
+    rows, model = pd.read_csv(folder / "rows.csv"), load(folder)
+    np.testing.assert_allclose(model.predict_proba(rows)[:, 1], rows.expected, rtol=1e-5)
+    assert set(model.evaluate(rows, rows.y).baselines) == {"plain", "balanced_linear"}
+
+
 def edit(**changes):
     def apply(folder):
         path = folder / "model.json"
@@ -79,6 +89,7 @@ def edit(**changes):
         (lambda folder: next(folder.glob("weights*")).write_bytes(b"x"), "checksum"),
         (edit(format_version=99), "version 99.*Upgrade"),
         (edit(model={}), "no valid model.graph"),
+        (edit(parameters={"new": 1}), "options 'new'"),
         (edit(weights="../elsewhere"), "damaged"),
     ],
 )

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from holdfast import evaluation, storage, summary
-from holdfast.causal.declaration import GraphSource, declare, drawing
+from holdfast.causal.declaration import GraphSource, declare
 from holdfast.causal.dot import to_dot
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL, CausalGraph
 from holdfast.data.columns import Matrix
@@ -29,7 +29,7 @@ from holdfast.data.tables import (
     respell,
     side_columns,
 )
-from holdfast.errors import HoldfastError, one_of
+from holdfast.errors import HoldfastError, listing, one_of
 from holdfast.fitting import Options, fit_model
 from holdfast.metrics.groups import Evaluation
 from holdfast.model import probabilities
@@ -106,19 +106,25 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
 
         `attributes` is a DataFrame or dict by name or, for a single attribute, its values.
         """
-        options, roles = self._options(), Roles.of(self.text, self.drop, self.keep)
-        table = as_table(X)
+        options, table = self._options(), as_table(X)
         labels = as_labels(y, table.shape[0])
-        graph = self._graph(labels.name, has_env=env is not None)
+        label_column = labels.name if isinstance(labels.name, str) else self.label
+        graph = self._graph(label_column, has_env=env is not None)
+        label_names = {label_column, self.label, None if self.graph is None else graph.label}
+        drop = [name for name in as_names(self.drop) if name not in label_names]
+        roles = Roles(as_names(self.text), tuple(drop), as_names(self.keep))
         names = list(table.columns) if has_names(X) else None
         if names is not None:
-            table = respell(without_label(table, labels), [*graph.guides, *roles.names])
+            table = respell(table, [*graph.guides, *roles.names])
         guides = guide_columns(graph, table, attributes, env)
+        if names is not None:
+            table = without_label(table, labels, label_names, [*graph.guides, *roles.drop])
         model = fit_model(table, labels.rename(graph.label), guides, graph, roles, options)
         width = table.shape[1] if names is None else len(names)
-        label_column = labels.name if isinstance(labels.name, str) else graph.label
         parameters = self._parameters(graph, roles, options)
-        return self._adopt(storage.Stored(parameters, width, names, label_column, model))
+        return self._adopt(
+            storage.Stored(parameters, width, names, label_column or graph.label, model)
+        )
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[rows, classes], in the order of `classes_`. Columns are found by name."""
@@ -139,8 +145,7 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         model = self._stored.model
         labels = as_labels(y, features.shape[0]).rename(model.graph.label)
         table = as_table(X) if has_names(X) else pd.DataFrame(index=range(len(labels)))
-        wanted = as_names(by) or model.graph.attributes or model.graph.guides
-        beside = side_columns(attributes, wanted, len(labels))
+        beside = side_columns(attributes, model.graph, len(labels), as_names(by))
         table = table.assign(**{name: column.array for name, column in beside.items()})
         return evaluation.evaluate(model, features, labels, table, as_names(by))
 
@@ -189,19 +194,15 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
             table = table.set_axis(names or array_names(table.shape[1]), axis=1)
         return encoder.encode(table).matrix
 
-    def _graph(self, y_name: object, has_env: bool) -> CausalGraph:
+    def _graph(self, label_column: str | None, has_env: bool) -> CausalGraph:
         if not isinstance(self.env, str | None):
             raise HoldfastError(
                 "env names a column. Pass the values to fit, as fit(X, y, env=...)."
             )
-        graph = None if self.graph is None else drawing(self.graph)
-        # A graph may call the label "label" whatever the column's name is.
-        generic = graph is not None and y_name not in graph and DEFAULT_LABEL in graph
-        inferred = y_name if isinstance(y_name, str) and not generic else DEFAULT_LABEL
         return declare(
             self.shifts,
-            graph,
-            label=self.label or inferred,
+            self.graph,
+            label=self.label or label_column or DEFAULT_LABEL,
             env=self.env or (DEFAULT_ENV if has_env else None),
             anti_causal=self.anti_causal,
             same_population=self.same_population,
@@ -226,6 +227,7 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         """The arguments as JSON values that would fit this model again."""
         return self.get_params() | {
             "shifts": None if self.shifts is None else {str(k): v for k, v in self.shifts.items()},
+            "label": self.label if self.graph is None else graph.label,
             "graph": None if self.graph is None else to_dot(graph),
             **{role: list(names) or None for role, names in vars(roles).items()},
             "device": options.device,
@@ -236,7 +238,12 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
 def load(folder: str | os.PathLike[str]) -> InvariantClassifier:
     """The classifier that `save` or `holdfast fit` wrote. Loading runs no code from the folder."""
     stored = storage.read(Path(folder))
-    return InvariantClassifier(**stored.parameters)._adopt(stored)
+    model = InvariantClassifier()
+    if unknown := set(stored.parameters) - set(model.get_params()):
+        raise HoldfastError(
+            f"The model in {folder} has the options {listing(unknown)}. Upgrade holdfast."
+        )
+    return model.set_params(**stored.parameters)._adopt(stored)
 
 
 def _whole(value: object, name: str, least: int) -> int:

@@ -21,6 +21,11 @@ FULL = {name: np.arange(32) >> bit & 1 for bit, name in enumerate(["label", "a",
         (from_shifts({"a": "confounded"}), Balance((), (), (), ("a",))),
         (from_shifts({"a": "confounded", "b": "causal"}), Balance(("b",), ("label",), (), ("a",))),
         (declare(None, "digraph { Xc -> label; c -> {label a} }"), Balance(("a",), ("c",), ())),
+        (declare(None, "digraph { {Xc a} -> label }"), Balance((), (), ())),
+        (
+            declare(None, "digraph { {Xc a} -> label; U [observed=no]; U -> {a label} }"),
+            Balance((), (), (), ("a",)),
+        ),
     ],
 )
 def test_the_graph_decides_what_to_balance(graph, expected):

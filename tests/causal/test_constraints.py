@@ -109,6 +109,7 @@ def test_a_wide_graph_needs_no_search_over_subsets():
         (None, "digraph { label -> a }", {}, "no node 'Xc'"),
         (None, "digraph { Xc -> Label }", {}, "Did you mean 'Label'"),
         (None, "digraph { Xc -> label; a [observed=nope] }", {}, "observed on node 'a'"),
+        (None, "digraph { Xc -> label; S [selection=yes] }", {}, "attribute 'selection'"),
         (None, nx.path_graph(201, nx.DiGraph), {}, "limit is 200"),
         (None, "absent.dot", {}, "Cannot read the graph file absent.dot"),
     ],
@@ -116,6 +117,10 @@ def test_a_wide_graph_needs_no_search_over_subsets():
 def test_a_faulty_declaration_is_named(shifts, graph, options, message):
     with pytest.raises(HoldfastError, match=message):
         declare(shifts, graph, **options)
+
+
+def test_a_node_called_label_stands_for_any_label():
+    assert derived(declare(None, "digraph { Xc -> label -> a }", label="y")) == {"a": ("y",)}
 
 
 def test_case_and_padding_of_a_shift_type_do_not_matter():

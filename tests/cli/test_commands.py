@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from samples import tied_table
 
+from holdfast.data.reading import read_table
+
 TABLE = tied_table(400)
 FIT = "fit train.csv --label y --shift lamp=selected --env site --trials 3 --steps 60 --out model"
 
@@ -53,6 +55,21 @@ def test_labels_come_back_as_the_file_has_them(holdfast, classes):
     holdfast(FIT)
     assert set(read(holdfast("predict model train.csv").out).prediction) == set(classes)
     assert json.loads(holdfast("evaluate model train.csv --json").out)["accuracy"] > 0.7
+
+
+def test_spellings_of_a_label_are_merged_with_a_warning(holdfast):
+    TABLE.assign(y=[*TABLE.y[:-1], "A"]).to_csv("train.csv", index=False)
+    assert "'a' and 'A' differ only in spelling. They are taken for one" in holdfast(FIT).err
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.tab", "p.tsv.gz", "p.jsonl.gz", "p.parquet", "p.zst"])
+def test_predictions_are_written_in_the_format_that_the_name_reads_as(holdfast, fitted, name):
+    holdfast(f"predict saved train.csv --out {name}")
+    written = read_table(Path(name))
+    assert list(written.prediction) == list(fitted.predict(TABLE))
+    assert list(written.probability_b.astype(float)) == pytest.approx(
+        fitted.predict_proba(TABLE)[:, 1]
+    )
 
 
 def test_users_text_stays_text(holdfast):

@@ -34,8 +34,8 @@ def test_one_rule_for_blanks_and_numbers(column):
 
 
 def test_codes_that_look_like_numbers_stay_apart():
-    values = ["007", "7", "None", "12345678901234567890", "12345678901234567891"]
-    assert len(factorize(pd.Series(values))[1]) == 5
+    values = ["007", "7", "None", "12345678901234567890", "12345678901234567891", "250.1", "250.10"]
+    assert len(factorize(pd.Series(values))[1]) == 7
 
 
 @given(st.lists(st.floats(-1e12, 1e12), min_size=1, max_size=20))
@@ -67,6 +67,22 @@ def test_a_column_that_was_blank_in_training_may_hold_anything():
     assert not encode([None, None], ["now filled"]).matrix.any()
 
 
+def test_a_decimal_comma_is_remembered():
+    train = ["0,5", "1,25", "2"]
+    np.testing.assert_array_equal(encode(train, ["1,250"]).matrix, encode(train, [1.25]).matrix)
+
+
+def test_placeholder_dates_are_late_and_early():
+    time = encode(["2020-01-01", "2021-01-01"], ["9999-12-31", "0001-01-01"]).matrix[:, 0]
+    assert time.tolist() == [6, -6]
+
+
+def test_a_top_coded_attribute_still_has_two_bins():
+    score = pd.Series([*range(30), *[100] * 170], name="score")
+    with pytest.warns(HoldfastWarning, match="2 bins"):
+        assert np.bincount(Guide.fit(score).encode(score)[0]).tolist() == [30, 170]
+
+
 def test_regional_dates_are_read_in_the_order_that_training_settled():
     iso = encode(["2024-01-31", "2024-03-02", "2024-06-05"], ["2024-02-01"]).matrix
     for new in ("01/02/2024", "2024-02-01"):
@@ -93,6 +109,7 @@ def test_words_are_scikit_learns_tfidf_and_stay_sparse():
         (["$5", "$7"], None, "no units"),
         (["01/02/2024", "03/04/2024"], None, "either way round"),
         (["2024-01-31", "2024-02-01"], ["soon"], "'soon' in row 1, which is not a date"),
+        (["25/01/2020", "31/02/2020", "01/03/2020"], None, "'31/02/2020' in row 2"),
         ([[1], [2]], None, "holds lists"),
     ],
 )

@@ -72,6 +72,20 @@ def test_an_inner_empty_row_keeps_its_place(tmp_path):
         assert read_table(tmp_path / "t.csv").a.tolist() == ["1", "", "3"]
 
 
+def test_no_row_of_data_is_lost(tmp_path):
+    (tmp_path / "t.csv").write_text("text\ngood\n\nbad\n\n")
+    with pytest.warns(HoldfastWarning, match="1 empty row"):
+        assert read_table(tmp_path / "t.csv").text.tolist() == ["good", "", "bad"]
+    pd.DataFrame({"a": [1, None], "raw": [b"\xff", None]}).to_parquet(tmp_path / "t.parquet")
+    assert len(read_table(tmp_path / "t.parquet")) == 2
+
+
+def test_points_that_may_separate_thousands_draw_a_warning(tmp_path):
+    (tmp_path / "t.csv").write_text("pay;share\n990;0,5\n1.003;1,5\n")
+    with pytest.warns(HoldfastWarning, match="'pay' has values like '1.003'"):
+        read_table(tmp_path / "t.csv", separator=";")
+
+
 def test_a_saved_row_index_is_not_a_feature(tmp_path):
     TABLE.to_csv(tmp_path / "t.csv")
     with pytest.warns(HoldfastWarning, match="no name"):

@@ -167,6 +167,8 @@ def test_a_penalty_that_never_compares_anything_says_so():
         ({}, [[0] * 40], "as a dict"),
         ({}, {"color": [0] * 39}, "each of the 40 rows"),
         ({}, {"color": np.linspace(0, 1, 40)}, "looks continuous"),
+        ({}, {"color": torch.arange(40)}, "different value in each"),
+        ({"weight": [1, 2]}, {}, "must be a number"),
     ],
 )
 def test_mistakes_are_named(options, attributes, message):

@@ -9,12 +9,14 @@ from scipy import sparse
 from scipy.special import softmax
 
 from holdfast import HoldfastError, HoldfastWarning
+from holdfast.data.features import Features
 from holdfast.groups import Cells
 from holdfast.learners.trials import Result
 from holdfast.search.candidates import FAMILIES, candidates
+from holdfast.search.copies import copy_codes
 from holdfast.search.criterion import Criterion, violation
 from holdfast.search.run import search
-from holdfast.search.splits import copy_codes, leave_out_folds, stratified_folds
+from holdfast.search.splits import leave_out_folds, stratified_folds
 from holdfast.search.validation import HeldOut, Validation
 
 TASK = tied_task(500)
@@ -95,7 +97,7 @@ def test_violation_is_the_share_of_variance_that_the_attribute_explains():
 @given(st.lists(st.integers(0, 3), min_size=2, max_size=60), st.integers(0, 100))
 def test_folds_hold_every_row_out_once_and_spread_each_class(labels, seed):
     y = np.array(labels)
-    folds = stratified_folds(y, 0 * y, np.arange(len(y)), np.random.default_rng(seed))
+    folds = stratified_folds(y, y, np.arange(len(y)), np.random.default_rng(seed))
     assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(range(len(y)))
     assert all(sorted([*fold.train, *fold.held_out]) == list(range(len(y))) for fold in folds)
     assert np.ptp([np.bincount(y[f.held_out], minlength=4) for f in folds], axis=0).max() <= 1
@@ -109,13 +111,16 @@ def test_many_rows_get_one_fold_of_bounded_size():
 
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
 def test_copies_are_told_from_rows_that_are_alike_by_chance(kind):
-    rng = np.random.default_rng(0)
-    originals, y = rng.normal(size=(200, 2)), rng.integers(2, size=600)
-    copies = copy_codes(kind(np.tile(originals, (3, 1))), np.tile(y[:200], 3))
-    assert copies.tolist() == list(range(200)) * 3
-    for values in (3, 15):
-        by_chance = kind(rng.integers(values, size=(600, 2)))
-        assert copy_codes(by_chance, y).tolist() == list(range(600))
+    def found(matrix, group):
+        return copy_codes(Features(kind(matrix), matrix.shape[1]), group).tolist()
+
+    rng, distinct = np.random.default_rng(0), list(range(600))
+    rich = np.tile(rng.normal(size=(50, 40)).clip(0), (12, 1))
+    with pytest.warns(HoldfastWarning, match="Only 50 of the 600 rows differ"):
+        assert found(rich, np.arange(600) % 2) == list(range(50)) * 12
+    assert found(rich, rng.integers(2, size=600)) == distinct
+    product = rng.integers(150, size=600)
+    assert found(np.eye(150)[product], product % 2) == distinct
 
 
 def test_domains_are_held_out_whole_unless_that_ruins_a_fold():

@@ -10,6 +10,7 @@ import networkx as nx
 import numpy as np
 
 from holdfast.causal.graph import CausalGraph
+from holdfast.causal.separation import smallest_separator
 from holdfast.groups import MISSING, Cells, Codes, Floats, combine, sizes
 
 
@@ -71,12 +72,18 @@ def plan_balance(graph: CausalGraph, codes: Mapping[str, Codes]) -> Balance:
     return plan
 
 
+def untied(graph: CausalGraph, within: tuple[str, ...]) -> list[str]:
+    """The attributes that the graph makes independent of the label."""
+    return [a for a in graph.attributes if graph.separated([a], [graph.label], within)]
+
+
 def _plan(graph: CausalGraph, within: tuple[str, ...]) -> Balance:
     label = graph.label
-    tied = [a for a in graph.attributes if not graph.separated([a], [label], within)]
+    free = untied(graph, within)
+    tied = [a for a in graph.attributes if a not in free]
     direct = [a for a in tied if _valid(graph, Balance((a,), (label,), within))]
     # An observed cause of the label keeps its effect on it; it can stand in for the label.
-    causes = [a for a in tied if a not in direct and a in nx.ancestors(graph.dag, label)]
+    causes = [a for a in tied if a not in direct and _only_causes(graph, a, within)]
     plan = Balance(tuple(direct), (label,) if direct else (), within)
     for attribute in (a for a in tied if a not in direct + causes):
         confounders = [c for c in causes if c in nx.ancestors(graph.dag, attribute)]
@@ -87,6 +94,19 @@ def _plan(graph: CausalGraph, within: tuple[str, ...]) -> Balance:
         else:
             plan = replace(plan, unresolved=(*plan.unresolved, attribute))
     return plan
+
+
+def _only_causes(graph: CausalGraph, attribute: str, within: tuple[str, ...]) -> bool:
+    """Whether an attribute causes the label, with no hidden tie to it besides."""
+    dag = graph.dag
+    upstream = {graph.label, *nx.ancestors(dag, graph.label)}
+    dag.remove_edges_from([(attribute, node) for node in upstream])
+    others = [name for name in graph.attributes if name != attribute]
+    always = (*graph.selection, *within)
+    return (
+        attribute in upstream
+        and smallest_separator(dag, attribute, graph.label, always, others) is not None
+    )
 
 
 def _valid(graph: CausalGraph, plan: Balance) -> bool:

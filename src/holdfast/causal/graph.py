@@ -1,5 +1,6 @@
 """A causal graph with the role of every node, from shift types or from the user's own drawing."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ DEFAULT_LABEL = "label"
 DEFAULT_ENV = "env"
 MAX_NODES = 200
 
+_NEAR_MISS = re.compile("obs|sel|hidden|latent", re.IGNORECASE)
 _FLAGS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
@@ -92,6 +94,8 @@ def from_networkx(
         raise HoldfastError("The causal graph is undirected. Use a networkx.DiGraph.")
     check_size(len(drawing))
     dag = nx.relabel_nodes(nx.DiGraph(drawing), str)
+    if label not in dag:
+        dag = nx.relabel_nodes(dag, {DEFAULT_LABEL: label})
     if not nx.is_directed_acyclic_graph(dag):
         cycle = [source for source, _ in nx.find_cycle(dag)]
         raise HoldfastError(
@@ -104,6 +108,8 @@ def from_networkx(
             f"The nodes are {listing(dag)}."
         )
     others = sorted(set(dag) - {"Xc", "X"})
+    for node in others:
+        _check_marks(node, dag.nodes[node])
     selection = [node for node in others if _flag(dag, node, "selected", False)]
     columns = [n for n in others if _flag(dag, n, "observed", True) and n not in selection]
     named = {"label": label} if env is None else {"label": label, "env": env}
@@ -136,6 +142,16 @@ def _check_roles(columns: list[str]) -> None:
             f"{repeated[0]!r} has two roles. A column is the label, the environment or an "
             "attribute: name it once."
         )
+
+
+def _check_marks(node: str, marks: Iterable[object]) -> None:
+    """Styling is ignored, so a near miss of a mark that matters must not pass for styling."""
+    for mark in map(str, marks):
+        if mark not in ("observed", "selected") and _NEAR_MISS.search(mark):
+            raise HoldfastError(
+                f'Node {node!r} has the attribute {mark!r}. Mark a hidden node observed="no", and '
+                'a selection node selected="yes".'
+            )
 
 
 def _flag(dag: nx.DiGraph, node: str, key: str, default: bool) -> bool:

@@ -3,7 +3,7 @@
 Each gives *basic* features, which a textbook linear model would get, and *extra* ones.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +12,14 @@ from scipy import sparse
 
 from holdfast.data.dates import date_format, to_dates
 from holdfast.data.text import TextColumn
-from holdfast.data.values import factorize, is_numeric, looks_numeric, positions, to_numbers
+from holdfast.data.values import (
+    factorize,
+    has_decimal_comma,
+    is_numeric,
+    looks_numeric,
+    positions,
+    to_numbers,
+)
 from holdfast.errors import listing, warn
 from holdfast.groups import MISSING, Floats
 
@@ -23,6 +30,8 @@ _CLIP = 6.0
 _LARGEST = 1e150
 _ROWS_PER_PIECE = 100
 _MOST_PIECES = 12
+# In microseconds, which reach the placeholder years 1 and 9999.
+_EPOCH = pd.Timestamp(0, tz="UTC").as_unit("us")
 
 # Dense or sparse, [rows, features].
 Matrix = Any
@@ -37,6 +46,7 @@ class NumberColumn:
     scale: float
     knots: list[float]
     flags_blanks: bool
+    decimal_comma: bool = False
     kind: Literal["number"] = "number"
 
     @classmethod
@@ -54,7 +64,7 @@ class NumberColumn:
         # A column that never varied in training can hold anything now.
         if self.scale == 0:
             return self.encode_numbers(np.where(factorize(column)[0] == MISSING, np.nan, 0))
-        return self.encode_numbers(to_numbers(column))
+        return self.encode_numbers(to_numbers(column, self.decimal_comma))
 
     @np.errstate(over="ignore")
     def encode_numbers(self, numbers: Floats) -> tuple[Matrix, Matrix]:
@@ -137,7 +147,8 @@ def fit_column(column: pd.Series, curved: bool) -> Column:
     if not is_numeric(column) and (form := date_format(column)):
         return DateColumn.fit(column, form)
     if looks_numeric(column):
-        return NumberColumn.fit(str(column.name), to_numbers(column), curved)
+        fitted = NumberColumn.fit(str(column.name), to_numbers(column), curved)
+        return replace(fitted, decimal_comma=has_decimal_comma(column))
     return CategoryColumn.fit(column)
 
 
@@ -152,12 +163,12 @@ def _knots(known: Floats) -> list[float]:
 
 
 def _date_parts(dates: pd.Series) -> dict[str, Floats]:
-    season = 2 * np.pi * dates.dt.dayofyear.to_numpy(dtype=float) / 365.25
+    season = 2 * np.pi * dates.dt.day_of_year.to_numpy(dtype=float) / 365.25
     return {
-        "time": (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(dtype=float),
+        "time": (dates.dt.as_unit("us") - _EPOCH).dt.total_seconds().to_numpy(dtype=float),
         "season_sine": np.sin(season),
         "season_cosine": np.cos(season),
-        "weekday": dates.dt.dayofweek.to_numpy(dtype=float),
+        "weekday": dates.dt.day_of_week.to_numpy(dtype=float),
         "hour": dates.dt.hour.to_numpy(dtype=float),
     }
 

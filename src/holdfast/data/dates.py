@@ -31,8 +31,10 @@ def date_format(column: pd.Series) -> str | None:
     if not regional.mean() > 0.9:
         return None
     texts = texts[regional]
-    fitting = [form for form in _REGIONAL if _parse(texts[:1], form).notna().all()]
-    fitting = [form for form in fitting if _parse(texts, form).notna().all()]
+    sample = texts.iloc[:: len(texts) // 20 + 1]
+    plausible = [form for form in _REGIONAL if _parse(sample, form).notna().any()]
+    parsed = {form: _parse(texts, form).notna().sum() for form in plausible}
+    fitting = [form for form in plausible if parsed[form] == max(parsed.values()) > len(texts) / 2]
     if len(fitting) > 1:
         raise HoldfastError(
             f"Column {column.name!r} has dates like {texts.iloc[0]!r}, where the day and the "

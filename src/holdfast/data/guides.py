@@ -32,7 +32,9 @@ class Guide:
             numbers = to_numbers(column)[codes != MISSING]
             if (numbers % 1).any() or rows < _ROWS_PER_WHOLE_NUMBER * len(values):
                 shares = np.arange(1, _BINS) / _BINS
-                edges = np.unique(np.quantile(numbers, shares, method="lower"))
+                # Even where most rows are at the maximum, the others must be set apart from them.
+                last = numbers[numbers < numbers.max()].max()
+                edges = np.unique(np.quantile(numbers, shares, method="lower").clip(max=last))
                 warn(
                     f"{name!r} has {len(values)} different numbers, so it is treated as a quantity "
                     f"and cut into {len(edges) + 1} bins. If they are codes, put a letter in them."

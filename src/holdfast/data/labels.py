@@ -1,6 +1,6 @@
 """Labels as codes, and back in the user's own values."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from holdfast.groups import MISSING, Codes
 
 MAX_CLASSES = 1000
 
+_GLANCE = 30
+
 
 def as_labels(y: Any, rows: int) -> pd.Series:
     """A Series of the labels, named as `y` is, if it has a name."""
@@ -21,7 +23,8 @@ def as_labels(y: Any, rows: int) -> pd.Series:
         raise HoldfastError("This requires y to be passed, but the target y is None.")
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
-    if isinstance(y, pd.api.extensions.ExtensionArray):
+    # NumPy would turn a NaN among strings into the class "nan".
+    if isinstance(y, pd.api.extensions.ExtensionArray) or (isinstance(y, list) and np.ndim(y) == 1):
         y = pd.Series(y)
     if not isinstance(y, pd.Series):
         array = column_or_1d(y, warn=True)
@@ -31,16 +34,24 @@ def as_labels(y: Any, rows: int) -> pd.Series:
     return y
 
 
-def without_label(table: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
-    """`fit(frame, frame["y"])` must not learn from the label itself."""
-    name = str(labels.name)
-    repeated = name in table and table[name].astype(str).array.equals(labels.astype(str).array)
-    return table.drop(columns=name) if repeated else table
+def without_label(
+    table: pd.DataFrame, labels: pd.Series, named: Collection[object], not_features: Collection[str]
+) -> pd.DataFrame:
+    """Drop the columns in `named`, and warn of one that holds the label under another name."""
+    table = table.drop(columns=[name for name in named if name in table])
+    opening = list(map(str, labels.iloc[:_GLANCE]))
+    # In a few rows, a feature may match the label by chance.
+    for name in table.columns.difference(not_features) if len(labels) >= _GLANCE else []:
+        column = table[name]
+        same_start = list(map(str, column.iloc[:_GLANCE])) == opening
+        if same_start and list(map(str, column)) == list(map(str, labels)):
+            warn(f"Column {name!r} repeats the label, so the model will only copy it. Drop it.")
+    return table
 
 
 def encode_labels(labels: pd.Series) -> tuple[Codes, np.ndarray]:
     """Each row's code, and the sorted classes."""
-    refuse(labels, labels.isna().to_numpy(), "a blank label. Leave such rows out")
+    _refuse_blanks(labels)
     try:
         classes, codes = np.unique(labels.astype(object).to_numpy(), return_inverse=True)
     except TypeError as error:
@@ -71,12 +82,13 @@ def encode_labels(labels: pd.Series) -> tuple[Codes, np.ndarray]:
             f"The label {labels.name!r} has {len(classes)} classes in {len(labels)} rows. The "
             f"limit is {MAX_CLASSES}, with two rows each on average. Is it the right column?"
         )
+    _warn_of_twins(classes, "are separate classes")
     return codes, classes
 
 
 def match_labels(labels: pd.Series, classes: Sequence[object]) -> tuple[Codes, list[str]]:
     """Codes into the model's classes, then into any labels that it never saw; and their names."""
-    refuse(labels, labels.isna().to_numpy(), "a blank label. Leave such rows out")
+    _refuse_blanks(labels)
     names = [str(value) for value in classes]
     code_of = {_key(name): code for code, name in enumerate(names)}
     code_of |= {name: code for code, name in enumerate(names)}
@@ -117,6 +129,7 @@ def _from_file(column: pd.Series) -> pd.Series:
     """Labels as the file means them: one spelling for each class, and numbers as numbers."""
     if is_numeric(column):
         return column
+    _warn_of_twins(column.unique(), "are taken for one class")
     codes, values = factorize(column)
     classes = pd.Series(values, dtype=object)
     if set(values) <= {"True", "False"}:
@@ -124,6 +137,19 @@ def _from_file(column: pd.Series) -> pd.Series:
     elif classes.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
         classes = classes.astype(np.int64)
     return pd.Series(classes.to_numpy()[codes], index=column.index, name=column.name)
+
+
+def _warn_of_twins(labels: Iterable[object], fate: str) -> None:
+    seen: dict[str, str] = {}
+    for label in map(str, labels):
+        if (first := seen.setdefault(_key(label), label)) != label:
+            warn(f"The labels {first!r} and {label!r} differ only in spelling. They {fate}.")
+            return
+
+
+def _refuse_blanks(labels: pd.Series) -> None:
+    blank = labels.isna() | labels.astype(object).isin([""])
+    refuse(labels, blank.to_numpy(), "a blank label. Leave such rows out")
 
 
 def _key(label: str) -> str:

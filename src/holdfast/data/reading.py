@@ -15,13 +15,13 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError
 
+from holdfast.data.formats import format_of, is_gzip
 from holdfast.errors import HoldfastError, listing, warn
 
 MAX_COLUMNS = 20_000
 
 _LONGEST_FIELD = 2**30
 _ROWS_PER_BLOCK = 50_000
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SEPARATORS = {",": "','", ";": "';'", "\t": "tab", "|": "'|'"}
 _HEADER_HINT = "The first line must hold the column names, with no title above it."
 
@@ -30,23 +30,23 @@ def read_table(
     path: Path, encoding: str | None = None, separator: str | None = None
 ) -> pd.DataFrame:
     """Read the format that the suffix names; anything unknown is taken for CSV."""
-    suffix = (path.with_suffix("") if path.suffix == ".gz" else path).suffix.lower()
+    kind = format_of(path)
     try:
         if path.is_dir() or not path.exists():
             raise HoldfastError(f"There is no file {path}.")
         if path.is_file() and path.stat().st_size == 0:
             raise HoldfastError(f"{path} is empty. It needs a line of column names, then rows.")
-        if suffix in (".parquet", ".pq"):
+        if kind == "Parquet":
             _ignore(path, encoding=encoding, separator=separator)
             table = _read_parquet(path)
-        elif suffix in _WORKBOOKS:
+        elif kind == "workbook":
             _ignore(path, encoding=encoding, separator=separator)
             table = _read_workbook(path)
-        elif suffix in (".jsonl", ".ndjson", ".json"):
+        elif kind == "JSON Lines":
             _ignore(path, separator=separator)
             table = _read_json_lines(path, _codec(encoding))
         else:
-            default = "\t" if suffix in (".tsv", ".tab") else ","
+            default = "\t" if kind == "TSV" else ","
             table = _read_delimited(path, _codec(encoding), _separator(separator or default))
     except UnicodeError as error:
         raise HoldfastError(
@@ -54,7 +54,7 @@ def read_table(
             "cp1252 or --encoding utf-16, or save it as UTF-8."
         ) from error
     except (OSError, EOFError, zlib.error, pa.ArrowException, CalamineError) as error:
-        raise HoldfastError(f"Cannot read {path} as a {suffix or 'CSV'} file: {error}") from error
+        raise HoldfastError(f"Cannot read {path} as a {kind} file: {error}") from error
     return _tidy(table, path)
 
 
@@ -65,7 +65,21 @@ def _read_delimited(path: Path, codec: str, separator: str) -> pd.DataFrame:
         # In blocks, so that pandas packs the strings before all of them are in memory.
         blocks = iter(lambda: list(islice(rows, _ROWS_PER_BLOCK)), [])
         cells = [pd.DataFrame(block, dtype="string[pyarrow]") for block in blocks]
-    return _under_header(pd.concat(cells or [pd.DataFrame()], ignore_index=True), path)
+    table = _under_header(pd.concat(cells or [pd.DataFrame()], ignore_index=True), path)
+    if separator == ";":
+        _warn_of_thousands_points(table)
+    return table
+
+
+def _warn_of_thousands_points(table: pd.DataFrame) -> None:
+    """Where semicolons separate, 1.003 often means a thousand and three."""
+    for name, column in table.items():
+        pointed = column[column.str.contains(".", regex=False)]
+        if len(pointed) and pointed.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}").all():
+            warn(
+                f"Column {name!r} has values like {pointed.iloc[0]!r}, which are read as decimals. "
+                "If the point separates thousands, save the file without it."
+            )
 
 
 def _rows(file: IO[str], path: Path, separator: str) -> Iterator[list[str]]:
@@ -77,6 +91,8 @@ def _rows(file: IO[str], path: Path, separator: str) -> Iterator[list[str]]:
         for row in reader:
             if len(row) == width > 0:
                 yield row
+            elif width == 1 and not row:
+                yield [""]
             elif "".join(row).strip():
                 if width:
                     raise HoldfastError(
@@ -107,7 +123,7 @@ def _check_separator(header: list[str], path: Path, separator: str) -> None:
 
 
 def _open(path: Path, codec: str) -> IO[str]:
-    opener = gzip.open if path.suffix == ".gz" else open
+    opener = gzip.open if is_gzip(path) else open
     return opener(path, "rt", encoding=codec, newline="")
 
 
@@ -116,7 +132,7 @@ def _read_workbook(path: Path) -> pd.DataFrame:
         sheets = workbook.sheet_names
         if len(sheets) > 1:
             warn(f"{path} has {len(sheets)} sheets. Only the first, {sheets[0]!r}, is read.")
-        cells = workbook.parse(0, header=None, dtype=object, na_filter=False)
+        cells = pd.read_excel(workbook, header=None, dtype=object, na_filter=False)
     return _under_header(cells, path)
 
 
@@ -143,39 +159,35 @@ def _read_json_lines(path: Path, codec: str) -> pd.DataFrame:
 
 
 def _under_header(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
-    filled = _filled(cells)
+    filled = cells.notna() & cells.apply(lambda column: column.astype(str).str.strip() != "")
     if not filled.any(axis=None):
         raise HoldfastError(f"{path} is empty. It needs a line of column names, then rows.")
     first = int(filled.any(axis=1).argmax())
     if 2 * filled.iloc[first].sum() < filled.any().sum():
         names = listing(cells.iloc[first][filled.iloc[first]])
         raise HoldfastError(f"Most columns of {path} have no name, only {names}. {_HEADER_HINT}")
-    return cells.iloc[first + 1 :].set_axis([str(name) for name in cells.iloc[first]], axis=1)
+    # Spreadsheets leave empty rows at the end. Inner ones stay, to keep the row numbers.
+    used = filled.any(axis=1).to_numpy().nonzero()[0]
+    if gaps := used[-1] + 1 - first - len(used):
+        warn(
+            f"{path} has {gaps} empty row(s) among its data. They count in row numbers, and "
+            "predict gives each a line."
+        )
+    header = [str(name) for name in cells.iloc[first]]
+    table = cells.iloc[first + 1 : used[-1] + 1].set_axis(header, axis=1)
+    return table.loc[:, filled.any().to_numpy()]
 
 
 def _tidy(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """Drop the padding that spreadsheets leave. Inner empty rows stay, to keep row numbers."""
     if table.shape[1] > MAX_COLUMNS:
         raise HoldfastError(f"{path} has {table.shape[1]} columns; the limit is {MAX_COLUMNS}.")
+    if len(table) == 0:
+        raise HoldfastError(f"{path} has no rows of data.")
     table = table.set_axis([str(name).strip() for name in table.columns], axis=1)
-    filled = _filled(table)
-    nameless = [bool(re.fullmatch(r"(Unnamed: \d+)?", name)) for name in table.columns]
-    if filled.loc[:, nameless].any(axis=None):
+    named = [not re.fullmatch(r"(Unnamed: \d+)?", name) for name in table.columns]
+    if not all(named):
         warn(f"{path} has a column with no name, such as a row index. It is left out.")
-    used_rows = filled.any(axis=1).to_numpy().nonzero()[0]
-    if len(used_rows) == 0:
-        raise HoldfastError(f"{path} has no rows of data, only column names.")
-    if gaps := used_rows[-1] + 1 - len(used_rows):
-        warn(
-            f"{path} has {gaps} empty row(s) among its data. "
-            "They count in row numbers, and predict gives each a line."
-        )
-    table = table.iloc[: used_rows[-1] + 1, [not flag for flag in nameless]]
-    return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="data row"))
-
-
-def _filled(table: pd.DataFrame) -> pd.DataFrame:
-    return table.notna() & table.apply(lambda column: column.astype(str).str.strip() != "")
+    return table.loc[:, named].set_axis(pd.RangeIndex(1, len(table) + 1, name="data row"))
 
 
 def _codec(encoding: str | None) -> str:

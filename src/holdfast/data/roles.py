@@ -19,10 +19,6 @@ class Roles:
     # Attributes and the environment are features only if they are named here.
     keep: tuple[str, ...] = ()
 
-    @classmethod
-    def of(cls, text: Names, drop: Names, keep: Names) -> "Roles":
-        return cls(as_names(text), as_names(drop), as_names(keep))
-
     @property
     def names(self) -> tuple[str, ...]:
         return (*self.text, *self.drop, *self.keep)

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from scipy import stats
 
-from holdfast.causal.balancing import Balance, plan_balance
+from holdfast.causal.balancing import Balance, plan_balance, untied
 from holdfast.causal.constraints import Constraint
 from holdfast.causal.graph import CausalGraph
 from holdfast.data.task import Tie
@@ -13,6 +15,8 @@ from holdfast.errors import HoldfastError, listing, warn
 from holdfast.groups import MISSING, Cells, Codes, combine, count
 
 MAX_GROUPS = 20_000
+
+_SURE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,10 @@ class Shift:
                 warn(_why_vacuous(graph, constraint, codes))
             else:
                 cells[constraint.attribute] = found
-        return cls(graph, codes, cells, _usable(plan_balance(graph, codes), graph, codes))
+        plan = _usable(plan_balance(graph, codes), graph, codes)
+        for name in untied(graph, plan.within):
+            _warn_if_tied(Balance((name,), (graph.label,), plan.within), codes)
+        return cls(graph, codes, cells, plan)
 
     @property
     def y(self) -> Codes:
@@ -107,6 +114,23 @@ def _usable(plan: Balance, graph: CausalGraph, codes: Mapping[str, Codes]) -> Ba
     # Full coverage with nothing to compare means attributes that are constant: no tie is left.
     stuck = plan.attributes if plan.coverage(codes) < 1 - 1e-9 else ()
     return Balance((), (), plan.within, (*plan.unresolved, *stuck))
+
+
+def _warn_if_tied(pair: Balance, codes: Mapping[str, Codes]) -> None:
+    """Pearson's test, within environments. A weight is a cell's expected count over its own."""
+    weights = pair.weights(codes)
+    known = weights > 0
+    if not known.any():
+        return
+    names = (*pair.attributes, *pair.given)
+    rows = pd.DataFrame({name: codes[name][known] for name in names})
+    pool = combine([codes[name] for name in pair.within], len(known))[known]
+    freedom = (rows.groupby(pool).nunique() - 1).prod(axis=1).sum()
+    if freedom and stats.chi2.sf((1 / weights[known] - 1).sum(), freedom) < _SURE:
+        warn(
+            f"{names[0]!r} is declared independent of the label, but the data tie them. A wrong "
+            "constraint does harm: consider causal, confounded or selected."
+        )
 
 
 def _why_vacuous(graph: CausalGraph, constraint: Constraint, codes: Mapping[str, Codes]) -> str:

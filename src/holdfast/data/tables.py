@@ -1,6 +1,6 @@
 """Whatever Python callers pass as X, and columns found by name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -65,9 +65,7 @@ def guide_columns(
 ) -> dict[str, pd.Series]:
     """Each attribute and the environment, from beside X or else from within it."""
     rows = table.shape[0]
-    columns = side_columns(
-        attributes, graph.guides if has_keys(attributes) else graph.attributes, rows
-    )
+    columns = side_columns(attributes, graph, rows)
     if env is not None and graph.env is not None:
         columns[graph.env] = _series(env, graph.env, rows)
     inside = [name for name in graph.guides if name not in columns]
@@ -82,23 +80,21 @@ def guide_columns(
     return columns | {name: table[name] for name in inside}
 
 
-def has_keys(attributes: Any) -> bool:
-    return isinstance(attributes, Mapping | pd.DataFrame)
-
-
-def side_columns(attributes: Any, names: Iterable[str], rows: int) -> dict[str, pd.Series]:
+def side_columns(
+    attributes: Any, graph: CausalGraph, rows: int, extra: Sequence[str] = ()
+) -> dict[str, pd.Series]:
     """The columns passed beside X: a table or mapping by name, or the one attribute by itself."""
-    declared = list(names)
+    declared = [*graph.guides, *extra]
     if attributes is None:
         return {}
-    if has_keys(attributes):
+    if isinstance(attributes, Mapping | pd.DataFrame):
         columns = {str(name): values for name, values in attributes.items()}
-    elif len(declared) == 1:
-        columns = {declared[0]: attributes}
+    elif len(graph.attributes) == 1:
+        columns = {graph.attributes[0]: attributes}
     else:
         raise HoldfastError(
             "Pass attributes= as a DataFrame whose columns are the declared attributes: "
-            f"{listing(declared) or 'none so far'}."
+            f"{listing(graph.attributes) or 'none so far'}."
         )
     for name in columns:
         if name not in declared:

@@ -14,8 +14,8 @@ from holdfast.groups import MISSING, Codes, Floats
 # "None" and "-" are absent on purpose: they are often real categories.
 BLANKS = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "nat"})
 
-# Leading zeros mark a code, so "007" and "7" stay apart.
-_PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)\.\d+")
+# Only whole numbers are respelt: "007" and "250.10" may be codes, apart from "7" and "250.1".
+_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
 _DECIMAL_COMMA = r"[+-]?\d+,\d+(?:e[+-]?\d+)?"
 _THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
 _DRESSED_NUMBER = r"[(+\-\u2212]?[$€£¥]?\s?[+-]?\d[\d,.'\u2019\s]*\s?[%$€£¥]?\)?"
@@ -28,7 +28,7 @@ def spelling(value: object) -> str | None:
         text = unicodedata.normalize("NFC", value).strip()
         if text.casefold() in BLANKS:
             return None
-        return spelling(float(text)) if _PLAIN_NUMBER.fullmatch(text) else text
+        return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
     if isinstance(value, bool | np.bool_ | numbers.Integral):
         return str(value)
     if isinstance(value, float | np.floating):
@@ -75,15 +75,21 @@ def looks_numeric(column: pd.Series) -> bool:
     return bool(numeric.all() and not coded.any())
 
 
-def to_numbers(column: pd.Series) -> Floats:
-    """The column as finite floats, with NaN for blanks."""
+def has_decimal_comma(column: pd.Series) -> bool:
+    return not is_numeric(column) and _settles_on_comma(
+        pd.Series(factorize(column)[1], dtype=object)
+    )
+
+
+def to_numbers(column: pd.Series, decimal_comma: bool = False) -> Floats:
+    """The column as finite floats, with NaN for blanks. `decimal_comma` settles 1,234."""
     if pd.api.types.is_timedelta64_dtype(column):
         column = column.dt.total_seconds()
     if is_numeric(column):
         parsed = column.to_numpy(dtype=float, na_value=np.nan)
     else:
         codes, values = factorize(column)
-        distinct = _parse(pd.Series(values, dtype=object))
+        distinct = _parse(pd.Series(values, dtype=object), decimal_comma)
         parsed = np.append(distinct, np.nan)[codes]
         refuse(
             column,
@@ -111,11 +117,15 @@ def place(column: pd.Series, position: int) -> str:
     return f"row {position + 1}" if name is None else f"{name} {column.index[position]}"
 
 
-def _parse(texts: pd.Series) -> Floats:
+def _settles_on_comma(texts: pd.Series) -> bool:
+    """A column of values like 1,234 could mean either; one value like 1,5 settles it."""
+    with_comma = texts[texts.str.fullmatch(_DECIMAL_COMMA, case=False).astype(bool)]
+    return not with_comma.str.fullmatch(_THOUSANDS).all()
+
+
+def _parse(texts: pd.Series, decimal_comma: bool = False) -> Floats:
     texts = texts.str.casefold().replace({"true": "1", "false": "0"})
-    with_comma = texts[texts.str.fullmatch(_DECIMAL_COMMA).astype(bool)]
-    # A column of values like 1,234 could mean either; one value like 1,5 settles it.
-    if not with_comma.str.fullmatch(_THOUSANDS).all() and not texts.str.contains(r"\.").any():
+    if (decimal_comma or _settles_on_comma(texts)) and not texts.str.contains(r"\.").any():
         texts = texts.str.replace(",", ".")
     return pd.to_numeric(texts, errors="coerce").to_numpy(dtype=float)
 

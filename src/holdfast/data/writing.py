@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from holdfast.data.formats import format_of, is_gzip
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.groups import Floats
 
@@ -16,22 +17,24 @@ _FORMULA = re.compile(r"(?![+-][\d.]*$)\s*[=+\-@]")
 
 def write_predictions(probabilities: Floats, classes: np.ndarray, path: Path | None) -> None:
     """In the format that the suffix names, or else as CSV. With no path, to standard output."""
-    suffix = "" if path is None else path.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".ods"):
+    kind = "CSV" if path is None else format_of(path)
+    if kind == "workbook" or (kind == "Parquet" and path is not None and is_gzip(path)):
         raise HoldfastError(f"Cannot write {path}. Use .csv, .tsv, .parquet or .jsonl.")
-    exact = suffix in (".parquet", ".pq", ".jsonl", ".ndjson", ".json")
+    exact = kind in ("Parquet", "JSON Lines")
+    compression = "gzip" if path is not None and is_gzip(path) else None
     table = pd.DataFrame(probabilities, columns=[f"probability_{name}" for name in classes])
     table.insert(0, "prediction", (classes if exact else _inert(classes))[probabilities.argmax(1)])
     try:
-        if suffix in (".parquet", ".pq"):
+        if kind == "Parquet":
             table.to_parquet(path, index=False)
         elif exact:
             table.to_json(
-                path, orient="records", lines=True, force_ascii=False, double_precision=15
+                path, orient="records", lines=True, double_precision=15, compression=compression
             )
         else:
+            separator = "\t" if kind == "TSV" else ","
             table.to_csv(
-                path or sys.stdout.buffer, sep="\t" if suffix == ".tsv" else ",", index=False
+                path or sys.stdout.buffer, sep=separator, index=False, compression=compression
             )
     except BrokenPipeError:
         raise

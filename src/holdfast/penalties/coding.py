@@ -44,6 +44,14 @@ def batch_codes(values: Any, name: str, rows: int, device: torch.device) -> Tens
     return codes.where(known, MISSING)
 
 
+def refuse_identifier(codes: Tensor, name: str) -> None:
+    if len(codes.unique()) == len(codes) > 2 * _ROWS_TO_CALL_CONTINUOUS:
+        raise HoldfastError(
+            f"{name!r} has a different value in each of the {len(codes)} rows, so its cells would "
+            "be single rows. Merge its values, or cut them into bins."
+        )
+
+
 def cell_codes(attribute: Tensor, given: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """Each row's stratum and cell, in [0, rows). The cell is MISSING where any code is."""
     stratum = torch.zeros_like(attribute)

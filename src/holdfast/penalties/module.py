@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from holdfast.causal.constraints import derive_constraints, why_unconstrained
 from holdfast.causal.declaration import GraphSource, declare
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL
 from holdfast.errors import HoldfastError, listing, one_of, suggestion, warn
-from holdfast.penalties.coding import batch_codes, cell_codes
+from holdfast.penalties.coding import batch_codes, cell_codes, refuse_identifier
 from holdfast.penalties.mmd import DEFAULT_GAMMA, KERNELS, REDUCTIONS, conditional_mmd, lay_out
 
 # Batches that may pass with nothing to compare before the user is told.
@@ -93,6 +94,9 @@ class CACMPenalty(nn.Module):
         }
         if rows == 0:
             return logits.sum((-1, -2))
+        if self._batches == 0:
+            for constraint in self.constraints:
+                refuse_identifier(codes[constraint.attribute], constraint.attribute)
         # In the canonical graph, leaving out the environment changes nothing else.
         pairs = [
             cell_codes(codes[c.attribute], [codes[name] for name in c.given if name in codes])
@@ -112,7 +116,7 @@ class CACMPenalty(nn.Module):
         graph = self._graph
         if attributes is not None and not hasattr(attributes, "items"):
             raise HoldfastError(f"Pass attributes as a dict, by name: {listing(graph.attributes)}.")
-        columns = {} if attributes is None else dict(attributes.items())
+        columns = {} if attributes is None else {str(name): a for name, a in attributes.items()}
         for name in columns:
             if name not in graph.guides:
                 raise HoldfastError(f"Unknown attribute {name!r}. {suggestion(name, graph.guides)}")
@@ -146,12 +150,18 @@ class CACMPenalty(nn.Module):
 
 
 def _weights(weight: float | Mapping[str, float], names: list[str]) -> list[float]:
-    by_name = weight if isinstance(weight, Mapping) else dict.fromkeys(names, weight)
+    by_name = (
+        {str(name): value for name, value in weight.items()}
+        if isinstance(weight, Mapping)
+        else dict.fromkeys(names, weight)
+    )
     for name, value in by_name.items():
         if name not in names:
             raise HoldfastError(
                 f"{name!r} has a weight but no constraint. {suggestion(name, names)}"
             )
-        if not 0 <= value < math.inf:
-            raise HoldfastError(f"The weight of {name!r} must be finite and not negative: {value}.")
+        if not isinstance(value, Real) or not 0 <= value < math.inf:
+            raise HoldfastError(
+                f"The weight of {name!r} must be a number, and not negative: {value}."
+            )
     return [float(by_name.get(name, 1.0)) for name in names]

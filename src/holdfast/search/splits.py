@@ -3,11 +3,8 @@
 import math
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from holdfast.data.columns import Matrix
-from holdfast.groups import MISSING, Codes, combine, count, sizes
+from holdfast.groups import MISSING, Codes, count
 from holdfast.learners.trials import Fold
 
 FOLDS = 5
@@ -15,31 +12,13 @@ FOLDS = 5
 # More held-out rows than this sharpen the choice too little to pay for another fold.
 _ENOUGH_ROWS = 20_000
 _MOST_LOGITS = 400_000
-_FEW_PATTERNS = 100
 
 
-def copy_codes(matrix: Matrix, y: Codes) -> Codes:
-    """One code for each original row, shared by its copies, which must not straddle a split.
-
-    Rows that are alike by chance are no copies. They are told by having few patterns in all, or
-    labels that often disagree.
-    """
-    if sparse.issparse(matrix):
-        keys = matrix @ np.random.default_rng(0).normal(size=matrix.shape[1])
-    else:
-        keys = pd.util.hash_pandas_object(pd.DataFrame(matrix, copy=False), index=False)
-    pattern = pd.factorize(keys)[0]
-    alike = sizes(pattern)
-    disputed = sizes(combine([pattern, y], len(y))) < alike
-    by_chance = count(pattern) < _FEW_PATTERNS or disputed.sum() > 0.2 * (alike > 1).sum()
-    return np.arange(len(y)) if by_chance else pattern
-
-
-def stratified_folds(y: Codes, cell: Codes, copy: Codes, rng: np.random.Generator) -> list[Fold]:
-    """Deal each cell's rows out in turn. All folds are used where rows are few, else the first."""
+def stratified_folds(y: Codes, group: Codes, copy: Codes, rng: np.random.Generator) -> list[Fold]:
+    """Deal each group's rows out in turn. All folds are used where rows are few, else the first."""
     rows, originals = len(y), np.unique(copy, return_index=True)[1]
     parts = min(max(FOLDS, math.ceil(rows / _enough(y))), len(originals))
-    order = np.lexsort((rng.random(len(originals)), cell[originals], y[originals]))
+    order = np.lexsort((rng.random(len(originals)), group[originals]))
     part = (np.argsort(order) % parts)[copy]
     used = min(parts, max(round(_enough(y) * parts / rows), 1))
     return [Fold(np.flatnonzero(part != p), np.flatnonzero(part == p)) for p in range(used)]

@@ -5,12 +5,14 @@ from typing import Literal
 
 import numpy as np
 
+from holdfast.causal.balancing import untied
 from holdfast.data.shift import Shift
 from holdfast.data.task import Task
 from holdfast.groups import MISSING, Cells, Codes, Floats, combine
 from holdfast.learners.trials import Fold
 from holdfast.metrics.weighted import effective_rows
-from holdfast.search.splits import FOLDS, copy_codes, leave_out_folds, stratified_folds
+from holdfast.search.copies import copy_codes
+from holdfast.search.splits import FOLDS, leave_out_folds, stratified_folds
 
 Method = Literal["reweighted", "permuted", "leave-out", "ordinary", "heuristic"]
 
@@ -51,7 +53,8 @@ class Validation:
 
 def plan_validation(task: Task, shift: Shift, rng: np.random.Generator) -> Validation:
     y, plan, permuted = task.y, shift.balance, task.permuted is not None
-    copy = copy_codes(task.features.matrix, y)
+    group = combine([y, *(shift.codes[name] - MISSING for name in shift.graph.guides)], len(y))
+    copy = copy_codes(task.features, group)
     weights: Floats = np.ones(len(y))
     balanced, coverage = None, 1.0
     method: Method = "ordinary"
@@ -65,7 +68,8 @@ def plan_validation(task: Task, shift: Shift, rng: np.random.Generator) -> Valid
         method = "permuted" if permuted else "heuristic"
         columns = (*columns, *plan.unresolved) if permuted else plan.unresolved
     if method == "ordinary":
-        for name in reversed(shift.graph.guides):
+        env = [] if shift.graph.env is None else [shift.graph.env]
+        for name in (*env, *untied(shift.graph, plan.within)):
             if folds := leave_out_folds(y, shift.codes[name], rng):
                 method, columns = "leave-out", (name,)
                 # Each fold lacks a whole domain, so the final model is trained on them all.
@@ -73,8 +77,7 @@ def plan_validation(task: Task, shift: Shift, rng: np.random.Generator) -> Valid
                 serving = slice(-1, None)
                 break
     if not folds:
-        guides = [shift.codes[name] - MISSING for name in shift.graph.guides]
-        folds = stratified_folds(y, combine(guides, len(y)), copy, rng)
+        folds = stratified_folds(y, group, copy, rng)
     rows = np.concatenate([fold.held_out for fold in folds])
     part = np.repeat(np.arange(len(folds)), [len(fold.held_out) for fold in folds])
     if len(folds) == 1:
