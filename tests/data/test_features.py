@@ -48,6 +48,20 @@ def test_any_finite_numbers_give_bounded_features(numbers):
     assert (abs(encode(numbers).matrix) <= 6).all()
 
 
+CELLS = ["1", "-2.50", "1e3", " 4", "007", "", "NaN", "?", "x", "true", "0,5"]
+
+
+@given(st.lists(st.sampled_from(CELLS), min_size=1, max_size=5))
+def test_the_quick_way_to_read_numbers_changes_nothing(texts):
+    def outcome(dtype):
+        try:
+            return encode(pd.Series(texts * 2, dtype=dtype)).matrix.tolist()
+        except HoldfastError as error:
+            return str(error)
+
+    assert outcome("string[pyarrow]") == outcome(object)
+
+
 def test_one_wild_value_does_not_flatten_a_column():
     features = encode([*np.linspace(0, 1, 500), 1e9])
     assert features.matrix[:500, 0].std() == pytest.approx(1, abs=0.05)
@@ -72,6 +86,7 @@ def test_a_decimal_comma_is_remembered():
     np.testing.assert_array_equal(encode(train, ["1,250"]).matrix, encode(train, [1.25]).matrix)
 
 
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 parses only the years 1677 to 2262")
 def test_placeholder_dates_are_late_and_early():
     time = encode(["2020-01-01", "2021-01-01"], ["9999-12-31", "0001-01-01"]).matrix[:, 0]
     assert time.tolist() == [6, -6]

@@ -249,7 +249,7 @@ def run() -> None:
 def _labelled(
     path: Path, label: str, encoding: str | None = None, separator: str | None = None
 ) -> tuple["pd.DataFrame", "pd.Series"]:
-    from holdfast.data.labels import split_labels
+    from holdfast.data.labelled import split_labels
     from holdfast.data.reading import read_table
 
     return split_labels(read_table(path, encoding, separator), label)

@@ -19,6 +19,7 @@ from holdfast.data.values import (
     looks_numeric,
     positions,
     to_numbers,
+    typed,
 )
 from holdfast.errors import listing, warn
 from holdfast.groups import MISSING, Floats
@@ -144,6 +145,7 @@ def fit_column(column: pd.Series, curved: bool) -> Column:
     """Fit the transform that suits the column's values."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return CategoryColumn.fit(column)
+    column = typed(column)
     if not is_numeric(column) and (form := date_format(column)):
         return DateColumn.fit(column, form)
     if looks_numeric(column):

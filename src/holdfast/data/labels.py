@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
-from holdfast.data.tables import as_table, require, respell
-from holdfast.data.values import factorize, is_numeric, place, refuse, spelling
+from holdfast.data.values import is_numeric, refuse, spelling
 from holdfast.errors import HoldfastError, listing, warn
-from holdfast.groups import MISSING, Codes
+from holdfast.groups import Codes
 
 MAX_CLASSES = 1000
 
@@ -82,7 +81,7 @@ def encode_labels(labels: pd.Series) -> tuple[Codes, np.ndarray]:
             f"The label {labels.name!r} has {len(classes)} classes in {len(labels)} rows. The "
             f"limit is {MAX_CLASSES}, with two rows each on average. Is it the right column?"
         )
-    _warn_of_twins(classes, "are separate classes")
+    warn_of_twins(classes, "are separate classes")
     return codes, classes
 
 
@@ -108,38 +107,7 @@ def match_labels(labels: pd.Series, classes: Sequence[object]) -> tuple[Codes, l
     return np.array(codes)[rows], names
 
 
-def split_labels(table: pd.DataFrame, label: str) -> tuple[pd.DataFrame, pd.Series]:
-    """A file's labelled rows, as the other columns and the labels."""
-    table = respell(as_table(table), [label])
-    require(table, [label], "is the label")
-    labelled = factorize(table[label])[0] != MISSING
-    if not labelled.any():
-        raise HoldfastError(f"The label {label!r} is blank in every row.")
-    unlabelled = table[~labelled].map(spelling).notna().any(axis=1)
-    if unlabelled.any():
-        warn(
-            f"{unlabelled.sum()} of {len(table)} rows have no {label!r} (the first is "
-            f"{place(unlabelled, int(unlabelled.argmax()))}) and are left out."
-        )
-    table = table[labelled]
-    return table.drop(columns=label), _from_file(table[label])
-
-
-def _from_file(column: pd.Series) -> pd.Series:
-    """Labels as the file means them: one spelling for each class, and numbers as numbers."""
-    if is_numeric(column):
-        return column
-    _warn_of_twins(column.unique(), "are taken for one class")
-    codes, values = factorize(column)
-    classes = pd.Series(values, dtype=object)
-    if set(values) <= {"True", "False"}:
-        classes = classes == "True"
-    elif classes.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
-        classes = classes.astype(np.int64)
-    return pd.Series(classes.to_numpy()[codes], index=column.index, name=column.name)
-
-
-def _warn_of_twins(labels: Iterable[object], fate: str) -> None:
+def warn_of_twins(labels: Iterable[object], fate: str) -> None:
     seen: dict[str, str] = {}
     for label in map(str, labels):
         if (first := seen.setdefault(_key(label), label)) != label:

@@ -72,7 +72,7 @@ def guide_columns(
     table = pd.DataFrame() if sparse.issparse(table) else respell(table, inside)
     if inside and list(table.columns) == array_names(table.shape[1]):
         raise HoldfastError(
-            f"X has no column names, so {listing(inside)} cannot be found in it. Pass the values "
+            f"X has no column {listing(inside)}. Where X has no column names, pass the values "
             "beside it, as attributes= and env=."
         )
     drawn = 'is an attribute or the environment (in a graph, mark hidden nodes observed="no")'

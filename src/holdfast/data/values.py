@@ -64,6 +64,21 @@ def is_numeric(column: pd.Series) -> bool:
     return bool(pd.api.types.is_numeric_dtype(column))
 
 
+def typed(column: pd.Series) -> pd.Series:
+    """Text that is all plain numbers as floats, and any other column as it is.
+
+    This only saves time: the rules for one value after another give the same.
+    """
+    if not isinstance(column.dtype, pd.StringDtype) or column.str.fullmatch(r"0\d+").any():
+        return column
+    filled = column.mask(column.str.lower().isin(BLANKS))
+    try:
+        plain = filled.astype("float64[pyarrow]").astype(float)
+    except ValueError:
+        return column
+    return column if np.isinf(plain).any() else plain
+
+
 def looks_numeric(column: pd.Series) -> bool:
     """Whether every value is written as a number of some sort, and none as a zero-padded code."""
     if is_numeric(column) or pd.api.types.is_timedelta64_dtype(column):
@@ -85,8 +100,8 @@ def to_numbers(column: pd.Series, decimal_comma: bool = False) -> Floats:
     """The column as finite floats, with NaN for blanks. `decimal_comma` settles 1,234."""
     if pd.api.types.is_timedelta64_dtype(column):
         column = column.dt.total_seconds()
-    if is_numeric(column):
-        parsed = column.to_numpy(dtype=float, na_value=np.nan)
+    if is_numeric(plain := typed(column)):
+        parsed = plain.to_numpy(dtype=float, na_value=np.nan)
     else:
         codes, values = factorize(column)
         distinct = _parse(pd.Series(values, dtype=object), decimal_comma)

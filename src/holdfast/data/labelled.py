@@ -1,0 +1,41 @@
+"""The label column of a file, where blanks and stray spellings are to be expected."""
+
+import numpy as np
+import pandas as pd
+
+from holdfast.data.labels import warn_of_twins
+from holdfast.data.tables import as_table, require, respell
+from holdfast.data.values import factorize, is_numeric, place, spelling
+from holdfast.errors import HoldfastError, warn
+from holdfast.groups import MISSING
+
+
+def split_labels(table: pd.DataFrame, label: str) -> tuple[pd.DataFrame, pd.Series]:
+    """A file's labelled rows, as the other columns and the labels."""
+    table = respell(as_table(table), [label])
+    require(table, [label], "is the label")
+    labelled = factorize(table[label])[0] != MISSING
+    if not labelled.any():
+        raise HoldfastError(f"The label {label!r} is blank in every row.")
+    unlabelled = table[~labelled].map(spelling).notna().any(axis=1)
+    if unlabelled.any():
+        warn(
+            f"{unlabelled.sum()} of {len(table)} rows have no {label!r} (the first is "
+            f"{place(unlabelled, int(unlabelled.argmax()))}) and are left out."
+        )
+    table = table[labelled]
+    return table.drop(columns=label), _from_file(table[label])
+
+
+def _from_file(column: pd.Series) -> pd.Series:
+    """Labels as the file means them: one spelling for each class, and numbers as numbers."""
+    if is_numeric(column):
+        return column
+    warn_of_twins(column.unique(), "are taken for one class")
+    codes, values = factorize(column)
+    classes = pd.Series(values, dtype=object)
+    if set(values) <= {"True", "False"}:
+        classes = classes == "True"
+    elif classes.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
+        classes = classes.astype(np.int64)
+    return pd.Series(classes.to_numpy()[codes], index=column.index, name=column.name)
