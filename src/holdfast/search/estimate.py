@@ -26,9 +26,10 @@ def estimate(correct: np.ndarray, validation: Validation) -> Estimate:
     if validation.coverage < MIN_COVERAGE:
         return Estimate(accuracy, None)
     low, high = wilson_interval(accuracy, validation.effective_rows)
-    if validation.method == "leave-out":
-        # Rows of one domain err together, so the domains are the sample.
-        by_domain = np.bincount(validation.part, correct) / np.bincount(validation.part)
-        half = stats.t.ppf((1 + CONFIDENCE) / 2, len(by_domain) - 1) * stats.sem(by_domain)
+    # The rows of a part share a model, a choice and perhaps a domain, so they err together.
+    right, mass = (np.bincount(validation.part, w) for w in (weights * correct, weights))
+    by_part = right[mass > 0] / mass[mass > 0]
+    if len(by_part) > 1:
+        half = stats.t.ppf((1 + CONFIDENCE) / 2, len(by_part) - 1) * stats.sem(by_part)
         low, high = max(min(low, accuracy - half), 0), min(max(high, accuracy + half), 1)
     return Estimate(accuracy, (float(low), float(high)))
