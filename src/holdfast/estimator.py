@@ -113,11 +113,10 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         label_names = {label_column, self.label, None if self.graph is None else graph.label}
         drop = [name for name in as_names(self.drop) if name not in label_names]
         roles = Roles(as_names(self.text), tuple(drop), as_names(self.keep))
+        guides = guide_columns(graph, table, attributes, env)
         names = list(table.columns) if has_names(X) else None
         if names is not None:
             table = respell(table, [*graph.guides, *roles.names])
-        guides = guide_columns(graph, table, attributes, env)
-        if names is not None:
             table = without_label(table, labels, label_names, [*graph.guides, *roles.drop])
         model = fit_model(table, labels.rename(graph.label), guides, graph, roles, options)
         width = table.shape[1] if names is None else len(names)

@@ -29,7 +29,7 @@ def declare(
                 "A graph already says how everything relates. Give either the graph, or shifts "
                 "with the anti-causal and same-population options."
             )
-        return from_networkx(drawing(graph), label=label, env=env)
+        return from_networkx(_drawing(graph), label=label, env=env)
     if shifts is not None and not isinstance(shifts, Mapping):
         raise HoldfastError(
             f"shifts must map each attribute to its type, as in {{'sex': 'selected'}}, not be a "
@@ -49,7 +49,7 @@ def declare(
     )
 
 
-def drawing(graph: GraphSource) -> nx.DiGraph:
+def _drawing(graph: GraphSource) -> nx.DiGraph:
     """A networkx graph from itself, from DOT text or from the path of a DOT file."""
     if isinstance(graph, nx.Graph):
         return graph

@@ -82,7 +82,7 @@ def from_shifts(
             selection.append(own(f"S({attribute})"))
             edges += [(label, selection[-1]), (attribute, selection[-1])]
     nodes = tuple(dict.fromkeys([*columns, *(node for edge in edges for node in edge)]))
-    check_size(len(nodes))
+    _check_size(len(nodes))
     return CausalGraph(nodes, tuple(edges), features, label, env, tuple(shifts), tuple(selection))
 
 
@@ -92,7 +92,7 @@ def from_networkx(
     """Roles from a graph whose nodes may carry `observed="no"` or `selected="yes"`."""
     if not drawing.is_directed():
         raise HoldfastError("The causal graph is undirected. Use a networkx.DiGraph.")
-    check_size(len(drawing))
+    _check_size(len(drawing))
     dag = nx.relabel_nodes(nx.DiGraph(drawing), str)
     if label not in dag:
         dag = nx.relabel_nodes(dag, {DEFAULT_LABEL: label})
@@ -127,7 +127,7 @@ def from_networkx(
     )
 
 
-def check_size(nodes: int) -> None:
+def _check_size(nodes: int) -> None:
     if nodes > MAX_NODES:
         raise HoldfastError(
             f"The causal graph has {nodes} nodes; the limit is {MAX_NODES}. "

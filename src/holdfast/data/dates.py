@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from holdfast.data.values import factorize, refuse
+from holdfast.data.values import distinct_texts, factorize, refuse
 from holdfast.errors import HoldfastError
 from holdfast.groups import MISSING
 
@@ -23,7 +23,7 @@ def date_format(column: pd.Series) -> str | None:
     """The format of a column of dates, or None if it is something else."""
     if pd.api.types.is_datetime64_any_dtype(column):
         return ISO
-    texts = pd.Series(factorize(column)[1], dtype=object)
+    texts = distinct_texts(column)
     # A stray value must not turn dates into categories: `to_dates` will name it.
     if texts.str.fullmatch(_ISO_SHAPE).mean() > 0.9:
         return ISO

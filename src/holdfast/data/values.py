@@ -53,6 +53,10 @@ def factorize(column: pd.Series) -> tuple[Codes, list[str]]:
     return positions(texts, values)[raw], values
 
 
+def distinct_texts(column: pd.Series) -> pd.Series:
+    return pd.Series(factorize(column)[1], dtype=object)
+
+
 def positions(texts: Sequence[str | None], values: list[str]) -> Codes:
     """Where each text is in `values`, or MISSING. One more MISSING follows, for code -1 to pick."""
     position = {value.casefold(): code for code, value in enumerate(values)}
@@ -83,7 +87,7 @@ def looks_numeric(column: pd.Series) -> bool:
     """Whether every value is written as a number of some sort, and none as a zero-padded code."""
     if is_numeric(column) or pd.api.types.is_timedelta64_dtype(column):
         return True
-    texts = pd.Series(factorize(column)[1], dtype=object)
+    texts = distinct_texts(column)
     numeric = ~np.isnan(_parse(texts)) | texts.str.fullmatch(_DRESSED_NUMBER)
     # Two points can make a date or a version.
     coded = texts.str.fullmatch(r"0\d+|\d+\.\d{1,2}\.[\d.]+")
@@ -91,9 +95,7 @@ def looks_numeric(column: pd.Series) -> bool:
 
 
 def has_decimal_comma(column: pd.Series) -> bool:
-    return not is_numeric(column) and _settles_on_comma(
-        pd.Series(factorize(column)[1], dtype=object)
-    )
+    return not is_numeric(column) and _settles_on_comma(distinct_texts(column))
 
 
 def to_numbers(column: pd.Series, decimal_comma: bool = False) -> Floats:
