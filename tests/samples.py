@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import torch
 
+from holdfast.algorithms.stack import Stack
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import from_shifts
 from holdfast.data.features import Features
 from holdfast.data.shift import Shift
-from holdfast.data.task import Task
 
 QUICK = {"trials": 3, "steps": 60}
 
@@ -39,4 +40,10 @@ def tied_task(rows=400, classes=2):
     shift = Shift.of(graph, derive_constraints(graph), codes)
     matrix = table[["signal", "glare"]].to_numpy(np.float32)
     features = Features(matrix - matrix.mean(axis=0), 2)
-    return Task(features, codes["y"], classes, tuple(shift.cells.values()), shift.tie())
+    return shift.task(features, classes, None, "lamp")
+
+
+def stack_of(task, settings, steps=10, width=4, rate=0.1):
+    """One fold of all the rows."""
+    rows, rng = np.arange(len(task.y)), np.random.default_rng(0)
+    return Stack(task, settings, rate, steps, torch.device("cpu"), [rows], [rng], width, True)

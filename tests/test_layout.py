@@ -8,8 +8,9 @@ import pytest
 import holdfast
 
 LAYERS = (
-    "errors groups causal data metrics penalties algorithms learners search progress model "
-    "fitting evaluation summary storage estimator scoring cli __main__ __init__"
+    "errors groups seeds files causal data metrics penalties algorithms learners search progress "
+    "model options entrants fitting evaluation summary storage estimator scoring bench cli "
+    "__main__ __init__"
 )
 SOURCE = Path(holdfast.__file__).parent
 

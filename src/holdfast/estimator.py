@@ -30,9 +30,10 @@ from holdfast.data.tables import (
     side_columns,
 )
 from holdfast.errors import HoldfastError, listing, one_of
-from holdfast.fitting import Options, fit_model
+from holdfast.fitting import fit_model
 from holdfast.metrics.groups import Evaluation
 from holdfast.model import probabilities
+from holdfast.options import Options
 from holdfast.search.candidates import FAMILIES
 
 
@@ -49,7 +50,9 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         text: Columns of prose.
         drop: Columns to ignore.
         keep: Attribute or environment columns to use as features too.
-        algorithm: "auto", "cacm" (the penalty alone) or "erm" (plain training).
+        algorithm: "auto", "cacm" (the penalty alone), "erm" (plain training), or a rival such as
+            "irm" or "groupdro". docs/algorithms.md lists them.
+        domain: An attribute for a rival to compare across, in place of the environment.
         trials: How many candidates to train, from the head of a fixed list. By default all.
         steps: Training steps for each candidate. By default they suit the model and the rows.
         device: Where to train: "auto" (CUDA if present), "cpu", "cuda" or "cuda:N".
@@ -79,6 +82,7 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         drop: Names = None,
         keep: Names = None,
         algorithm: str = "auto",
+        domain: str | None = None,
         trials: int | None = None,
         steps: int | None = None,
         device: str = "auto",
@@ -95,6 +99,7 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         self.drop = drop
         self.keep = keep
         self.algorithm = algorithm
+        self.domain = domain
         self.trials = trials
         self.steps = steps
         self.device = device
@@ -215,6 +220,7 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
             seed = int(seed.randint(2**31))
         return Options(
             one_of(self.algorithm, FAMILIES, "algorithm"),
+            None if self.domain is None else str(self.domain),
             None if self.trials is None else _whole(self.trials, "trials", 1),
             None if self.steps is None else _whole(self.steps, "steps", 1),
             _whole(seed, "The seed", 0),

@@ -1,12 +1,13 @@
 """From a table, its labels and a graph to a trained model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from holdfast.causal.constraints import derive_constraints, why_no_constraint
+from holdfast.causal.constraints import Constraint, derive_constraints
 from holdfast.causal.graph import CausalGraph
 from holdfast.data.features import SparseEncoder, TableEncoder
 from holdfast.data.guides import Guide
@@ -15,22 +16,25 @@ from holdfast.data.roles import Roles
 from holdfast.data.shift import Shift
 from holdfast.data.tables import Table
 from holdfast.data.task import Task
-from holdfast.errors import HoldfastError, listing
-from holdfast.learners.trials import generator
+from holdfast.errors import HoldfastError, listing, suggestion
 from holdfast.model import Model
+from holdfast.options import Options
 from holdfast.progress import show_progress
 from holdfast.search.run import search
-from holdfast.search.validation import plan_validation
+from holdfast.search.validation import Validation, plan_validation
+from holdfast.seeds import generator
 
 
-@dataclass(frozen=True)
-class Options:
-    algorithm: str
-    trials: int | None
-    steps: int | None
-    seed: int
-    device: str
-    verbose: bool | None
+class Prepared(NamedTuple):
+    """A table made ready for the search."""
+
+    task: Task
+    validation: Validation
+    shift: Shift
+    constraints: list[Constraint]
+    guides: list[Guide]
+    encoder: TableEncoder | SparseEncoder
+    classes: np.ndarray
 
 
 def fit_model(
@@ -41,15 +45,51 @@ def fit_model(
     roles: Roles,
     options: Options,
 ) -> Model:
+    ready = prepare(table, labels, guide_columns, graph, roles, options.seed, options.domain)
+
+    # Only training needs torch, which takes seconds to import.
+    from holdfast.entrants import entrants
+    from holdfast.learners.network import NetworkLearner, resolve_device
+
+    ours = entrants(ready.task, ready.shift, len(ready.validation.folds), options)
+    device = resolve_device(options.device)
+    with show_progress(options.verbose) as progress:
+        learner = NetworkLearner(options.seed, device, progress)
+        budget = options.trials, options.steps
+        outcome = search(ready.task, ready.validation, learner, options.algorithm, *budget, ours)
+    vacuous = [c.attribute for c in ready.constraints if c.attribute not in ready.shift.cells]
+    return Model(
+        graph,
+        ready.constraints,
+        vacuous,
+        ready.guides,
+        ready.encoder,
+        ready.classes.tolist(),
+        ready.classes.dtype.name,
+        options.algorithm,
+        outcome,
+    )
+
+
+def prepare(
+    table: Table,
+    labels: pd.Series,
+    guide_columns: Mapping[str, pd.Series],
+    graph: CausalGraph,
+    roles: Roles,
+    seed: int,
+    domain: str | None = None,
+) -> Prepared:
+    if domain is not None and domain not in graph.guides:
+        raise HoldfastError(
+            f"The domain {domain!r} is not an attribute or the environment. "
+            + (suggestion(domain, graph.guides) if graph.guides else "Declare it with --shift.")
+        )
     y, classes = encode_labels(labels)
     guides = [Guide.fit(guide_columns[name], may_bin=name != graph.env) for name in graph.guides]
     codes = {guide.name: guide.encode(guide_columns[guide.name])[0] for guide in guides}
     constraints = derive_constraints(graph)
     shift = Shift.of(graph, constraints, {graph.label: y, **codes})
-    if options.algorithm == "cacm" and not shift.cells:
-        raise HoldfastError(
-            f"cacm has no constraint to enforce here; use auto. {why_no_constraint(graph)}"
-        )
 
     encoder = _fit_encoder(table, graph, roles)
     features = encoder.encode(table)
@@ -60,33 +100,12 @@ def fit_model(
         )
     unresolved, permuted = shift.balance.unresolved, None
     if unresolved and set(unresolved) <= set(roles.keep):
-        donors = shift.permutation(generator(options.seed, "permutation"))
+        donors = shift.permutation(generator(seed, "permutation"))
         swapped = {name: table[name].array[donors] for name in unresolved}
         permuted = encoder.encode(table.assign(**swapped)).matrix
-    task = Task(features, y, len(classes), tuple(shift.cells.values()), shift.tie(), permuted)
-    validation = plan_validation(task, shift, generator(options.seed, "folds"))
-
-    # Only training needs torch, which takes seconds to import.
-    from holdfast.learners.network import NetworkLearner, resolve_device
-
-    device = resolve_device(options.device)
-    with show_progress(options.verbose) as progress:
-        learner = NetworkLearner(options.seed, device, progress)
-        outcome = search(
-            task, validation, learner, options.algorithm, options.trials, options.steps
-        )
-    vacuous = [c.attribute for c in constraints if c.attribute not in shift.cells]
-    return Model(
-        graph,
-        constraints,
-        vacuous,
-        guides,
-        encoder,
-        classes.tolist(),
-        classes.dtype.name,
-        options.algorithm,
-        outcome,
-    )
+    task = shift.task(features, len(classes), permuted, domain)
+    validation = plan_validation(task, shift, generator(seed, "folds"))
+    return Prepared(task, validation, shift, constraints, guides, encoder, classes)
 
 
 def _fit_encoder(table: Table, graph: CausalGraph, roles: Roles) -> TableEncoder | SparseEncoder:

@@ -8,7 +8,6 @@ import hashlib
 import json
 import os
 import re
-import uuid
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from safetensors import SafetensorError
 
 from holdfast.errors import HoldfastError
+from holdfast.files import replace_file
 from holdfast.model import Model
 
 FORMAT = "holdfast-model"
@@ -62,8 +62,8 @@ def write(stored: Stored, folder: Path) -> None:
     manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "weights": name, **body}
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _replace(folder / name, weights)
-        _replace(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
+        replace_file(folder / name, weights)
+        replace_file(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
         for path in folder.iterdir():
             if _OWN_FILE.fullmatch(path.name) and path.name != name:
                 path.unlink()
@@ -124,18 +124,6 @@ def _manifest(folder: Path) -> dict[str, Any]:
             f"{path} is damaged, or is not a holdfast model. Choose another folder, or remove it."
         )
     return manifest
-
-
-def _replace(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _weights_name(weights: bytes) -> str:

@@ -1,14 +1,15 @@
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 import pytest
 import torch
-from samples import tied_task
+from samples import stack_of, tied_task
 from torch.nn.functional import cross_entropy
 
 from holdfast import CACMPenalty
 from holdfast.algorithms import ALGORITHMS
-from holdfast.algorithms.stack import Outputs, Stack
+from holdfast.algorithms.stack import Outputs
 
 TASK = tied_task(400, classes=3)
 
@@ -31,6 +32,34 @@ def test_fewer_rows_than_a_batch_still_fill_it():
     assert (len(batch), set(batch)) == (64, {3, 7})
 
 
+@pytest.mark.parametrize(("name", "field"), [("irm", "domain"), ("groupdro", "group")])
+def test_each_domain_or_group_fills_an_equal_part_of_every_batch(name, field):
+    rows, codes = np.arange(100, 400), getattr(TASK, field)
+    stream = ALGORITHMS[name].batches(TASK, rows, 90, np.random.default_rng(0))
+    batches = list(islice(stream, 300))
+    assert all(set(np.bincount(codes[batch])) == {90 // (codes.max() + 1)} for batch in batches)
+    assert set(np.concatenate(batches)) == set(rows)
+
+
+def test_with_many_domains_a_batch_has_several_rows_from_some_of_them():
+    task = replace(TASK, domain=np.arange(400) // 4)
+    stream = ALGORITHMS["irm"].batches(task, np.arange(400), 64, np.random.default_rng(0))
+    batches = [task.domain[batch] for batch in islice(stream, 200)]
+    assert all(set(np.unique(batch, return_counts=True)[1]) == {8} for batch in batches)
+    assert len(set(np.concatenate(batches))) == 100
+
+
+def test_cacm_takes_the_papers_reduction_and_gamma():
+    setting = {"penalty": 2.0, "kernel": "rbf", "reduction": "sum", "gamma": 0.01}
+    logits = torch.randn(60, 3, generator=torch.Generator().manual_seed(0))
+    rows, y = torch.arange(60), torch.tensor(TASK.y[:60])
+    outputs = Outputs(logits[None], y[None], rows[None], logits[None], 1)
+    loss = ALGORITHMS["cacm"].objective(stack_of(TASK, [setting]))(outputs)
+    penalty = CACMPenalty({"a": "causal"}, kernel="rbf", weight=2, gamma=0.01, reduction="sum")
+    expected = cross_entropy(logits, y) + penalty(logits, y, {"a": TASK.domain[:60]})
+    assert loss.item() == pytest.approx(expected.item(), rel=1e-5)
+
+
 @pytest.mark.parametrize("kernel", ["mean", "rbf"])
 @pytest.mark.parametrize(
     ("name", "offset", "penalised"),
@@ -42,8 +71,8 @@ def test_each_trial_gets_its_own_loss(name, offset, penalised, kernel):
     rows = torch.arange(120).view(2, 60)
     logits = torch.randn(2, 60, 3, generator=torch.Generator().manual_seed(0))
     y = torch.tensor(TASK.y)[rows]
-    objective = ALGORITHMS[name].objective(Stack(TASK, settings, 0.1, 10, torch.device("cpu")))
-    losses = objective(Outputs(logits, y, rows))
+    objective = ALGORITHMS[name].objective(stack_of(TASK, settings))
+    losses = objective(Outputs(logits, y, rows, logits, 1))
     for trial, weight in enumerate(weights):
         offsets = offset * torch.tensor(TASK.tie.offsets[rows[trial]])
         penalty = CACMPenalty({"a": "causal"}, kernel=kernel, weight=penalised * weight)

@@ -59,13 +59,16 @@ def test_held_out_labels_have_no_effect_on_their_own_logits():
 
 
 @pytest.mark.parametrize("task", [TASK, SPARSE_TASK], ids=["dense", "sparse"])
-def test_predictors_compute_what_the_stack_computes(task):
+@pytest.mark.parametrize("bounded", [False, True])
+def test_predictors_compute_what_the_stack_computes(task, bounded):
     rng = np.random.default_rng(0)
-    network = StackedNetwork(task.features.matrix, [5, 4, 3], torch.zeros(2, 3), [rng, rng])
+    network = StackedNetwork(
+        task.features.matrix, [5, 4, 3], torch.zeros(2, 3), [rng, rng], bounded=bounded
+    )
     for parameter in network.parameters():
         parameter.data = torch.tensor(rng.normal(size=parameter.shape), dtype=torch.float32)
     rows = np.arange(20).reshape(2, 10)
-    logits = network(rows).detach().view(2, 3, 10, 3)
+    logits = network(rows)[1].detach().view(2, 3, 10, 3)
     for fold, setting in np.ndindex(2, 3):
         ours = network.predictor(fold, setting, np.arange(2)).logits(
             task.features.matrix[rows[fold]]

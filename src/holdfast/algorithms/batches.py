@@ -7,6 +7,9 @@ import numpy as np
 from holdfast.data.task import Task
 from holdfast.groups import Codes, Floats
 
+# With more domains or groups than a batch can give this many rows, each step draws some of them.
+_LEAST_ROWS_EACH = 8
+
 
 def plain(task: Task, rows: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
     return _draw(rows, np.ones(len(rows)), size, rng)
@@ -19,6 +22,27 @@ def balanced(
     assert task.tie is not None
     weights = task.tie.weights[rows]
     return _draw(rows, np.where(weights > 0, weights, 1.0) ** strength, size, rng)
+
+
+def even_domains(task: Task, rows: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
+    assert task.domain is not None
+    return _evenly(rows, task.domain[rows], size, rng)
+
+
+def even_groups(task: Task, rows: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
+    assert task.group is not None
+    return _evenly(rows, task.group[rows], size, rng)
+
+
+def _evenly(rows: Codes, codes: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
+    """Endless batches with a run of rows from each code, drawn with replacement."""
+    ordered = rows[np.argsort(codes, kind="stable")]
+    sizes = np.unique(codes, return_counts=True)[1]
+    starts = np.cumsum(sizes) - sizes
+    slots = np.arange(size) * min(len(sizes), max(size // _LEAST_ROWS_EACH, 2)) // size
+    while True:
+        drawn = rng.permutation(len(sizes))[slots]
+        yield ordered[starts[drawn] + rng.integers(sizes[drawn])]
 
 
 def _draw(rows: Codes, weights: Floats, size: int, rng: np.random.Generator) -> Iterator[Codes]:

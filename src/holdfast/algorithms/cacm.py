@@ -6,6 +6,7 @@ from torch import Tensor
 from holdfast.algorithms.batches import balanced
 from holdfast.algorithms.objectives import Objective, mean_cross_entropy
 from holdfast.algorithms.recipe import Algorithm
+from holdfast.algorithms.space import GAMMA, PENALTIES, Choice
 from holdfast.algorithms.stack import Outputs, Stack
 from holdfast.penalties.mmd import DEFAULT_GAMMA, conditional_mmd, lay_out
 
@@ -15,15 +16,19 @@ def penalised(stack: Stack) -> Objective:
     codes = stack.resident(np.array(stack.task.constraints).swapaxes(0, 1))
     bins = int(codes.max()) + 1
     weight, kernel = stack.numbers("penalty"), stack.choice("kernel")
+    reduction = str(stack.settings[0].get("reduction", "mean"))
+    gamma = float(stack.settings[0].get("gamma", DEFAULT_GAMMA))
 
     def objective(outputs: Outputs) -> Tensor:
         stratum, cell = codes[:, :, outputs.rows].transpose(1, 2)
-        layout = lay_out(stratum, cell, bins, "mean", outputs.logits.dtype)
-        penalty = conditional_mmd(outputs.logits, layout, kernel, DEFAULT_GAMMA).sum(-1)
+        layout = lay_out(stratum, cell, bins, reduction, outputs.logits.dtype)
+        penalty = conditional_mmd(outputs.logits, layout, kernel, gamma).sum(-1)
         return mean_cross_entropy(outputs.logits, outputs.y) + weight * penalty
 
     return objective
 
 
-CACM = Algorithm(objective=penalised)
+# The paper's space, for sweeps, with the weight of DoWhy's example as the default. `fit` takes its
+# settings from search/candidates.py.
+CACM = Algorithm(objective=penalised, space={"penalty": Choice(100.0, PENALTIES), "gamma": GAMMA})
 BALANCED_CACM = Algorithm(batches=balanced, objective=penalised)

@@ -9,11 +9,14 @@ from holdfast.algorithms.stack import Outputs, Stack
 Objective = Callable[[Outputs], Tensor]
 
 
-def mean_cross_entropy(logits: Tensor, y: Tensor) -> Tensor:
-    """[..., rows, classes] and [..., rows] -> [...]."""
+def row_losses(logits: Tensor, y: Tensor) -> Tensor:
+    """Cross-entropy. [..., rows, classes] and [..., rows] -> [..., rows]."""
     # With few classes, the CPU kernel is several times faster when rows are the last axis.
-    log_probabilities = logits.mT.log_softmax(-2)
-    return -log_probabilities.gather(-2, y.unsqueeze(-2)).mean((-1, -2))
+    return -logits.mT.log_softmax(-2).gather(-2, y.unsqueeze(-2)).squeeze(-2)
+
+
+def mean_cross_entropy(logits: Tensor, y: Tensor) -> Tensor:
+    return row_losses(logits, y).mean(-1)
 
 
 def cross_entropy(stack: Stack) -> Objective:

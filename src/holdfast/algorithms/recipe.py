@@ -1,21 +1,18 @@
 """An algorithm is a record of four parts. The training loop calls them, and knows no names."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
-from torch import nn
 
-from holdfast.algorithms.batches import plain
+from holdfast.algorithms.batches import even_domains, even_groups, plain
 from holdfast.algorithms.objectives import Objective, cross_entropy
-from holdfast.algorithms.stack import Stack
+from holdfast.algorithms.space import Space
+from holdfast.algorithms.stack import Network, Stack
 from holdfast.algorithms.updates import Update, adam
 from holdfast.data.task import Task
 from holdfast.groups import Codes
-
-
-def as_trained(stack: Stack, network: nn.Module) -> nn.Module:
-    return network
 
 
 @dataclass(frozen=True)
@@ -23,6 +20,18 @@ class Algorithm:
     # From a fold's training rows and the batch size, the rows of each step.
     batches: Callable[[Task, Codes, int, np.random.Generator], Iterator[Codes]] = plain
     objective: Callable[[Stack], Objective] = cross_entropy
-    update: Callable[[Stack, nn.Module], Update] = adam
-    # At each checkpoint, the network to keep. It must leave the one in training as it is.
-    finish: Callable[[Stack, nn.Module], nn.Module] = as_trained
+    update: Callable[[Stack, Network], Update] = adam
+    # Changes the network after the last step, which is then the only checkpoint.
+    finish: Callable[[Stack, Network], None] | None = None
+
+    space: Space = field(default_factory=dict)
+    # The activation of the last hidden layer, for an algorithm that works on that layer.
+    features: Literal["relu", "tanh"] | None = None
+
+    @property
+    def compares_domains(self) -> bool:
+        return self.batches is even_domains
+
+    @property
+    def reads_groups(self) -> bool:
+        return self.batches is even_groups or self.finish is not None

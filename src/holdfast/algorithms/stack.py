@@ -6,30 +6,46 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from holdfast.data.task import Task
+from holdfast.groups import Codes
 
 Setting = Mapping[str, float | str]
 
 
 @dataclass(frozen=True)
 class Stack:
-    """Trials that share an algorithm, a network shape and every setting that is not a number."""
+    """Trials that share an algorithm, a network shape and the settings that are not per trial."""
 
     task: Task
-    # One for each trial.
+    # One for each trial, fold after fold.
     settings: Sequence[Setting]
     learning_rate: float
     steps: int
     device: torch.device
+    # Each fold's training rows and random numbers.
+    folds: Sequence[Codes]
+    rngs: Sequence[np.random.Generator]
+    # How many features the last layer reads.
+    width: int
+    # Adam as PyTorch ships it, at a constant rate.
+    stock: bool = False
 
     def numbers(self, name: str) -> Tensor:
         """A numeric setting as [trials]."""
-        return self.resident(np.array([setting[name] for setting in self.settings]))
+        return self.resident(np.array([setting[name] for setting in self.settings], dtype=float))
+
+    def shared(self, name: str) -> float:
+        return float(self.settings[0][name])
 
     def choice(self, name: str) -> str:
         return str(self.settings[0][name])
+
+    def uniform(self, *shape: int) -> Tensor:
+        """[trials, *shape] in [-1, 1]. A fold's trials get the same, however many they are."""
+        drawn = np.stack([2 * rng.random(shape, dtype=np.float32) - 1 for rng in self.rngs])
+        return self.resident(drawn.repeat(len(self.settings) // len(self.rngs), axis=0))
 
     def resident(self, values: np.ndarray) -> Tensor:
         """An array on the training device, to be indexed by a batch's rows."""
@@ -38,9 +54,29 @@ class Stack:
 
 
 class Outputs(NamedTuple):
-    """One batch as the trials saw it. Everything is [trials, rows, ...]."""
+    """One batch as the trials saw it. Tensors are [trials, rows, ...]."""
 
     logits: Tensor
     y: Tensor
     # Positions in the task.
     rows: Tensor
+    # What the last layer reads. A linear model has only its logits to give here.
+    features: Tensor
+    # Counted from 1.
+    step: int
+
+
+class Network(nn.Module):
+    """The models of all trials, over the task's rows."""
+
+    def forward(self, rows: Codes) -> tuple[Tensor, Tensor]:
+        """[folds, rows] positions -> features and logits, [trials, rows, ...]."""
+        raise NotImplementedError
+
+    def by_trial(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        """Tensors shaped like the parameters, as views that are [folds, settings, ...]."""
+        raise NotImplementedError
+
+    def set_head(self, weight: Tensor, bias: Tensor) -> None:
+        """Replace the last layer by [trials, features, classes] and [trials, classes]."""
+        raise NotImplementedError

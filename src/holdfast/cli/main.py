@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from holdfast.cli import bench
 from holdfast.cli import options as shared
 from holdfast.cli.options import COLUMNS, SEARCH
 from holdfast.errors import HoldfastError, HoldfastWarning
@@ -89,8 +90,9 @@ def fit(
         ),
     ] = None,
     algorithm: Annotated[
-        str, Option(metavar="NAME", help="auto, cacm or erm.", rich_help_panel=SEARCH)
+        str, Option(metavar="NAME", help=f"{shared.ALGORITHMS}.", rich_help_panel=SEARCH)
     ] = "auto",
+    domain: shared.Domain = None,
     trials: Annotated[
         int | None,
         Option(
@@ -136,6 +138,7 @@ def fit(
         drop=drop,
         keep=keep,
         algorithm=algorithm,
+        domain=domain,
         trials=trials,
         steps=steps,
         device=device,
@@ -232,6 +235,10 @@ def constraints(
         warn(why_no_constraint(declared))
     lines = "\n".join(map(str, found)) or "No constraints."
     typer.echo(_json([asdict(constraint) for constraint in found]) if as_json else lines)
+
+
+for command in (bench.sweep, bench.table, bench.study):
+    app.command()(command)
 
 
 def run() -> None:

@@ -11,6 +11,10 @@ GRAPH = "Causal graph"
 COLUMNS = "Columns"
 SEARCH = "Search"
 FILES = "Reading files"
+ALGORITHMS = (
+    "auto, cacm, erm, balanced, irm, vrex, mmd, coral, dann, cmmd, cdann, sam, groupdro, rdm, "
+    "urm, dfr"
+)
 
 Shifts = Annotated[
     list[str] | None,
@@ -39,6 +43,16 @@ SamePopulation = Annotated[
     bool,
     Option(
         "--same-population", help="Environments draw on the same objects.", rich_help_panel=GRAPH
+    ),
+]
+Domain = Annotated[
+    str | None,
+    Option(
+        "--domain",
+        metavar="COL",
+        help="An attribute for a rival algorithm to compare across.",
+        show_default="the environment",
+        rich_help_panel=SEARCH,
     ),
 ]
 Encoding = Annotated[

@@ -10,7 +10,9 @@ from scipy import stats
 from holdfast.causal.balancing import Balance, plan_balance, untied
 from holdfast.causal.constraints import Constraint
 from holdfast.causal.graph import CausalGraph
-from holdfast.data.task import Tie
+from holdfast.data.columns import Matrix
+from holdfast.data.features import Features
+from holdfast.data.task import Task, Tie
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.groups import MISSING, Cells, Codes, combine, count
 
@@ -59,6 +61,26 @@ class Shift:
             return None
         offsets = plan.label_offsets(self.codes, label) if plan.given == (label,) else None
         return Tie(plan.weights(self.codes), offsets)
+
+    def task(
+        self, features: Features, classes: int, permuted: Matrix | None, domain: str | None
+    ) -> Task:
+        """A `domain` takes the place of the environment, and in groups that of the attributes."""
+        compared = domain or self.graph.env
+        grouped = [domain] if domain else self.graph.attributes or self.graph.guides
+        return Task(
+            features,
+            self.y,
+            classes,
+            tuple(self.cells.values()),
+            self.tie(),
+            permuted,
+            None if compared is None else self._partition([compared]),
+            self._partition([self.graph.label, *grouped]),
+        )
+
+    def _partition(self, names: Sequence[str]) -> Codes:
+        return combine([self.codes[name] - MISSING for name in names], len(self.y))
 
     def permutation(self, rng: np.random.Generator) -> Codes:
         """For each row, a row of the same environment to take its attributes from."""

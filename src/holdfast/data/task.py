@@ -27,3 +27,6 @@ class Task:
     tie: Tie | None = None
     # The features with confounded attribute columns permuted, for validation.
     permuted: Matrix | None = None
+    # What the rival algorithms compare and even out. A blank is a value of its own in both.
+    domain: Codes | None = None
+    group: Codes | None = None

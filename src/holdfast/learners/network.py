@@ -1,4 +1,4 @@
-"""The network learner, with the one training loop."""
+"""The network learner: it gathers candidates into stacks, and trains those side by side."""
 
 import threading
 from collections import defaultdict
@@ -6,23 +6,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
 from threadpoolctl import threadpool_limits
-from torch import Tensor
 
 from holdfast.algorithms import ALGORITHMS
-from holdfast.algorithms.stack import Outputs, Stack
 from holdfast.data.columns import Matrix
 from holdfast.data.task import Task
 from holdfast.errors import HoldfastError, listing
 from holdfast.groups import Codes, Floats
+from holdfast.learners.loop import new_stack, train
 from holdfast.learners.predictor import Predictor
 from holdfast.learners.stacked import StackedNetwork
-from holdfast.learners.trials import Architecture, Candidate, Fold, Progress, Result, generator
+from holdfast.learners.trials import Architecture, Candidate, Fold, Progress, Result
+from holdfast.seeds import generator
 
 # Bounds the memory of a stack: Adam holds four floats for each weight.
 _MOST_WEIGHTS = 4_000_000
@@ -62,7 +62,7 @@ class NetworkLearner:
             self.progress(step_share)
             return not stop.is_set()
 
-        def train(stack: list[Candidate]) -> list[Result]:
+        def work(stack: list[Candidate]) -> list[Result]:
             torch.set_num_threads(1)
             torch.set_flush_denormal(True)
             return self._train(task, inputs[stack[0].architecture], stack, folds, advance)
@@ -71,7 +71,7 @@ class NetworkLearner:
         pool = ThreadPoolExecutor(min(threads, _MOST_WORKERS))
         try:
             with threadpool_limits(1, user_api="blas"):
-                for results in pool.map(train, stacks):
+                for results in pool.map(work, stacks):
                     yield from results
         finally:
             stop.set()
@@ -86,41 +86,25 @@ class NetworkLearner:
         folds: Sequence[Fold],
         advance: Callable[[], bool],
     ) -> list[Result]:
-        """The training loop. `advance` reports a step, and says whether to go on."""
         algorithm, shape = ALGORITHMS[candidates[0].algorithm], candidates[0].architecture
         settings = [candidate.setting for _ in folds for candidate in candidates]
-        stack = Stack(task, settings, shape.learning_rate, shape.steps, self.device)
         rngs = [
             generator(self.seed, candidates[0].algorithm, shape.name, number)
             for number in range(len(folds))
         ]
+        stack = new_stack(task, settings, shape, self.device, folds, rngs)
         decay = stack.numbers("l2").view(len(folds), -1) / len(task.y)
-        network = StackedNetwork(inputs.matrix, [*shape.hidden, task.classes], decay, rngs)
-        streams = [
-            algorithm.batches(task, fold.train, shape.batch_size, rng)
-            for fold, rng in zip(folds, rngs, strict=True)
-        ]
-        objective, update = algorithm.objective(stack), algorithm.update(stack, network)
-        y = stack.resident(task.y)
-        checkpoints = {max(round(share * shape.steps), 1) for share in shape.checkpoints}
-
-        def losses() -> Tensor:
-            trial_rows = stack.resident(rows.repeat(len(candidates), axis=0))
-            return objective(Outputs(network(rows), y[trial_rows], trial_rows))
-
+        widths, bounded = [*shape.hidden, task.classes], algorithm.features == "tanh"
+        network = StackedNetwork(
+            inputs.matrix, widths, decay, rngs, bounded=bounded, stock=shape.stock
+        )
         results = []
-        for step in range(1, shape.steps + 1):
-            if not advance():
-                break
-            rows = np.stack([next(stream) for stream in streams])
-            update(step, losses)
-            if step in checkpoints:
-                kept = cast(StackedNetwork, algorithm.finish(stack, network))
-                for index, candidate in enumerate(candidates):
-                    predictors = tuple(
-                        kept.predictor(f, index, inputs.columns) for f in range(len(folds))
-                    )
-                    results.append(_result(task, folds, candidate, step, predictors))
+        for step in train(algorithm, stack, network, shape, advance):
+            for index, candidate in enumerate(candidates):
+                predictors = tuple(
+                    network.predictor(f, index, inputs.columns) for f in range(len(folds))
+                )
+                results.append(_result(task, folds, candidate, step, predictors))
         return results
 
 
@@ -143,8 +127,13 @@ def _stacks(
     """Candidates that can train together, the slowest stacks first so that workers end together."""
     alike = defaultdict(list)
     for candidate in candidates:
-        choices = sorted(item for item in candidate.setting.items() if isinstance(item[1], str))
-        alike[candidate.algorithm, candidate.architecture, tuple(choices)].append(candidate)
+        space = ALGORITHMS[candidate.algorithm].space
+        shared = sorted(
+            (name, value)
+            for name, value in candidate.setting.items()
+            if isinstance(value, str) or (name in space and space[name].shared)
+        )
+        alike[candidate.algorithm, candidate.architecture, tuple(shared)].append(candidate)
     stacks = []
     for (_, shape, _), members in alike.items():
         widths = [len(inputs[shape].columns), *shape.hidden, classes]

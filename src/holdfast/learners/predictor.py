@@ -16,11 +16,16 @@ class Predictor:
     # [inputs, outputs] and [outputs] for each layer.
     weights: tuple[np.ndarray, ...]
     biases: tuple[np.ndarray, ...]
+    # Whether tanh takes the place of the last ReLU.
+    bounded: bool = False
 
     def logits(self, features: Matrix) -> Floats:
         """[rows, classes], in the precision of `features`."""
         whole = len(self.columns) == features.shape[1]
         values = features if whole else features[:, self.columns]
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            values = (np.maximum(values, 0) if layer else values) @ weight + bias
+            if layer:
+                squash = self.bounded and layer == len(self.weights) - 1
+                values = np.tanh(values) if squash else np.maximum(values, 0)
+            values = values @ weight + bias
         return values

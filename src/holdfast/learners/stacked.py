@@ -8,13 +8,14 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from holdfast.algorithms.stack import Network
 from holdfast.data.columns import Matrix
 from holdfast.groups import Codes
 from holdfast.learners.predictor import Predictor
 from holdfast.learners.sparse import sparse_product
 
 
-class StackedNetwork(nn.Module):
+class StackedNetwork(Network):
     """The settings of a fold share its batch and its initial weights.
 
     So their first layers are one product, and their differences are due to the setting alone.
@@ -26,9 +27,16 @@ class StackedNetwork(nn.Module):
         widths: Sequence[int],
         decay: Tensor,
         fold_rngs: Sequence[np.random.Generator],
+        *,
+        bounded: bool = False,
+        stock: bool = False,
     ) -> None:
-        """`decay` is [folds, settings], the L2 strength of each trial, on the training device."""
+        """`decay` is [folds, settings], the L2 strength of each trial, on the training device.
+
+        `bounded` features end in tanh. `stock` starting weights are those of `nn.Linear`.
+        """
         super().__init__()
+        self.bounded = bounded
         self.folds, self.settings = decay.shape
         self.device = decay.device
         is_sparse = sparse.issparse(features)
@@ -41,28 +49,38 @@ class StackedNetwork(nn.Module):
             # A hidden unit starts with a variance near 1/2, however large or sparse its input.
             energy = inputs if layer else max(row_energy, 1)
             spread = 0 if layer == len(widths) - 1 else (1.5 / energy) ** 0.5
+            spread = inputs**-0.5 if stock else spread
             drawn = np.stack([rng.uniform(-1, 1, (inputs + 1, outputs)) for rng in fold_rngs])
             start = torch.tensor(drawn * spread, dtype=torch.float32, device=self.device)
             start = start.unsqueeze(1).repeat(1, self.settings, 1, 1)
             weight, strength = start[:, :, 1:], decay[:, :, None, None]
             if layer == 0:
                 weight, strength = weight.transpose(1, 2), strength.transpose(1, 2)
-            self.weights.append(_decaying(weight, strength))
+            weight = weight.clone(memory_format=torch.contiguous_format)
+            self.weights.append(decaying(nn.Parameter(weight), strength))
             self.biases.append(nn.Parameter(start[:, :, :1].clone()))
 
-    def forward(self, rows: Codes) -> Tensor:
-        """[folds, rows] positions in the features -> [trials, rows, classes]."""
+    def forward(self, rows: Codes) -> tuple[Tensor, Tensor]:
         values = self._first_layer(rows).unflatten(2, (self.settings, -1)).transpose(1, 2)
-        values = (self.biases[0] + values).flatten(0, 1)
+        features = values = (self.biases[0] + values).flatten(0, 1)
         for weight, bias in list(zip(self.weights, self.biases, strict=True))[1:]:
-            values = torch.baddbmm(bias.flatten(0, 1), values.relu(), weight.flatten(0, 1))
-        return values
+            squash = self.bounded and weight is self.weights[-1]
+            features = values.tanh() if squash else values.relu()
+            values = torch.baddbmm(bias.flatten(0, 1), features, weight.flatten(0, 1))
+        return features, values
+
+    def by_trial(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        return [tensors[0].transpose(1, 2), *tensors[1:]]
+
+    def set_head(self, weight: Tensor, bias: Tensor) -> None:
+        for parameter, value in ((self.weights[-1], weight), (self.biases[-1], bias)):
+            parameter.data.copy_(value.view_as(parameter))
 
     def predictor(self, fold: int, setting: int, columns: Codes) -> Predictor:
         first, *later = self.weights
         weights = [first[fold, :, setting], *(weight[fold, setting] for weight in later)]
         biases = [bias[fold, setting, 0] for bias in self.biases]
-        return Predictor(columns, _arrays(weights), _arrays(biases))
+        return Predictor(columns, _arrays(weights), _arrays(biases), self.bounded)
 
     def _first_layer(self, rows: Codes) -> Tensor:
         weight = self.weights[0].flatten(2)
@@ -80,17 +98,18 @@ class StackedNetwork(nn.Module):
         return sparse_product(blocks, weight.flatten(0, 1)).unflatten(0, rows.shape)
 
 
-def _decaying(start: Tensor, strength: Tensor) -> nn.Parameter:
-    """A parameter with an L2 term for each trial, which stock optimisers cannot express."""
+def decaying(parameter: nn.Parameter, strength: Tensor) -> nn.Parameter:
+    """Give a parameter an L2 term for each trial, which stock optimisers cannot express."""
 
     def add_decay(parameter: Tensor) -> None:
         assert parameter.grad is not None
         parameter.grad.addcmul_(parameter.detach(), strength)
 
-    parameter = nn.Parameter(start.clone(memory_format=torch.contiguous_format))
-    # Broadcasting over a short last axis would cost more than the whole optimiser step.
-    strength = strength.expand_as(parameter).contiguous()
-    parameter.register_post_accumulate_grad_hook(add_decay)
+    if strength.any():
+        if strength.numel() > 1:
+            # Broadcasting over a short last axis would cost more than the whole optimiser step.
+            strength = strength.expand_as(parameter).contiguous()
+        parameter.register_post_accumulate_grad_hook(add_decay)
     return parameter
 
 

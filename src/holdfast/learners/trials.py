@@ -1,6 +1,5 @@
 """What goes into a learner and what comes out. The search reads only these; no torch here."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -22,6 +21,8 @@ class Architecture:
     steps: int
     # Shares of the steps after which to keep the weights.
     checkpoints: tuple[float, ...] = (1.0,)
+    # PyTorch's own starting weights and Adam at a constant rate, as the papers train.
+    stock: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,3 @@ class Result:
 # Gets the share of all the work that was just done.
 Progress = Callable[[float], None]
 Learner = Callable[[Task, Sequence[Candidate], Sequence[Fold]], Iterator[Result]]
-
-
-def generator(seed: int, *identity: object) -> np.random.Generator:
-    """Random numbers that depend on what they are for, not on what was drawn before."""
-    digest = hashlib.sha256(repr(identity).encode()).digest()
-    return np.random.default_rng([seed, int.from_bytes(digest[:8])])

@@ -10,11 +10,13 @@ from holdfast.data.task import Task
 from holdfast.learners.trials import Architecture, Candidate
 from holdfast.search.splits import FOLDS
 
+# The recipes whose settings are drawn from their own search space.
+DRAWN: tuple[str, ...] = ("irm", "vrex", "mmd", "coral", "dann", "cmmd", "cdann")
+DRAWN += ("sam", "groupdro", "rdm", "urm", "dfr")
 # For each value of the `algorithm` option, the recipes that it may choose from.
 FAMILIES = {
     "auto": ("balanced", "erm", "adjusted", "balanced-adjusted", "balanced-cacm", "cacm"),
-    "cacm": ("cacm",),
-    "erm": ("erm",),
+    **{name: (name,) for name in ("cacm", "erm", "balanced", *DRAWN)},
 }
 
 _EARLY = (0.15, 0.35, 1.0)
@@ -51,6 +53,27 @@ def candidates(
             for rank, setting in enumerate(_settings(algorithm, shape, task, len(algorithms) == 1)):
                 ranked.append(((rank, lead), Candidate(algorithm, sized, setting)))
     return [candidate for _, candidate in sorted(ranked, key=lambda entry: entry[0])]
+
+
+def drawn_candidates(
+    task: Task,
+    algorithm: str,
+    settings: Sequence[Mapping[str, float]],
+    needs_hidden: bool,
+    folds: int,
+    steps: int | None,
+) -> list[Candidate]:
+    """Each setting on each model that suits the algorithm, with that model's usual `l2`."""
+    found = [
+        Candidate(
+            algorithm,
+            replace(shape, steps=steps or _steps(shape, len(task.y), folds)),
+            {**next(_settings(algorithm, shape, task, alone=True)), **setting},
+        )
+        for setting, shape in product(settings, reversed(_architectures(task)))
+        if shape.hidden or not needs_hidden
+    ]
+    return list(dict.fromkeys(found))
 
 
 def _applies(algorithm: str, task: Task) -> bool:

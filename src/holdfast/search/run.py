@@ -6,7 +6,7 @@ import numpy as np
 
 from holdfast.data.task import Task
 from holdfast.errors import HoldfastError, listing, warn
-from holdfast.learners.trials import Learner
+from holdfast.learners.trials import Candidate, Learner
 from holdfast.search.candidates import FAMILIES, LINEAR, candidates
 from holdfast.search.contest import Blend, Contest
 from holdfast.search.selection import SHORTLIST
@@ -32,9 +32,11 @@ def search(
     family: str,
     trials: int | None = None,
     steps: int | None = None,
+    entrants: list[Candidate] | None = None,
 ) -> Outcome:
+    """`entrants` take the place of the family's fixed list."""
     folds = len(validation.folds)
-    ours = candidates(task, FAMILIES[family], folds, steps)[:trials]
+    ours = (entrants or candidates(task, FAMILIES[family], folds, steps))[:trials]
     plain = candidates(task, ["erm"], folds, steps)
     linear = candidates(task, ["balanced"], folds, steps)
     linear = [candidate for candidate in linear if candidate.architecture.name == LINEAR.name]

@@ -1,7 +1,7 @@
 """How held-out training rows stand in for the target domain, as the graph dictates."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -51,15 +51,21 @@ class Validation:
     effective_rows: float
 
 
-def plan_validation(task: Task, shift: Shift, rng: np.random.Generator) -> Validation:
-    y, plan, permuted = task.y, shift.balance, task.permuted is not None
-    group = combine([y, *(shift.codes[name] - MISSING for name in shift.graph.guides)], len(y))
-    copy = copy_codes(task.features, group)
-    weights: Floats = np.ones(len(y))
+class Judging(NamedTuple):
+    """How any of the training rows would be judged, were they held out."""
+
+    method: Method
+    columns: tuple[str, ...]
+    rows: HeldOut
+    coverage: float
+
+
+def plan_judging(task: Task, shift: Shift) -> Judging:
+    plan, permuted = shift.balance, task.permuted is not None
+    weights: Floats = np.ones(len(task.y))
     balanced, coverage = None, 1.0
     method: Method = "ordinary"
     columns: tuple[str, ...] = ()
-    folds, serving = None, slice(None)
     if plan.attributes:
         method, columns = "reweighted", plan.attributes
         weights, balanced = plan.weights(shift.codes), plan.cells(shift.codes)
@@ -67,9 +73,19 @@ def plan_validation(task: Task, shift: Shift, rng: np.random.Generator) -> Valid
     if plan.unresolved:
         method = "permuted" if permuted else "heuristic"
         columns = (*columns, *plan.unresolved) if permuted else plan.unresolved
+    watched = tuple(shift.cells[name] for name in plan.unresolved if name in shift.cells)
+    return Judging(method, columns, HeldOut(task.y, weights, balanced, watched), coverage)
+
+
+def plan_validation(task: Task, shift: Shift, rng: np.random.Generator) -> Validation:
+    y = task.y
+    group = combine([y, *(shift.codes[name] - MISSING for name in shift.graph.guides)], len(y))
+    copy = copy_codes(task.features, group)
+    method, columns, judged, coverage = plan_judging(task, shift)
+    folds, serving = None, slice(None)
     if method == "ordinary":
         env = [] if shift.graph.env is None else [shift.graph.env]
-        for name in (*env, *untied(shift.graph, plan.within)):
+        for name in (*env, *untied(shift.graph, shift.balance.within)):
             if folds := leave_out_folds(y, shift.codes[name], rng):
                 method, columns = "leave-out", (name,)
                 # Each fold lacks a whole domain, so the final model is trained on them all.
@@ -82,7 +98,6 @@ def plan_validation(task: Task, shift: Shift, rng: np.random.Generator) -> Valid
     part = np.repeat(np.arange(len(folds)), [len(fold.held_out) for fold in folds])
     if len(folds) == 1:
         part = rng.integers(FOLDS, size=len(y))[copy[rows]]
-    watched = tuple(shift.cells[name] for name in plan.unresolved if name in shift.cells)
-    held_out = HeldOut(y, weights, balanced, watched).take(rows)
+    held_out = judged.take(rows)
     effective = effective_rows(np.bincount(copy[rows], held_out.weights).astype(float))
     return Validation(method, columns, folds, serving, held_out, part, coverage, effective)

@@ -1,0 +1,34 @@
+"""SAM: step with the gradient from the worst point nearby (Foret et al., ICLR 2021)."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from holdfast.algorithms.recipe import Algorithm
+from holdfast.algorithms.space import LogUniform
+from holdfast.algorithms.stack import Network, Stack
+from holdfast.algorithms.updates import Adam, Update
+
+
+def sharpness_aware(stack: Stack, network: Network) -> Update:
+    optimiser, parameters = Adam(stack, network), list(network.parameters())
+    radius = stack.numbers("radius").view(len(stack.folds), -1)
+
+    def update(step: int, losses: Callable[[], Tensor]) -> None:
+        slopes = network.by_trial(torch.autograd.grad(losses().sum(), parameters))
+        squares = [slope.square().flatten(2).sum(-1) for slope in slopes]
+        scale = radius / (torch.stack(squares).sum(0).sqrt() + 1e-12)
+        weights = [parameter.data for parameter in parameters]
+        saved = [weight.clone() for weight in weights]
+        for weight, slope in zip(network.by_trial(weights), slopes, strict=True):
+            weight.addcmul_(slope, scale.view(*scale.shape, *[1] * (slope.ndim - 2)))
+        optimiser.measure(losses())
+        for weight, before in zip(weights, saved, strict=True):
+            weight.copy_(before)
+        optimiser.move(step)
+
+    return update
+
+
+SAM = Algorithm(update=sharpness_aware, space={"radius": LogUniform(0.05, 0.01, 0.5)})

@@ -1,0 +1,100 @@
+"""`auto` in a sweep: the very search that `fit` runs, with each of its candidates written down."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+
+from holdfast.algorithms import ALGORITHMS
+from holdfast.bench.datasets.dataset import LABEL
+from holdfast.bench.problem import Problem
+from holdfast.bench.records import AUTO, Job, OwnChoice, Seen, Target, Trial
+from holdfast.data.columns import Matrix
+from holdfast.data.roles import Roles
+from holdfast.data.tables import array_names
+from holdfast.data.task import Task
+from holdfast.errors import HoldfastError
+from holdfast.fitting import Prepared, prepare
+from holdfast.learners.network import NetworkLearner
+from holdfast.learners.trials import Candidate, Fold, Result
+from holdfast.search.candidates import FAMILIES, candidates
+from holdfast.search.run import search
+from holdfast.search.validation import Method, plan_judging
+
+
+def run_auto(
+    job: Job, problem: Problem, device: torch.device
+) -> tuple[Method, list[Trial], OwnChoice | None]:
+    ready = _prepare(job, problem)
+    task, validation = ready.task, ready.validation
+    folds = validation.folds if job.left_out is None else [problem.fold(job.left_out)]
+    ours = candidates(task, FAMILIES[AUTO], len(folds), job.steps)[: job.trial]
+    rows = np.concatenate([fold.held_out for fold in folds])
+    judged = plan_judging(task, ready.shift).rows.take(rows)
+    test = ready.encoder.encode(_table(problem, problem.test.inputs)).matrix
+    seen: dict[Candidate, list[Seen]] = defaultdict(list)
+    targets: dict[Candidate, list[Target]] = defaultdict(list)
+    failures = {}
+
+    def learner(task: Task, asked: Sequence[Candidate], folds: Sequence[Fold]) -> Iterator[Result]:
+        for result in NetworkLearner(job.seed, device)(task, asked, folds):
+            candidate, logits = result.candidate, (result.logits, result.shifted_logits)
+            if not result.is_finite:
+                failures.setdefault(candidate, f"diverged by step {result.step}")
+            elif candidate in ours:
+                seen[candidate].append(problem.seen(result.step, rows, judged, *logits))
+                if job.left_out is None:
+                    targets[candidate].append(_target(problem, result, validation.serving, test))
+            yield result
+
+    choice = None
+    if job.left_out is not None:
+        list(learner(task, ours, folds))
+    else:
+        try:
+            blend = search(task, validation, learner, AUTO, job.trial, job.steps).chosen
+        except HoldfastError:
+            if not set(ours) <= set(failures):
+                raise
+        else:
+            members: list[dict[str, float | str]] = [
+                {"recipe": m.algorithm, "model": m.model, **m.setting}
+                | {"step": m.step, "share": m.share}
+                for m in blend.members
+            ]
+            choice = OwnChoice(problem.target(blend.logits(test).argmax(axis=1)), members)
+    trials = [
+        Trial(
+            {"recipe": c.algorithm, "model": c.architecture.name, **c.setting},
+            _sampler(c.algorithm),
+            [] if c in failures else seen[c],
+            [] if c in failures else targets[c],
+            failures.get(c),
+        )
+        for c in ours
+    ]
+    return validation.method, trials, choice
+
+
+def _prepare(job: Job, problem: Problem) -> Prepared:
+    dataset, train = problem.dataset, problem.train
+    guides = {name: pd.Series(codes, name=name) for name, codes in train.codes.items()}
+    roles = Roles(keep=tuple(name for name in dataset.columns if name in dataset.shifts))
+    table, labels = _table(problem, train.inputs), pd.Series(train.y, name=LABEL)
+    return prepare(table, labels, guides, dataset.graph, roles, job.seed)
+
+
+def _table(problem: Problem, inputs: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(inputs, columns=problem.dataset.columns or array_names(inputs.shape[1]))
+
+
+def _target(problem: Problem, result: Result, serving: slice, test: Matrix) -> Target:
+    logits = np.mean([predictor.logits(test) for predictor in result.predictors[serving]], axis=0)
+    return problem.target(logits.argmax(axis=1))
+
+
+def _sampler(recipe: str) -> str:
+    batches = ALGORITHMS[recipe].batches
+    return getattr(batches, "func", batches).__name__

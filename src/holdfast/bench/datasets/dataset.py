@@ -1,0 +1,80 @@
+"""What a benchmark dataset is: its rows, its causal graph, and how its paper trains on it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from holdfast.causal.graph import CausalGraph, from_shifts
+from holdfast.groups import Codes
+
+LABEL, ENV = "label", "env"
+
+
+class Rows(NamedTuple):
+    # Float32 as [rows, columns] or, for a backbone, bytes as [rows, height, width].
+    inputs: np.ndarray
+    y: Codes
+    # The class that the causal features point to. No invariant model can do better.
+    causal: Codes
+    # The attributes and the environment.
+    codes: Mapping[str, Codes]
+
+
+class Source(NamedTuple):
+    """All that the rows depend on."""
+
+    rng: np.random.Generator
+    # Where the files are. None means the download cache.
+    folder: Path | None = None
+    # In place of the paper's rates: how often the attribute follows the label in training.
+    tie: float | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    # Gives the rows of each training domain, then those of the test domain.
+    build: Callable[[Source], list[Rows]]
+    shifts: Mapping[str, str]
+    test_domain: str
+    hidden: tuple[int, ...]
+    # Over both training domains.
+    batch_size: int
+    steps: int
+    # Settings that the paper fixes for this dataset.
+    fixed: Mapping[str, float | str] = field(default_factory=dict)
+    # Names for the input columns, where some of them are attributes.
+    columns: tuple[str, ...] = ()
+    backbone: str | None = None
+    same_population: bool = True
+    anti_causal: bool = False
+
+    @property
+    def graph(self) -> CausalGraph:
+        return from_shifts(
+            self.shifts,
+            label=LABEL,
+            env=ENV,
+            anti_causal=self.anti_causal,
+            same_population=self.same_population,
+        )
+
+
+def join(domains: list[Rows]) -> Rows:
+    """One set of rows, with the environment numbered in order."""
+    inputs, y, causal = (np.concatenate([rows[part] for rows in domains]) for part in range(3))
+    codes = {name: np.concatenate([d.codes[name] for d in domains]) for name in domains[0].codes}
+    env = np.repeat(np.arange(len(domains)), [len(rows.y) for rows in domains])
+    return Rows(inputs, y, causal, {**codes, ENV: env})
+
+
+def rates(source: Source, first: float, second: float, test: float) -> tuple[float, float, float]:
+    return (first, second, test) if source.tie is None else (source.tie, source.tie, test)
+
+
+def moved(values: Codes, count: int, share: float, rng: np.random.Generator) -> Codes:
+    """With probability `share`, a value becomes one of the others below `count`."""
+    others = (values + rng.integers(1, count, len(values))) % count
+    return np.where(rng.random(len(values)) < share, others, values)

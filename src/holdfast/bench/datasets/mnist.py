@@ -1,0 +1,89 @@
+"""Coloured and rotated MNIST (LeCun, Cortes and Burges), as in Appendix C.2 of the CACM paper."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from holdfast.bench.datasets.dataset import Dataset, Rows, Source, moved, rates
+from holdfast.bench.datasets.official import File, parse_idx, read_array
+from holdfast.errors import HoldfastError
+from holdfast.groups import Codes, Floats
+
+NOISE = 0.25
+ANGLES = (15, 60, 90)
+
+_SITE = "https://storage.googleapis.com/cvdf-datasets/mnist/"
+_CHECKSUMS = {
+    "train-images-idx3": "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
+    "train-labels-idx1": "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
+    "t10k-images-idx3": "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
+    "t10k-labels-idx1": "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
+}
+_SIDE = 14
+_FEWEST_IMAGES = 100
+
+
+def read_digits(split: str, folder: Path | None) -> tuple[np.ndarray, Codes]:
+    """The images and digits of "train" or "t10k"."""
+    images, digits = (
+        read_array(File("mnist", _SITE, f"{stem}-ubyte.gz", _CHECKSUMS[stem]), folder, parse_idx)
+        for stem in (f"{split}-images-idx3", f"{split}-labels-idx1")
+    )
+    if digits.ndim != 1 or images.shape != (len(digits), 28, 28) or len(digits) < _FEWEST_IMAGES:
+        raise HoldfastError(
+            f"The {split} files in {folder} hold images {images.shape} and labels {digits.shape}. "
+            f"MNIST has one label for each 28 by 28 image, and {_FEWEST_IMAGES} or more are "
+            f"needed. Get both files from {_SITE}."
+        )
+    return images, digits.astype(np.int64)
+
+
+def rotated(pixels: Floats, angle: float) -> Floats:
+    """Anticlockwise and bilinear. It is linear in the pixels, so all images take one product."""
+    basis = np.eye(_SIDE**2, dtype=np.float32).reshape(-1, _SIDE, _SIDE)
+    turned = ndimage.rotate(basis, angle, (1, 2), reshape=False, order=1, mode="grid-constant")
+    return pixels @ turned.reshape(_SIDE**2, -1)
+
+
+def _build(source: Source, colour: bool, rotation: bool) -> list[Rows]:
+    rng, (images, digits) = source.rng, read_digits("train", source.folder)
+    halves = np.array_split(rng.permutation(len(digits)), 2)
+    parts = [*((images[half], digits[half]) for half in halves), read_digits("t10k", source.folder)]
+    domains = []
+    for number, ((images, digits), rate) in enumerate(
+        zip(parts, rates(source, 0.9, 0.8, 0.1), strict=True)
+    ):
+        pixels = images[:, ::2, ::2].reshape(len(images), -1) / np.float32(255)
+        causal = (digits < 5).astype(np.int64)
+        y, codes = moved(causal, 2, NOISE, rng), {}
+        if colour:
+            codes["color"] = moved(y, 2, 1 - rate, rng)
+        if rotation:
+            codes["rotation"] = np.full(len(y), number)
+            pixels = rotated(pixels, ANGLES[number])
+        if colour:
+            pixels = np.hstack([pixels * (codes["color"] == hue)[:, None] for hue in (0, 1)])
+        domains.append(Rows(pixels, y, causal, codes))
+    return domains
+
+
+def _mnist(shifts: dict[str, str], test_domain: str) -> Dataset:
+    return Dataset(
+        partial(_build, colour="color" in shifts, rotation="rotation" in shifts),
+        shifts,
+        test_domain,
+        hidden=(390, 390),
+        batch_size=128,
+        steps=5000,
+        fixed={"weight_decay": 0.0},
+    )
+
+
+_REVERSED, _TURNED = "colour follows the label in 10% of rows", "rotated by 90 degrees"
+MNISTS = {
+    "mnist-causal": _mnist({"color": "causal"}, _REVERSED),
+    "mnist-independent": _mnist({"rotation": "independent"}, _TURNED),
+    "mnist-both": _mnist({"color": "causal", "rotation": "independent"}, f"{_REVERSED}; {_TURNED}"),
+}

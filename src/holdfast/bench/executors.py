@@ -1,0 +1,87 @@
+"""Where jobs run. Both executors yield each record as it is finished, and write nothing."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Generator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+
+from holdfast.bench.records import Job, Record
+from holdfast.bench.worker import run_job
+from holdfast.errors import HoldfastError
+
+_RAY_RETRIES = 3
+_RESUME = "Finished trials are saved: run the same command to go on."
+
+
+def on_local_cores(
+    jobs: Sequence[Job], folder: Path | None, device: str, workers: int
+) -> Generator[Record, None, None]:
+    # A forked child could inherit a lock that one of torch's threads holds.
+    context, others = multiprocessing.get_context("spawn"), multiprocessing.active_children()
+    pool = ProcessPoolExecutor(min(workers, len(jobs)), context, _serve_parent)
+    try:
+        for future in as_completed([pool.submit(run_job, job, folder, device) for job in jobs]):
+            yield future.result()
+    except BrokenProcessPool:
+        raise HoldfastError(
+            f"A worker died, perhaps for want of memory; if so, lower --workers. {_RESUME}"
+        ) from None
+    finally:
+        for child in set(multiprocessing.active_children()) - set(others):
+            child.terminate()
+        pool.shutdown(cancel_futures=True)
+
+
+def on_ray(
+    jobs: Sequence[Job], folder: Path | None, device: str, address: str, workers: int | None
+) -> Generator[Record, None, None]:
+    try:
+        import ray
+    except ImportError:
+        raise HoldfastError("--ray needs Ray: pip install 'holdfast[ray]'.") from None
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    local = {"include_dashboard": False, "num_cpus": workers} if address == "local" else {}
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
+    except (OSError, ValueError, RuntimeError, ImportError) as error:
+        raise HoldfastError(
+            f"Cannot reach Ray at {address!r}: {error} Give the HOST:PORT that `ray start --head` "
+            "prints, or local."
+        ) from error
+    try:
+        gpus = int(device.startswith("cuda"))
+        if gpus and not ray.cluster_resources().get("GPU"):
+            raise HoldfastError(f"Ray at {address!r} has no GPU. Use --device cpu.")
+        remote = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RAY_RETRIES)(run_job)
+        pending = [remote.remote(job, folder, "cuda" if gpus else "cpu") for job in jobs]
+        while pending:
+            [finished], pending = ray.wait(pending)
+            yield ray.get(finished)
+    except ray.exceptions.RayTaskError as error:
+        if isinstance(error.cause, HoldfastError | ImportError):
+            raise HoldfastError(
+                f"On a Ray worker: {error.cause} Each node needs holdfast and the data."
+            ) from None
+        raise
+    except ray.exceptions.RayError as error:
+        raise HoldfastError(f"Ray gave up on a trial: {error} {_RESUME}") from None
+    finally:
+        ray.shutdown()
+
+
+def _serve_parent() -> None:
+    """Leave Ctrl-C to the parent, and end with it even if it is killed outright."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,90 @@
+"""A table's rows as terminal text, Markdown, LaTeX, CSV or JSON."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from itertools import groupby
+from typing import Any
+
+import pandas as pd
+from tabulate import tabulate
+
+from holdfast.bench.table import Row
+from holdfast.errors import one_of
+
+FORMATS = ("text", "markdown", "latex", "csv", "json")
+
+
+def format_rows(rows: Sequence[Row], name: str, settings: bool) -> str:
+    name = one_of(name, FORMATS, "format")
+    if name == "json":
+        return json.dumps([_fields(row, settings) for row in rows], indent=2)
+    if name == "csv":
+        table = pd.DataFrame(_fields(row, settings) for row in rows)
+        if settings:
+            table["settings"] = table["settings"].map(json.dumps)
+        return table.to_csv(index=False, lineterminator="\n").rstrip("\n")
+    datasets = (list(group) for _, group in groupby(rows, lambda row: row.dataset))
+    return "\n\n".join(_block(group, name, settings) for group in datasets)
+
+
+def _fields(row: Row, settings: bool) -> dict[str, Any]:
+    return {key: value for key, value in asdict(row).items() if settings or key != "settings"}
+
+
+def _block(rows: Sequence[Row], name: str, settings: bool) -> str:
+    first = rows[0]
+    caption = (
+        f"{first.dataset}. Test domain: {first.test_domain}.\n"
+        f"The causal features alone score {first.ceiling:.1%}, and "
+        f"{first.ceiling_worst_group:.1%} in the worst group.\n"
+        f"Percent, as mean and standard error over seeds; trials of {first.steps} steps."
+    )
+    columns: dict[str, Callable[[Row], object]] = {
+        "algorithm": lambda row: row.algorithm,
+        "variant": lambda row: row.variant,
+        "selection": lambda row: row.selection,
+        "accuracy": lambda row: percent(row.accuracy, row.accuracy_se),
+        "worst group": lambda row: percent(row.worst_group, row.worst_group_se),
+        "seeds": lambda row: row.seeds,
+        "trials": lambda row: row.trials,
+        "failed": lambda row: row.failed,
+    }
+    for optional in ("variant", "failed"):
+        if not any(map(columns[optional], rows)):
+            del columns[optional]
+    cells = [[column(row) for column in columns.values()] for row in rows]
+    tables = [_table(cells, list(columns), name)]
+    if settings:
+        won = [[row.algorithm, row.variant, *_words(one)] for row in rows for one in row.settings]
+        titles = ["algorithm", "variant", "seed", "winning setting"]
+        if "variant" not in columns:
+            won, titles = [[line[0], *line[2:]] for line in won], [titles[0], *titles[2:]]
+        tables.append(_table(won, titles, name))
+    if name != "latex":
+        return "\n\n".join([caption, *tables])
+    caption = caption.replace("%", r"\%")
+    body = "\n\n".join(tables).replace("±", r"$\pm$")
+    return f"\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n{body}\n\\end{{table}}"
+
+
+def percent(mean: float | None, error: float | None) -> str:
+    if mean is None:
+        return "none"
+    return f"{100 * mean:.1f}" + ("" if error is None else f" ± {100 * error:.1f}")
+
+
+def _words(setting: dict[str, Any]) -> tuple[int, str]:
+    words = [
+        f"{key} {value if isinstance(value, str) else format(value, 'g')}"
+        for key, value in setting.items()
+        if key != "seed"
+    ]
+    return setting["seed"], ", ".join(words)
+
+
+def _table(cells: list[list[Any]], titles: list[str], name: str) -> str:
+    style = {"text": "simple", "markdown": "pipe", "latex": "latex_booktabs"}[name]
+    words = ("algorithm", "variant", "selection", "winning setting")
+    sides = ["left" if title in words else "right" for title in titles] if cells else None
+    return tabulate(cells, titles, style, disable_numparse=True, colalign=sides)

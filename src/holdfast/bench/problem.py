@@ -1,0 +1,66 @@
+"""A dataset as one seed draws it: training rows for anyone, and a test domain that only scores."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from holdfast.bench.datasets import DATASETS
+from holdfast.bench.datasets.dataset import ENV, Dataset, Rows, Source, join
+from holdfast.bench.records import Seen, Target
+from holdfast.groups import Codes, Floats, combine
+from holdfast.learners.trials import Fold
+from holdfast.search.criterion import Criterion
+from holdfast.search.selection import rate
+from holdfast.search.validation import HeldOut
+from holdfast.seeds import generator
+
+HELD_OUT_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    dataset: Dataset
+    train: Rows
+    test: Rows
+    # Whether each row is in its domain's held-out tenth.
+    train_held_out: np.ndarray
+    test_held_out: np.ndarray
+
+    def fold(self, left_out: int | None) -> Fold:
+        """With a domain left out, that domain's held-out rows are the ones to score."""
+        absent = self.train.codes[ENV] == left_out
+        scored = self.train_held_out & (absent | (left_out is None))
+        return Fold(np.flatnonzero(~self.train_held_out & ~absent), np.flatnonzero(scored))
+
+    def seen(
+        self, step: int, rows: Codes, judged: HeldOut, logits: Floats, shifted: Floats
+    ) -> Seen:
+        """`judged` and both sets of logits are for the training rows `rows`."""
+        y = self.train.y
+        accuracy = _means(logits.argmax(axis=1) == y[rows], self.train.codes[ENV][rows]).mean()
+        criterion = Criterion(judged, np.log(np.bincount(y) / len(y)), np.arange(len(rows)))
+        return Seen(step, float(accuracy), rate(criterion, shifted, 0).score)
+
+    def target(self, predictions: Codes) -> Target:
+        correct, held_out = predictions == self.test.y, self.test_held_out
+        attributes = [self.test.codes[name] for name in self.dataset.shifts]
+        group = combine([self.test.y, *attributes], len(correct))
+        worst = _means(correct[~held_out], group[~held_out]).min()
+        return Target(*map(float, (correct[held_out].mean(), correct[~held_out].mean(), worst)))
+
+
+@lru_cache(maxsize=1)
+def draw_problem(name: str, seed: int, tie: float | None, folder: Path | None) -> Problem:
+    rng = generator(seed, name)
+    *training, test = DATASETS[name].build(Source(rng, folder, tie))
+    *held_out, test_held_out = (
+        rng.permutation(len(rows.y)) < HELD_OUT_SHARE * len(rows.y) for rows in (*training, test)
+    )
+    return Problem(DATASETS[name], join(training), test, np.concatenate(held_out), test_held_out)
+
+
+def _means(values: np.ndarray, codes: Codes) -> Floats:
+    present = np.unique(codes)
+    return np.bincount(codes, values)[present] / np.bincount(codes)[present]

@@ -1,0 +1,114 @@
+"""Selection rules: which checkpoint of which trial stands for one seed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from holdfast.bench.records import AUTO, Record, Target, Trial
+
+REWEIGHTED, TRAIN_DOMAIN, LEAVE_ONE_OUT = "reweighted", "train-domain", "leave-one-out"
+ORACLE, ORACLE_EARLY_STOP = "oracle", "oracle-early-stop"
+RULES = (REWEIGHTED, TRAIN_DOMAIN, LEAVE_ONE_OUT, ORACLE, ORACLE_EARLY_STOP)
+
+# What a way of judging held-out rows is called in a table, where it is not its own name.
+_RULE_OF_METHOD = {"ordinary": TRAIN_DOMAIN, "leave-out": LEAVE_ONE_OUT}
+_TRAINING_DOMAINS = 2
+
+
+class Winner(NamedTuple):
+    target: Target
+    # One setting, or those of a blend's members.
+    settings: list[dict[str, float | str]]
+
+
+class Option(NamedTuple):
+    """A checkpoint, with only what may be known without the test domain."""
+
+    trial: int
+    checkpoint: int
+    is_last: bool
+    accuracy: float
+    shift_loss: float
+    # The mean accuracy of its extra runs on the domains that they left out, if both finished.
+    left_out: float | None
+
+
+class SeedRecords:
+    """All that one entrant did with one seed."""
+
+    def __init__(self, records: Sequence[Record]) -> None:
+        main = [record for record in records if record.job.left_out is None]
+        self.is_auto = records[0].job.entrant.algorithm == AUTO
+        # A search with more trials holds the smaller one's.
+        self.main = sorted(main, key=lambda r: r.job.trial)[-1 if self.is_auto else 0 :]
+        self.trials = {n: trial for record in self.main for n, trial in self._numbered(record)}
+        self._extra: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)
+        self.has_extra_runs = len(main) < len(records)
+        for record in records:
+            if record.job.left_out is not None:
+                for number, trial in self._numbered(record):
+                    for seen in trial.seen:
+                        self._extra[number, seen.step][record.job.left_out] = seen.accuracy
+
+    def rule_used(self, rule: str) -> str:
+        """With no tie to remove, `reweighted` leaves a domain out if it can, as `fit` does."""
+        method = self.main[0].method
+        if rule == TRAIN_DOMAIN and method == "leave-out":
+            return LEAVE_ONE_OUT
+        if rule != REWEIGHTED:
+            return rule
+        if method == "ordinary" and self.has_extra_runs and not self.is_auto:
+            return LEAVE_ONE_OUT
+        return _RULE_OF_METHOD.get(method, method)
+
+    def winner(self, rule: str) -> Winner | None:
+        """None if no trial is left to choose."""
+        if rule == REWEIGHTED and self.is_auto:
+            own = self.main[0].own_choice
+            return own and Winner(own.target, own.members)
+        options = self._options()
+        if rule in (ORACLE, ORACLE_EARLY_STOP):
+            peeks = [self.trials[o.trial].targets[o.checkpoint].oracle_accuracy for o in options]
+            best = choose_by_oracle(options, peeks, early_stop=rule == ORACLE_EARLY_STOP)
+        else:
+            best = choose_blind(options, self.rule_used(rule) if rule == REWEIGHTED else rule)
+        if best is None:
+            return None
+        trial = self.trials[best.trial]
+        where: dict[str, float | str] = {
+            "trial": best.trial,
+            "step": trial.seen[best.checkpoint].step,
+        }
+        return Winner(trial.targets[best.checkpoint], [where | trial.setting])
+
+    def _numbered(self, record: Record) -> list[tuple[int, Trial]]:
+        return list(enumerate(record.trials, 0 if self.is_auto else record.job.trial))
+
+    def _options(self) -> list[Option]:
+        options = []
+        for number, trial in self.trials.items():
+            for index, seen in enumerate(trial.seen):
+                extra = self._extra[number, seen.step].values()
+                left_out = fmean(extra) if len(extra) == _TRAINING_DOMAINS else None
+                last = index == len(trial.seen) - 1
+                options.append(
+                    Option(number, index, last, seen.accuracy, seen.shift_loss, left_out)
+                )
+        return options
+
+
+def choose_blind(options: Sequence[Option], rule: str) -> Option | None:
+    if rule == TRAIN_DOMAIN:
+        return max(options, key=lambda option: option.accuracy, default=None)
+    if rule == LEAVE_ONE_OUT:
+        complete = [option for option in options if option.left_out is not None]
+        return max(complete, key=lambda option: option.left_out or 0, default=None)
+    return min(options, key=lambda option: option.shift_loss, default=None)
+
+
+def choose_by_oracle(
+    options: Sequence[Option], test_accuracies: Sequence[float], early_stop: bool
+) -> Option | None:
+    allowed = [n for n, option in enumerate(options) if early_stop or option.is_last]
+    return options[max(allowed, key=test_accuracies.__getitem__)] if allowed else None

@@ -1,0 +1,239 @@
+"""The benchmark commands: sweep, table and study."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from holdfast.cli import options as shared
+from holdfast.errors import HoldfastError, one_of
+
+BUDGET, MACHINES, OUTPUT = "Budget", "Where to run", "Table"
+
+Out = Annotated[
+    Path, Option("--out", metavar="DIR", help="The folder for the trials. An old one is resumed.")
+]
+Trials = Annotated[
+    int, Option(metavar="N", min=1, help="Settings to try for each seed.", rich_help_panel=BUDGET)
+]
+Seeds = Annotated[
+    int, Option(metavar="N", min=1, help="Repeats of the whole search.", rich_help_panel=BUDGET)
+]
+Steps = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        min=1,
+        help="Steps of each trial.",
+        show_default="5000, or 2000 on NORB",
+        rich_help_panel=BUDGET,
+    ),
+]
+LeaveOneOut = Annotated[
+    bool,
+    Option(
+        "--leave-one-out",
+        help="Add the runs for that rule: each trial again, without each training domain.",
+        rich_help_panel=BUDGET,
+    ),
+]
+DataFolder = Annotated[
+    Path | None,
+    Option(
+        "--data",
+        metavar="DIR",
+        help="The folder with the MNIST or NORB files.",
+        show_default="download them",
+        rich_help_panel=MACHINES,
+    ),
+]
+Ray = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        help="A Ray cluster's HOST:PORT, or local.",
+        show_default="the local cores",
+        rich_help_panel=MACHINES,
+    ),
+]
+Workers = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        min=1,
+        help="Trials at a time on this machine.",
+        show_default="one for each core",
+        rich_help_panel=MACHINES,
+    ),
+]
+Device = Annotated[
+    str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.", rich_help_panel=MACHINES)
+]
+Select = Annotated[
+    str,
+    Option(
+        metavar="RULE",
+        help="reweighted, train-domain, leave-one-out, oracle or oracle-early-stop.",
+        rich_help_panel=OUTPUT,
+    ),
+]
+Format = Annotated[
+    str,
+    Option(
+        "--format",
+        metavar="NAME",
+        help="text, markdown, latex, csv or json.",
+        rich_help_panel=OUTPUT,
+    ),
+]
+Settings = Annotated[
+    bool, Option("--settings", help="Add each seed's winning settings.", rich_help_panel=OUTPUT)
+]
+
+
+def sweep(
+    datasets: Annotated[
+        list[str],
+        Argument(
+            metavar="DATASET...",
+            help="slab-, mnist- or norb- with causal, independent or both; slab-confounded, "
+            "slab-selected or slab-anti-causal.",
+        ),
+    ],
+    out: Out,
+    algorithm: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help=f"{shared.ALGORITHMS}, balanced-linear. Repeatable.",
+            show_default="all",
+        ),
+    ] = None,
+    domain: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Compare across an attribute: its name, or the word attribute for the first.",
+            show_default="env",
+        ),
+    ] = None,
+    fix: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=NUMBER", help="Fix a setting for all trials. Repeatable."),
+    ] = None,
+    trials: Trials = 20,
+    seeds: Seeds = 3,
+    steps: Steps = None,
+    leave_one_out: LeaveOneOut = False,
+    data: DataFolder = None,
+    ray: Ray = None,
+    workers: Workers = None,
+    device: Device = "auto",
+) -> None:
+    """Train algorithms on benchmark datasets by random search, and keep every trial."""
+    from holdfast.bench.plan import plan_entrants
+    from holdfast.bench.sweep import Budget, Machines, run_sweep
+
+    entrants = plan_entrants(datasets, algorithm or [], domain, _parse_settings(fix or []))
+    budget = Budget(trials, seeds, steps, leave_one_out)
+    with _resumable():
+        run_sweep(entrants, budget, Machines(data, device, workers, ray), out, _say)
+    _say(f"Saved to {out}. For the results: holdfast table {out}")
+
+
+def table(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder that sweep wrote.")],
+    select: Select = "reweighted",
+    style: Format = "text",
+    settings: Settings = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Show a sweep's test accuracy, as the mean and standard error over seeds."""
+    from holdfast.bench.folder import SweepFolder
+    from holdfast.bench.formats import format_rows
+    from holdfast.bench.table import read_rows
+
+    style = _style(style, as_json)
+    rows = read_rows(SweepFolder(folder), select)
+    typer.echo(format_rows(list(rows.values()), style, settings))
+
+
+def study(
+    name: Annotated[str, Argument(metavar="NAME", help="constraints, swapped, domain or penalty.")],
+    out: Out,
+    datasets: Annotated[
+        list[str] | None, Argument(metavar="[DATASET]...", help="In place of the study's own.")
+    ] = None,
+    trials: Trials = 20,
+    seeds: Seeds = 3,
+    steps: Steps = None,
+    data: DataFolder = None,
+    ray: Ray = None,
+    workers: Workers = None,
+    device: Device = "auto",
+    select: Select = "reweighted",
+    style: Format = "text",
+    settings: Settings = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Run one of the CACM paper's studies as a sweep, and show its table."""
+    from holdfast.bench.folder import SweepFolder
+    from holdfast.bench.formats import format_rows
+    from holdfast.bench.rules import LEAVE_ONE_OUT, RULES
+    from holdfast.bench.studies import STUDIES, study_entrants
+    from holdfast.bench.sweep import Budget, Machines, run_sweep
+    from holdfast.bench.table import read_rows
+
+    name, select = one_of(name, STUDIES, "study"), one_of(select, RULES, "selection rule")
+    entrants, style = study_entrants(name, datasets or []), _style(style, as_json)
+    budget, folder = Budget(trials, seeds, steps, select == LEAVE_ONE_OUT), SweepFolder(out)
+    with _resumable():
+        run_sweep(entrants, budget, Machines(data, device, workers, ray), out, _say)
+    found = read_rows(folder, select)
+    rows = {entrant: found[entrant] for entrant in entrants}
+    typer.echo(format_rows(list(rows.values()), style, settings))
+    if name == "penalty":
+        from holdfast.bench.plot import save_penalty_plots
+
+        for path in save_penalty_plots(rows, folder):
+            _say(f"Saved the plot to {path}")
+
+
+def _parse_settings(pairs: list[str]) -> dict[str, float]:
+    settings = {}
+    for pair in pairs:
+        name, _, value = pair.partition("=")
+        if (name := name.strip()) in settings:
+            raise HoldfastError(f"--set names {name!r} twice. Run the sweep once for each value.")
+        try:
+            settings[name] = float(value)
+        except ValueError:
+            raise HoldfastError(
+                f"--set takes NAME=NUMBER, as in learning_rate=0.001, not {pair!r}."
+            ) from None
+    return settings
+
+
+def _style(style: str, as_json: bool) -> str:
+    from holdfast.bench.formats import FORMATS
+
+    style = one_of(style, FORMATS, "format")
+    if as_json and style not in ("text", "json"):
+        raise HoldfastError(f"--json and --format {style} disagree. Give one of them.")
+    return "json" if as_json else style
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        _say("Stopped. Finished trials are saved: run the same command to go on.")
+        raise typer.Exit(130) from None
+
+
+def _say(message: str) -> None:
+    typer.echo(message, err=True)

@@ -1,0 +1,51 @@
+"""The candidates of the algorithm that a user asked for, or why the data do not allow it."""
+
+from holdfast.algorithms import ALGORITHMS
+from holdfast.algorithms.space import draw_setting
+from holdfast.causal.constraints import why_no_constraint
+from holdfast.data.shift import Shift
+from holdfast.data.task import Task
+from holdfast.errors import HoldfastError, warn
+from holdfast.groups import count
+from holdfast.learners.trials import Candidate
+from holdfast.options import Options
+from holdfast.search.candidates import DRAWN, FAMILIES, candidates, drawn_candidates
+
+_DRAWS = 6
+
+
+def entrants(task: Task, shift: Shift, folds: int, options: Options) -> list[Candidate]:
+    name = options.algorithm
+    _check(task, shift, options)
+    if name not in DRAWN:
+        return candidates(task, FAMILIES[name], folds, options.steps)
+    algorithm = ALGORITHMS[name]
+    # Shared settings keep their defaults, so that all the draws train as one stack.
+    varied = {key: knob for key, knob in algorithm.space.items() if not knob.shared}
+    defaults = draw_setting(algorithm.space, options.seed, 0)
+    draws = range(options.trials or _DRAWS)
+    settings = [defaults | draw_setting(varied, options.seed, trial) for trial in draws]
+    needs_hidden = algorithm.features is not None
+    return drawn_candidates(task, name, settings, needs_hidden, folds, options.steps)
+
+
+def _check(task: Task, shift: Shift, options: Options) -> None:
+    name, recipe = options.algorithm, ALGORITHMS.get(options.algorithm)
+    if name == "cacm" and not task.constraints:
+        raise HoldfastError(
+            f"cacm has no constraint to enforce here; use auto. {why_no_constraint(shift.graph)}"
+        )
+    if name == "balanced" and task.tie is None:
+        raise HoldfastError(
+            "balanced has nothing to balance here: the graph has no tie to the label that weights "
+            "would remove. Declare one with --shift or --env, or use auto."
+        )
+    if recipe and recipe.compares_domains and (task.domain is None or count(task.domain) < 2):
+        column = options.domain or shift.graph.env
+        found = "none are declared" if column is None else f"{column!r} has one value"
+        raise HoldfastError(
+            f"{name} compares domains, and {found}. Name the environment with --env, or an "
+            "attribute with --domain (env= or domain= in Python)."
+        )
+    if options.domain and not (recipe and (recipe.compares_domains or recipe.reads_groups)):
+        warn(f"{name} does not compare domains, so the domain {options.domain!r} has no effect.")

@@ -1,0 +1,58 @@
+"""The one training loop."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from holdfast.algorithms.recipe import Algorithm
+from holdfast.algorithms.stack import Network, Outputs, Setting, Stack
+from holdfast.data.task import Task
+from holdfast.learners.trials import Architecture, Fold
+
+
+def new_stack(
+    task: Task,
+    settings: Sequence[Setting],
+    shape: Architecture,
+    device: torch.device,
+    folds: Sequence[Fold],
+    rngs: Sequence[np.random.Generator],
+) -> Stack:
+    rows, width = [fold.train for fold in folds], (task.classes, *shape.hidden)[-1]
+    rate, steps = shape.learning_rate, shape.steps
+    return Stack(task, settings, rate, steps, device, rows, rngs, width, shape.stock)
+
+
+def train(
+    algorithm: Algorithm,
+    stack: Stack,
+    network: Network,
+    shape: Architecture,
+    advance: Callable[[], bool] = lambda: True,
+) -> Iterator[int]:
+    """Pause at each checkpoint with its step. `advance` hears of each step, and may end it all."""
+    streams = [
+        algorithm.batches(stack.task, fold, shape.batch_size, rng)
+        for fold, rng in zip(stack.folds, stack.rngs, strict=True)
+    ]
+    objective, update = algorithm.objective(stack), algorithm.update(stack, network)
+    y = stack.resident(stack.task.y)
+    shares = shape.checkpoints if algorithm.finish is None else (1.0,)
+    checkpoints = {max(round(share * shape.steps), 1) for share in shares}
+
+    def losses() -> Tensor:
+        trial_rows = stack.resident(rows.repeat(len(stack.settings) // len(streams), axis=0))
+        features, logits = network(rows)
+        return objective(Outputs(logits, y[trial_rows], trial_rows, features, step))
+
+    for step in range(1, shape.steps + 1):
+        if not advance():
+            return
+        rows = np.stack([next(stream) for stream in streams])
+        update(step, losses)
+        if step in checkpoints:
+            if algorithm.finish is not None:
+                algorithm.finish(stack, network)
+            yield step

@@ -1,0 +1,94 @@
+"""Whole training runs against plain PyTorch modules and optimisers."""
+
+from copy import deepcopy
+from dataclasses import replace
+from itertools import repeat
+
+import numpy as np
+import pytest
+import torch
+from samples import stack_of, tied_task
+from torch import nn
+from torch.nn.functional import cross_entropy
+
+from holdfast.algorithms import ALGORITHMS
+from holdfast.algorithms.objectives import cross_entropy as plain_objective
+from holdfast.learners.loop import train
+from holdfast.learners.stacked import StackedNetwork
+from holdfast.learners.trials import Architecture
+
+TASK = tied_task(60, classes=3)
+X, Y = torch.tensor(TASK.features.matrix), torch.tensor(TASK.y)
+STEPS, RATE = 6, 0.05
+
+
+def run(name, settings, decay=0.0):
+    """The update of `name` on full batches: each trial's starting module, and its final logits."""
+    stack, rows = stack_of(TASK, settings, STEPS, rate=RATE), np.arange(60)
+    decays = torch.full((1, len(settings)), decay)
+    network = StackedNetwork(X.numpy(), [4, 3], decays, stack.rngs, stock=True)
+    start, module = (
+        network.predictor(0, 0, np.arange(2)),
+        nn.Sequential(nn.Linear(2, 4), nn.ReLU(), nn.Linear(4, 3)),
+    )
+    for layer, weight, bias in zip(module[::2], start.weights, start.biases, strict=True):
+        layer.weight.data, layer.bias.data = torch.tensor(weight.T), torch.tensor(bias)
+    algorithm = replace(
+        ALGORITHMS[name], batches=lambda *_: repeat(rows), objective=plain_objective
+    )
+    list(train(algorithm, stack, network, Architecture("test", (4,), False, RATE, 60, STEPS)))
+    return module, network(rows[None])[1].detach()
+
+
+def descend(module, optimiser, steps):
+    for _ in range(steps):
+        optimiser.zero_grad()
+        cross_entropy(module(X), Y).backward()
+        optimiser.step()
+
+
+def assert_close(logits, module):
+    torch.testing.assert_close(logits, module(X).detach(), atol=1e-4, rtol=1e-4)
+
+
+def test_stock_training_is_pytorchs_adam_with_decay_on_the_weights():
+    module, [logits] = run("erm", [{}], decay=0.1)
+    weights, biases = ([getattr(layer, key) for layer in module[::2]] for key in ("weight", "bias"))
+    groups = [{"params": weights, "weight_decay": 0.1}, {"params": biases}]
+    descend(module, torch.optim.Adam(groups, RATE), STEPS)
+    assert_close(logits, module)
+
+
+@pytest.mark.parametrize(("name", "factor"), [("irm", 1), ("vrex", 1), ("rdm", 0.3)])
+def test_adam_restarts_after_the_warm_up(name, factor):
+    module, [logits] = run(name, [{"warm_up": 1 / 3}])
+    descend(module, torch.optim.Adam(module.parameters(), RATE), 2)
+    descend(module, torch.optim.Adam(module.parameters(), RATE * factor), 4)
+    assert_close(logits, module)
+
+
+def test_the_network_rests_on_the_discriminators_turns():
+    module, [logits] = run("dann", [{"discriminator_steps": 2, "beta1": 0.5}])
+    descend(module, torch.optim.Adam(module.parameters(), RATE, (0.5, 0.999)), 2)
+    assert_close(logits, module)
+
+
+def test_sam_climbs_each_trial_by_its_own_radius():
+    radii = (0.05, 0.5)
+    start, stacked = run("sam", [{"radius": radius} for radius in radii])
+    for radius, logits in zip(radii, stacked, strict=True):
+        module = deepcopy(start)
+        optimiser = torch.optim.Adam(module.parameters(), RATE)
+        for _ in range(STEPS):
+            slopes = torch.autograd.grad(cross_entropy(module(X), Y), module.parameters())
+            length, climbed = (
+                torch.cat([slope.ravel() for slope in slopes]).norm(),
+                deepcopy(module),
+            )
+            for parameter, slope in zip(climbed.parameters(), slopes, strict=True):
+                parameter.data += radius * slope / length
+            slopes = torch.autograd.grad(cross_entropy(climbed(X), Y), climbed.parameters())
+            for parameter, slope in zip(module.parameters(), slopes, strict=True):
+                parameter.grad = slope
+            optimiser.step()
+        assert_close(logits, module)
