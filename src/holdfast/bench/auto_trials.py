@@ -36,7 +36,7 @@ def run_auto(
     test = ready.encoder.encode(_table(problem, problem.test.inputs)).matrix
     seen: dict[Candidate, list[Seen]] = defaultdict(list)
     targets: dict[Candidate, list[Target]] = defaultdict(list)
-    failures = {}
+    failures: dict[Candidate, str] = {}
 
     def learner(task: Task, asked: Sequence[Candidate], folds: Sequence[Fold]) -> Iterator[Result]:
         for result in NetworkLearner(job.seed, device)(task, asked, folds):

@@ -9,6 +9,7 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
+from typing import Any
 
 from holdfast.bench.records import Job, Record
 from holdfast.bench.worker import run_job
@@ -45,7 +46,9 @@ def on_ray(
     except ImportError:
         raise HoldfastError("--ray needs Ray: pip install 'holdfast[ray]'.") from None
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    local = {"include_dashboard": False, "num_cpus": workers} if address == "local" else {}
+    local: dict[str, Any] = {}
+    if address == "local":
+        local = {"include_dashboard": False, "num_cpus": workers}
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
     except (OSError, ValueError, RuntimeError, ImportError) as error:

@@ -28,7 +28,7 @@ def run_paper_trial(job: Job, problem: Problem, device: torch.device) -> tuple[M
     task, judging = _task(job.entrant, job.seed, problem)
     fold = problem.fold(job.left_out)
     algorithm = protocol.recipe(job.entrant.algorithm, task)
-    setting, shape = protocol.setting(job), protocol.architecture(job)
+    setting, shape = protocol.setting(job), protocol.architecture(job, problem.dataset)
     # Not by the algorithm: all start from the same weights, so they differ by their method alone.
     rng = generator(job.seed, job.entrant.dataset, job.trial)
     stack = new_stack(task, [setting], shape, device, [fold], [rng])

@@ -49,8 +49,7 @@ def setting(job: Job) -> dict[str, float | str]:
     return {name: fixed.get(name, value) for name, value in found.items()}
 
 
-def architecture(job: Job) -> Architecture:
-    dataset = DATASETS[job.entrant.dataset]
+def architecture(job: Job, dataset: Dataset) -> Architecture:
     hidden = () if job.entrant.algorithm == LINEAR_RIVAL else dataset.hidden
     count = min(max(job.steps // _STEPS_PER_CHECKPOINT, _FEWEST_CHECKPOINTS), _MOST_CHECKPOINTS)
     shares = tuple((number + 1) / count for number in range(count))

@@ -66,7 +66,7 @@ class SeedRecords:
         """None if no trial is left to choose."""
         if rule == REWEIGHTED and self.is_auto:
             own = self.main[0].own_choice
-            return own and Winner(own.target, own.members)
+            return Winner(own.target, own.members) if own else None
         options = self._options()
         if rule in (ORACLE, ORACLE_EARLY_STOP):
             peeks = [self.trials[o.trial].targets[o.checkpoint].oracle_accuracy for o in options]

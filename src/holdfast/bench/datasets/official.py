@@ -12,7 +12,7 @@ import numpy as np
 from holdfast.errors import HoldfastError
 
 _IDX_BYTES = b"\0\0\x08"
-_NORB_TYPES = {b"\x55\x4c\x3d\x1e": np.dtype("u1"), b"\x54\x4c\x3d\x1e": np.dtype("<i4")}
+_NORB_TYPES = {b"\x55\x4c\x3d\x1e": "u1", b"\x54\x4c\x3d\x1e": "<i4"}
 
 
 class File(NamedTuple):
@@ -39,7 +39,7 @@ def parse_idx(content: bytes) -> np.ndarray:
     if content[:3] != _IDX_BYTES or len(content) < 4:
         raise ValueError("it is not an IDX file of bytes")
     shape = np.frombuffer(content, ">u4", content[3], 4)
-    return _shaped(content[4 + 4 * len(shape) :], np.dtype("u1"), shape)
+    return _shaped(content[4 + 4 * len(shape) :], "u1", shape)
 
 
 def parse_norb(content: bytes) -> np.ndarray:
@@ -51,8 +51,8 @@ def parse_norb(content: bytes) -> np.ndarray:
     return _shaped(content[8 + 4 * max(axes, 3) :], _NORB_TYPES[content[:4]], shape)
 
 
-def _shaped(body: bytes, dtype: np.dtype, shape: np.ndarray) -> np.ndarray:
-    expected = math.prod(shape.tolist()) * dtype.itemsize
+def _shaped(body: bytes, dtype: str, shape: np.ndarray) -> np.ndarray:
+    expected = math.prod(shape.tolist()) * np.dtype(dtype).itemsize
     if len(body) != expected:
         raise ValueError(f"its header promises {expected} bytes, and {len(body)} follow")
     return np.frombuffer(body, dtype).reshape(shape)

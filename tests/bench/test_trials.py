@@ -1,0 +1,123 @@
+"""Single jobs, in this process."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from official_files import write_norb
+
+from holdfast import HoldfastError
+from holdfast.bench import protocol
+from holdfast.bench.plan import SWEPT_ALGORITHMS
+from holdfast.bench.problem import draw_problem
+from holdfast.bench.records import Entrant, Job
+from holdfast.bench.rules import RULES, SeedRecords
+from holdfast.bench.worker import record_job
+from holdfast.causal.constraints import Constraint
+from holdfast.learners.backbone import Backbone
+
+CPU = torch.device("cpu")
+pytestmark = pytest.mark.filterwarnings("ignore::holdfast.errors.HoldfastWarning")
+
+
+def narrow(name):
+    """The problem with a smaller network, for speed."""
+    problem = draw_problem(name, 0, None, None)
+    return replace(problem, dataset=replace(problem.dataset, hidden=(32, 32)))
+
+
+def run(problem, algorithm, steps=8, trial=0, left_out=None, name="slab-causal", **changes):
+    return record_job(
+        Job(Entrant(name, algorithm, **changes), steps, 0, trial, left_out), problem, CPU
+    )
+
+
+@pytest.mark.parametrize("algorithm", SWEPT_ALGORITHMS)
+def test_test_labels_reach_no_model_and_no_blind_rule(algorithm):
+    problem = narrow("slab-causal")
+    shuffled = np.random.default_rng(0).permutation(problem.test.y)
+    other = replace(problem, test=problem.test._replace(y=shuffled))
+    first, second = (run(p, algorithm, trial=2) for p in (problem, other))
+    assert all(trial.seen for trial in first.trials)
+    assert [trial.seen for trial in first.trials] == [trial.seen for trial in second.trials]
+    assert first.trials[0].targets != second.trials[0].targets
+    for rule in RULES[:2]:
+        assert (
+            SeedRecords([first]).winner(rule).settings
+            == SeedRecords([second]).winner(rule).settings
+        )
+
+
+@pytest.mark.parametrize("algorithm", ["irm", "cdann", "rdm", "coral", "dfr", "cacm", "auto"])
+def test_a_run_without_a_domain_trains_on_the_one_that_is_left(algorithm):
+    [trial] = run(narrow("slab-causal"), algorithm, trial=1, left_out=0).trials
+    assert (trial.failure, trial.seen[-1].step, trial.targets) == (None, 8, [])
+
+
+def test_the_correct_constraint_beats_the_incorrect_one():
+    problem, fixed = narrow("slab-causal"), (("learning_rate", 0.01), ("penalty", 0.1))
+    correct, incorrect = (
+        SeedRecords([run(problem, "cacm", 400, fixed=fixed, constraints=constraints)])
+        .winner("reweighted")
+        .target.accuracy
+        for constraints in (None, (Constraint("tied", ("env",)),))
+    )
+    assert correct > 0.8
+    assert incorrect < 0.5
+
+
+def test_the_domain_changes_what_a_rival_compares():
+    by_env, by_attribute = (run(narrow("slab-causal"), "vrex", domain=d) for d in (None, "tied"))
+    assert by_env.trials[0].seen != by_attribute.trials[0].seen
+
+
+def test_a_hidden_confounder_is_permuted_and_never_balanced():
+    record = run(narrow("slab-confounded"), "balanced", name="slab-confounded")
+    assert (record.method, record.trials[0].sampler) == ("permuted", "even_domains")
+    assert record.ceiling.accuracy == 1
+    assert run(narrow("slab-causal"), "balanced").trials[0].sampler == "balanced"
+
+
+def test_settings_stay_within_table_20():
+    def seen(dataset, algorithm, name):
+        jobs = (Job(Entrant(dataset, algorithm), 1, 0, trial) for trial in range(20))
+        return {protocol.setting(job).get(name) for job in jobs}
+
+    assert seen("mnist-both", "cacm", "learning_rate") == {1e-2, 1e-3, 1e-4, 1e-5}
+    assert seen("mnist-both", "cacm", "gamma") == {1e-2, 1e-4, 1e-6}
+    assert seen("mnist-both", "irm", "penalty") == {0.01, 0.1, 1, 10, 100}
+    assert seen("mnist-both", "erm", "weight_decay") == {0}
+    assert len(seen("slab-both", "erm", "weight_decay")) == 20
+    assert seen("slab-both", "cacm", "kernel") == {"mean"}
+    assert seen("norb-both", "dann", "dropout") == {0, 0.1, 0.5}
+
+
+@pytest.fixture(scope="module")
+def norb(tmp_path_factory):
+    try:
+        Backbone("microsoft/resnet-18", CPU)
+    except HoldfastError as error:
+        pytest.skip(str(error))
+    return write_norb(tmp_path_factory.mktemp("norb"), [0], [0, 12, 24], side=32)
+
+
+def test_norb_runs_from_its_files_to_a_table(norb, holdfast):
+    names = "--algorithm cacm --algorithm auto --algorithm balanced-linear"
+    budget = "--trials 1 --seeds 1 --steps 4 --set learning_rate=0.001"
+    assert holdfast(f"sweep norb-both {names} {budget} --data {norb} --out s").status == 0
+    rows = json.loads(holdfast("table s --json").out)
+    assert [row["selection"] for row in rows] == ["reweighted"] * 3
+    # Stripes are easy, and chance is a fifth.
+    assert all(row["accuracy"] > 0.5 for row in rows[:2])
+
+
+@pytest.mark.parametrize("algorithm", ["sam", "urm", "dfr", "cdann"])
+def test_each_kind_of_recipe_works_on_the_pretrained_network(norb, algorithm):
+    problem = draw_problem("norb-both", 0, None, norb)
+    problem = replace(problem, dataset=replace(problem.dataset, batch_size=16))
+    fixed = (("dropout", 0.5), ("learning_rate", 1e-4))
+    [trial] = run(problem, algorithm, 2, name="norb-both", fixed=fixed).trials
+    assert trial.failure is None
+    assert trial.seen[-1].shift_loss < (np.log(5) if algorithm == "dfr" else 2 * np.log(5))

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from samples import CEILING, tied_table
+
+from holdfast import HoldfastWarning, InvariantClassifier, load
+from holdfast.cli.options import ALGORITHMS as LISTED_IN_HELP
+from holdfast.search.candidates import DRAWN, FAMILIES
+
+RIVALS = [*DRAWN, "balanced"]
+REVERSED = tied_table(4000, agreement=0.1, seed=1)
+
+
+def fit(table, algorithm, shifts=None, **options):
+    options = {"env": "site", "trials": 2, "steps": 60} | options
+    model = InvariantClassifier(shifts, algorithm=algorithm, **options)
+    return model.fit(table.drop(columns="y"), table.y)
+
+
+def test_the_help_lists_every_algorithm():
+    assert set(LISTED_IN_HELP.split(", ")) == set(FAMILIES)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("algorithm", RIVALS)
+def test_each_rival_learns_an_easy_task_and_is_the_same_after_saving(algorithm, classes, tmp_path):
+    table = tied_table(300, classes=classes)
+    model = fit(table, algorithm, drop="lamp")
+    model.save(tmp_path)
+    assert {member["algorithm"] for member in model.chosen_["members"]} == {algorithm}
+    assert model.score(table, table.y) > 0.8
+    np.testing.assert_array_equal(load(tmp_path).predict_proba(table), model.predict_proba(table))
+
+
+@pytest.mark.parametrize("algorithm", ["groupdro", "dfr", "balanced"])
+def test_rivals_that_see_the_groups_hold_under_the_reversed_tie(algorithm):
+    model = fit(tied_table(3000), algorithm, {"lamp": "selected"}, steps=150)
+    assert model.score(REVERSED, REVERSED.y) > CEILING - 0.07
+
+
+def test_an_attribute_as_the_domain_lets_cmmd_remove_it():
+    table, options = tied_table(2000), {"shifts": {"lamp": "selected"}, "steps": 150, "trials": 4}
+    by_site, by_lamp = (fit(table, "cmmd", domain=name, **options) for name in (None, "lamp"))
+    assert by_lamp.score(REVERSED, REVERSED.y) > by_site.score(REVERSED, REVERSED.y) + 0.1
+
+
+def test_a_domain_that_goes_unused_draws_a_warning():
+    with pytest.warns(HoldfastWarning, match="sam does not compare domains"):
+        fit(tied_table(100), "sam", {"lamp": "selected"}, domain="lamp", steps=2)
+
+
+@pytest.mark.parametrize("algorithm", RIVALS)
+def test_text_and_tiny_or_blank_domains_train_the_same_every_time(algorithm):
+    table = tied_table(120)
+    words = np.random.default_rng(0).integers(400, size=(120, 3))
+    table["note"] = [
+        f"{y}{y}{y} w{a} w{b} w{c}" for y, (a, b, c) in zip(table.y, words, strict=True)
+    ]
+    table.loc[:2, "site"] = ["tiny", None, None]
+    with pytest.warns(HoldfastWarning, match="blank"):
+        first, second = (fit(table, algorithm, text="note", steps=8) for _ in range(2))
+    assert np.isfinite(first.predict_proba(table)).all()
+    np.testing.assert_array_equal(first.predict_proba(table), second.predict_proba(table))
