@@ -31,6 +31,7 @@ def test_a_module_imports_only_from_those_above_it():
         ["-m", "holdfast", "--help"],
         ["-m", "holdfast", "constraints", "--shift", "a=causal"],
         ["-c", "import holdfast.search.run"],
+        ["-m", "holdfast", "table", str(Path(__file__).parent / "saved_sweeps" / "version-1")],
         ["-m", "holdfast", "predict", "model", "rows.csv"],
     ],
 )

@@ -38,7 +38,7 @@ def test_rivals_that_see_the_groups_hold_under_the_reversed_tie(algorithm):
 
 
 def test_an_attribute_as_the_domain_lets_cmmd_remove_it():
-    table, options = tied_table(2000), {"shifts": {"lamp": "selected"}, "steps": 150, "trials": 4}
+    table, options = tied_table(2000), {"shifts": {"lamp": "selected"}, "steps": 100, "trials": 10}
     by_site, by_lamp = (fit(table, "cmmd", domain=name, **options) for name in (None, "lamp"))
     assert by_lamp.score(REVERSED, REVERSED.y) > by_site.score(REVERSED, REVERSED.y) + 0.1
 

@@ -9,6 +9,7 @@ from torch.nn.functional import cross_entropy
 
 from holdfast import CACMPenalty
 from holdfast.algorithms import ALGORITHMS
+from holdfast.algorithms.cacm import PUBLISHED_CACM
 from holdfast.algorithms.stack import Outputs
 
 TASK = tied_task(400, classes=3)
@@ -49,13 +50,15 @@ def test_with_many_domains_a_batch_has_several_rows_from_some_of_them():
     assert len(set(np.concatenate(batches))) == 100
 
 
-def test_cacm_takes_the_papers_reduction_and_gamma():
-    setting = {"penalty": 2.0, "kernel": "rbf", "reduction": "sum", "gamma": 0.01}
+@pytest.mark.parametrize(("kernel", "weight"), [("rbf", 2), ("mean", 2 / 3)])
+def test_the_published_cacm_sums_over_pairs_of_cells(kernel, weight):
+    setting = {"penalty": 2.0, "kernel": kernel, "gamma": 0.01}
     logits = torch.randn(60, 3, generator=torch.Generator().manual_seed(0))
     rows, y = torch.arange(60), torch.tensor(TASK.y[:60])
     outputs = Outputs(logits[None], y[None], rows[None], logits[None], 1)
-    loss = ALGORITHMS["cacm"].objective(stack_of(TASK, [setting]))(outputs)
-    penalty = CACMPenalty({"a": "causal"}, kernel="rbf", weight=2, gamma=0.01, reduction="sum")
+    loss = PUBLISHED_CACM.objective(stack_of(TASK, [setting]))(outputs)
+    gamma = {"gamma": 0.01} if kernel == "rbf" else {}
+    penalty = CACMPenalty({"a": "causal"}, kernel=kernel, weight=weight, reduction="sum", **gamma)
     expected = cross_entropy(logits, y) + penalty(logits, y, {"a": TASK.domain[:60]})
     assert loss.item() == pytest.approx(expected.item(), rel=1e-5)
 

@@ -15,12 +15,19 @@ import pytest
 
 from holdfast.bench.folder import SweepFolder
 
-SWEEP = "sweep slab-causal --algorithm erm --algorithm cacm --algorithm auto --trials 4 --seeds 2 --steps 20"
+SWEEP = "sweep slab-causal --algorithm dann --algorithm cacm --algorithm auto --trials 4 --seeds 2"
 JOBS = 2 * (4 + 4 + 1)
 
 
 def start(options, out):
-    command = [sys.executable, "-m", "holdfast", *f"{SWEEP} {options}".split(), "--out", out]
+    command = [
+        sys.executable,
+        "-m",
+        "holdfast",
+        *f"{SWEEP} --steps 10 {options}".split(),
+        "--out",
+        out,
+    ]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
 

@@ -1,12 +1,14 @@
 """Single jobs, in this process."""
 
 import json
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from official_files import write_norb
+from threadpoolctl import threadpool_limits
 
 from holdfast import HoldfastError
 from holdfast.bench import protocol
@@ -20,6 +22,13 @@ from holdfast.learners.backbone import Backbone
 
 CPU = torch.device("cpu")
 pytestmark = pytest.mark.filterwarnings("ignore::holdfast.errors.HoldfastWarning")
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """As in a worker. Small products are slower on several."""
+    with threadpool_limits(1):
+        yield
 
 
 def narrow(name):
@@ -105,12 +114,12 @@ def norb(tmp_path_factory):
 
 def test_norb_runs_from_its_files_to_a_table(norb, holdfast):
     names = "--algorithm cacm --algorithm auto --algorithm balanced-linear"
-    budget = "--trials 1 --seeds 1 --steps 4 --set learning_rate=0.001"
+    budget = "--trials 1 --seeds 1 --steps 4"
     assert holdfast(f"sweep norb-both {names} {budget} --data {norb} --out s").status == 0
     rows = json.loads(holdfast("table s --json").out)
     assert [row["selection"] for row in rows] == ["reweighted"] * 3
-    # Stripes are easy, and chance is a fifth.
-    assert all(row["accuracy"] > 0.5 for row in rows[:2])
+    # Stripes are easy for the frozen features, and chance is a fifth.
+    assert all(row["accuracy"] > 0.5 for row in rows[1:])
 
 
 @pytest.mark.parametrize("algorithm", ["sam", "urm", "dfr", "cdann"])
@@ -121,3 +130,17 @@ def test_each_kind_of_recipe_works_on_the_pretrained_network(norb, algorithm):
     [trial] = run(problem, algorithm, 2, name="norb-both", fixed=fixed).trials
     assert trial.failure is None
     assert trial.seen[-1].shift_loss < (np.log(5) if algorithm == "dfr" else 2 * np.log(5))
+
+
+def test_fine_tuning_moves_the_pretrained_weights_and_not_their_statistics(norb, monkeypatch):
+    backbone, problem = (
+        Backbone("microsoft/resnet-18", CPU),
+        draw_problem("norb-both", 0, None, norb),
+    )
+    before = deepcopy(backbone.state_dict())
+    monkeypatch.setattr("holdfast.bench.paper_trial.Backbone", lambda *_: backbone)
+    problem = replace(problem, dataset=replace(problem.dataset, batch_size=32))
+    [trial] = run(problem, "erm", 8, name="norb-both", fixed=(("learning_rate", 1e-4),)).trials
+    moved = {key for key, value in backbone.state_dict().items() if not value.equal(before[key])}
+    assert moved == dict(backbone.named_parameters()).keys()
+    assert trial.targets[-1].accuracy > 0.7

@@ -1,5 +1,7 @@
 """CACM: cross-entropy plus the penalty of every constraint, times the setting `penalty`."""
 
+from functools import partial
+
 import numpy as np
 from torch import Tensor
 
@@ -11,12 +13,15 @@ from holdfast.algorithms.stack import Outputs, Stack
 from holdfast.penalties.mmd import DEFAULT_GAMMA, conditional_mmd, lay_out
 
 
-def penalised(stack: Stack) -> Objective:
+def penalised(stack: Stack, as_published: bool = False) -> Objective:
+    """As published, pairs of cells are summed, and the mean kernel averages over the logits."""
     # [2, constraints, all rows]: strata, then cells.
     codes = stack.resident(np.array(stack.task.constraints).swapaxes(0, 1))
     bins = int(codes.max()) + 1
     weight, kernel = stack.numbers("penalty"), stack.choice("kernel")
-    reduction = str(stack.settings[0].get("reduction", "mean"))
+    reduction = "sum" if as_published else "mean"
+    if as_published and kernel == "mean":
+        weight = weight / stack.task.classes
     gamma = float(stack.settings[0].get("gamma", DEFAULT_GAMMA))
 
     def objective(outputs: Outputs) -> Tensor:
@@ -28,7 +33,10 @@ def penalised(stack: Stack) -> Objective:
     return objective
 
 
-# The paper's space, for sweeps, with the weight of DoWhy's example as the default. `fit` takes its
-# settings from search/candidates.py.
-CACM = Algorithm(objective=penalised, space={"penalty": Choice(100.0, PENALTIES), "gamma": GAMMA})
+CACM = Algorithm(objective=penalised)
 BALANCED_CACM = Algorithm(batches=balanced, objective=penalised)
+# For sweeps: the paper's scale and search space, with the weight of DoWhy's example as the default.
+PUBLISHED_CACM = Algorithm(
+    objective=partial(penalised, as_published=True),
+    space={"penalty": Choice(100.0, PENALTIES), "gamma": GAMMA},
+)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from holdfast.algorithms import ALGORITHMS
 from holdfast.algorithms.batches import balanced, even_domains, plain
+from holdfast.algorithms.cacm import PUBLISHED_CACM
 from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import (
     LEARNING_RATES,
@@ -20,6 +21,7 @@ from holdfast.causal.constraints import Constraint, derive_constraints
 from holdfast.data.task import Task
 from holdfast.learners.trials import Architecture
 
+_RECIPES = ALGORITHMS | {"cacm": PUBLISHED_CACM, LINEAR_RIVAL: ALGORITHMS["balanced"]}
 _STEPS_PER_CHECKPOINT = 100
 _FEWEST_CHECKPOINTS, _MOST_CHECKPOINTS = 4, 50
 
@@ -35,16 +37,16 @@ def space(entrant: Entrant) -> dict[str, Knob]:
     if dataset.backbone:
         knobs["dropout"] = Choice(0.0, (0.0, 0.1, 0.5))
     if entrant.algorithm == "cacm" and dataset.fixed.get("kernel") == "mean":
-        # RBF at the default weight and gamma is about twice the difference of the means.
+        # This kernel has no gamma, which makes RBF's default weight 100 times too large for it.
         return knobs | {"penalty": Choice(1.0, PENALTIES)}
-    return knobs | dict(ALGORITHMS[entrant.algorithm].space)
+    return knobs | dict(_RECIPES[entrant.algorithm].space)
 
 
 def setting(job: Job) -> dict[str, float | str]:
     entrant = job.entrant
     found: dict[str, float | str] = {**draw_setting(space(entrant), job.seed, job.trial)}
     if entrant.algorithm == "cacm":
-        found |= {"kernel": "rbf", "reduction": "sum"}
+        found["kernel"] = "rbf"
     fixed = {**DATASETS[entrant.dataset].fixed, **dict(entrant.fixed)}
     return {name: fixed.get(name, value) for name, value in found.items()}
 
@@ -59,7 +61,7 @@ def architecture(job: Job, dataset: Dataset) -> Architecture:
 
 def recipe(name: str, task: Task) -> Algorithm:
     """The paper draws as many rows from each domain, unless the algorithm has its own sampler."""
-    algorithm = ALGORITHMS["balanced" if name == LINEAR_RIVAL else name]
+    algorithm = _RECIPES[name]
     if algorithm.batches is plain or (algorithm.batches is balanced and task.tie is None):
         return replace(algorithm, batches=even_domains)
     return algorithm
