@@ -238,7 +238,7 @@ def test_a_tie_that_is_perfect_within_each_environment_gives_no_estimate():
         (TRAIN, {"algorithm": "vrx"}, "Unknown algorithm.*'vrex'"),
         (TRAIN, {"algorithm": "irm"}, "irm compares domains, and none are declared"),
         (TRAIN.assign(site="a"), {"algorithm": "mmd", "env": "site"}, "'site' has one value"),
-        (TRAIN, {"algorithm": "irm", "domain": "lamb"}, "not an attribute.*'lamp'"),
+        (TRAIN, {"algorithm": "irm", "domain": "lamb"}, "not a declared attribute.*'lamp'"),
         (TRAIN, {"algorithm": "balanced", "shifts": {}}, "nothing to balance"),
         (TRAIN, {"algorithm": "cacm", "shifts": {}, "env": "site"}, "--same-population"),
         (TRAIN, {"trials": 0}, "trials must be"),

@@ -43,6 +43,19 @@ def test_an_attribute_as_the_domain_lets_cmmd_remove_it():
     assert by_lamp.score(REVERSED, REVERSED.y) > by_site.score(REVERSED, REVERSED.y) + 0.1
 
 
+@pytest.mark.parametrize(("sites", "basis"), [(2, "ordinary cross"), (3, "held out in turn")])
+def test_no_domain_is_left_out_if_that_would_switch_the_penalty_off(sites, basis):
+    table = tied_table(300).assign(site=np.arange(300) % sites)
+    assert basis in fit(table, "coral", drop="lamp", steps=5).summary()
+
+
+def test_the_summary_does_not_claim_the_constraints_for_a_rival():
+    summary = fit(tied_table(200), "groupdro", {"lamp": "selected"}, steps=5).summary()
+    assert "Constraints, which groupdro does not enforce" in summary
+    assert "groupdro, eta 0.01" in summary
+    assert "holdfast (groupdro)  " in summary
+
+
 def test_a_domain_that_goes_unused_draws_a_warning():
     with pytest.warns(HoldfastWarning, match="sam does not compare domains"):
         fit(tied_table(100), "sam", {"lamp": "selected"}, domain="lamp", steps=2)

@@ -29,6 +29,10 @@ def entrants(task: Task, shift: Shift, folds: int, options: Options) -> list[Can
     return drawn_candidates(task, name, settings, needs_hidden, folds, options.steps)
 
 
+def compares_domains(algorithm: str) -> bool:
+    return algorithm in ALGORITHMS and ALGORITHMS[algorithm].compares_domains
+
+
 def _check(task: Task, shift: Shift, options: Options) -> None:
     name, recipe = options.algorithm, ALGORITHMS.get(options.algorithm)
     if name == "cacm" and not task.constraints:
@@ -40,7 +44,7 @@ def _check(task: Task, shift: Shift, options: Options) -> None:
             "balanced has nothing to balance here: the graph has no tie to the label that weights "
             "would remove. Declare one with --shift or --env, or use auto."
         )
-    if recipe and recipe.compares_domains and (task.domain is None or count(task.domain) < 2):
+    if compares_domains(name) and (task.domain is None or count(task.domain) < 2):
         column = options.domain or shift.graph.env
         found = "none are declared" if column is None else f"{column!r} has one value"
         raise HoldfastError(

@@ -30,7 +30,7 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(str(name).casefold(), by_folded, n=1, cutoff=0.7)
     if close:
         return f"Did you mean {by_folded[close[0]]!r}?"
-    return f"Choose from {listing(by_folded.values())}."
+    return f"Choose from {listing(by_folded.values(), 20)}."
 
 
 def one_of(value: object, options: Iterable[str], what: str) -> str:

@@ -29,12 +29,14 @@ class Prepared(NamedTuple):
     """A table made ready for the search."""
 
     task: Task
-    validation: Validation
     shift: Shift
     constraints: list[Constraint]
     guides: list[Guide]
     encoder: TableEncoder | SparseEncoder
     classes: np.ndarray
+
+    def validation(self, seed: int, compares_domains: bool = False) -> Validation:
+        return plan_validation(self.task, self.shift, generator(seed, "folds"), compares_domains)
 
 
 def fit_model(
@@ -48,15 +50,16 @@ def fit_model(
     ready = prepare(table, labels, guide_columns, graph, roles, options.seed, options.domain)
 
     # Only training needs torch, which takes seconds to import.
-    from holdfast.entrants import entrants
+    from holdfast.entrants import compares_domains, entrants
     from holdfast.learners.network import NetworkLearner, resolve_device
 
-    ours = entrants(ready.task, ready.shift, len(ready.validation.folds), options)
+    validation = ready.validation(options.seed, compares_domains(options.algorithm))
+    ours = entrants(ready.task, ready.shift, len(validation.folds), options)
     device = resolve_device(options.device)
     with show_progress(options.verbose) as progress:
         learner = NetworkLearner(options.seed, device, progress)
         budget = options.trials, options.steps
-        outcome = search(ready.task, ready.validation, learner, options.algorithm, *budget, ours)
+        outcome = search(ready.task, validation, learner, options.algorithm, *budget, ours)
     vacuous = [c.attribute for c in ready.constraints if c.attribute not in ready.shift.cells]
     return Model(
         graph,
@@ -82,8 +85,8 @@ def prepare(
 ) -> Prepared:
     if domain is not None and domain not in graph.guides:
         raise HoldfastError(
-            f"The domain {domain!r} is not an attribute or the environment. "
-            + (suggestion(domain, graph.guides) if graph.guides else "Declare it with --shift.")
+            f"The domain {domain!r} is not a declared attribute or environment. Declare it with "
+            f"--shift or --env. {suggestion(domain, graph.guides) if graph.guides else ''}".strip()
         )
     y, classes = encode_labels(labels)
     guides = [Guide.fit(guide_columns[name], may_bin=name != graph.env) for name in graph.guides]
@@ -104,8 +107,7 @@ def prepare(
         swapped = {name: table[name].array[donors] for name in unresolved}
         permuted = encoder.encode(table.assign(**swapped)).matrix
     task = shift.task(features, len(classes), permuted, domain)
-    validation = plan_validation(task, shift, generator(seed, "folds"))
-    return Prepared(task, validation, shift, constraints, guides, encoder, classes)
+    return Prepared(task, shift, constraints, guides, encoder, classes)
 
 
 def _fit_encoder(table: Table, graph: CausalGraph, roles: Roles) -> TableEncoder | SparseEncoder:

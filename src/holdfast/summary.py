@@ -13,6 +13,7 @@ from holdfast.search.run import Outcome
 BASELINE_TITLES = {"balanced_linear": "balanced linear", "plain": "plain training"}
 
 _MEMBERS_SHOWN = 4
+_STRENGTHS = ("penalty", "radius", "eta", "c")
 
 
 def as_json(model: Model) -> dict[str, Any]:
@@ -38,8 +39,8 @@ def as_text(model: Model) -> str:
     ]
     shares: Counter[str] = Counter()
     for member in outcome.chosen.members:
-        penalty = f", penalty {member.setting['penalty']:g}" if "penalty" in member.setting else ""
-        shares[f"{member.model}, {member.algorithm}{penalty}"] += round(100 * member.share)
+        strength = [f"{key} {member.setting[key]:g}" for key in _STRENGTHS if key in member.setting]
+        shares[", ".join([member.model, member.algorithm, *strength])] += round(100 * member.share)
     chosen = [f"{share:3}%  {name}" for name, share in shares.most_common(_MEMBERS_SHOWN)]
     if rest := shares.most_common()[_MEMBERS_SHOWN:]:
         chosen.append(f"{sum(share for _, share in rest):3}%  {len(rest)} more")
@@ -48,18 +49,23 @@ def as_text(model: Model) -> str:
         for name, title in BASELINE_TITLES.items()
         if name in outcome.baselines
     }
+    width = max(map(len, blends)) + 2
     estimates = [
-        f"{title:17}{_estimate_text(blend.estimate)}"
+        f"{title:{width}}{_estimate_text(blend.estimate)}"
         for title, blend in blends.items()
         if blend.estimate.accuracy is not None
     ]
     title = "accuracy" if outcome.method == "ordinary" else "accuracy under shift"
+    enforced = model.algorithm in ("auto", "cacm") or not constraints
+    heading = (
+        "Constraints" if enforced else f"Constraints, which {model.algorithm} does not enforce"
+    )
     sections = {
-        "Constraints": constraints or ["none"],
+        heading: constraints or ["none"],
         f"Chosen from {outcome.candidates} candidates": chosen,
         f"Estimated {title}": [*estimates, *textwrap.wrap(_basis(outcome), 76)],
     }
-    return "\n".join("\n  ".join([heading, *lines]) for heading, lines in sections.items())
+    return "\n".join("\n  ".join([name, *lines]) for name, lines in sections.items())
 
 
 def _basis(outcome: Outcome) -> str:

@@ -141,7 +141,7 @@ def test_the_warm_up_is_a_share_of_the_steps(name, weight):
     assert not torch.allclose(objective(outputs), objective(outputs._replace(step=5)))
 
 
-@pytest.mark.parametrize("name", ["vrex", "mmd", "cmmd", "coral"])
+@pytest.mark.parametrize("name", ["vrex", "mmd", "cmmd", "coral", "dann", "cdann"])
 def test_one_domain_in_a_batch_leaves_plain_cross_entropy(name):
     task, outputs = batch(domains=2)
     loss = objective_of(name, task)(outputs)[1]

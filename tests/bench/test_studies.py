@@ -27,7 +27,10 @@ def test_the_verdicts_are_those_of_tables_4_5_6_and_9(dataset, correct):
 
 def test_swapping_gives_each_attribute_the_others_constraint():
     variants = [entrant.variant for entrant in study_entrants("swapped", ["norb-both"])]
-    assert variants == ["", "swapped: lighting given env, azimuth given label and env"]
+    assert variants == [
+        "correct: lighting given label and env, azimuth given env",
+        "swapped: lighting given env, azimuth given label and env",
+    ]
 
 
 def test_table_10_has_each_rival_with_both_domains():

@@ -130,14 +130,14 @@ def test_a_running_ray_cluster_gives_the_same_records(undisturbed, tmp_path):
 
 def test_a_diverged_trial_is_recorded_and_the_rest_go_on(holdfast, tmp_path):
     line = (
-        "sweep slab-causal --algorithm irm --algorithm erm --trials 1 --seeds 1 --steps 20 --out s"
+        "sweep slab-causal --algorithm sam --algorithm erm --trials 1 --seeds 1 --steps 20 --out s"
     )
-    run = holdfast(f"{line} --set penalty=1e39")
+    run = holdfast(f"{line} --set radius=1e30")
     assert (run.status, "1 of these trials diverged" in run.err) == (0, True)
-    irm, erm = json.loads(holdfast("table s --json").out)
-    assert (irm["failed"], irm["accuracy"], irm["variant"]) == (1, None, "penalty 1e+39")
+    sam, erm = json.loads(holdfast("table s --json").out)
+    assert (sam["failed"], sam["accuracy"], sam["variant"]) == (1, None, "radius 1e+30")
     assert (erm["failed"], erm["seeds"], erm["variant"]) == (0, 1, "")
-    assert "0 to do" in holdfast(f"{line} --set penalty=1e39").err
+    assert "0 to do" in holdfast(f"{line} --set radius=1e30").err
     assert "Use --steps 20, or another --out" in holdfast(f"{line} --steps 30").err
     with SweepFolder(tmp_path / "s").locked():
         assert "Another sweep is writing" in holdfast(line).err
@@ -151,9 +151,11 @@ def test_a_diverged_trial_is_recorded_and_the_rest_go_on(holdfast, tmp_path):
         ("slab-causal --domain color", "Choose from 'attribute', 'tied', 'env'"),
         ("slab-causal --algorithm erm --set penalty=1", "has the setting 'penalty'"),
         ("slab-causal --set penalty", "takes NAME=NUMBER"),
-        ("slab-causal --set penalty=nan", "must be finite"),
-        ("slab-causal --set beta1=1", "below 1"),
-        ("slab-causal --set c=0", "above 0"),
+        ("slab-causal --set penalty=nan", "must be from 0 to"),
+        ("slab-causal --set beta1=1", "from 0 to 0.999"),
+        ("slab-causal --set c=1e-50", "from 1e-30"),
+        ("slab-causal --set discriminator_steps=1.5", "whole number"),
+        ("slab-causal --ray 127.0.0.1:1 --workers 2", "Leave out --workers"),
         ("slab-causal --set c=1 --set c=2", "twice"),
         ("slab-causal --trials 0", "--trials"),
         ("slab-causal --trials 1000000", "the limit for one sweep"),

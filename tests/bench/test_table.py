@@ -71,7 +71,7 @@ def test_each_rule_picks_its_own_winner(holdfast, tmp_path, rule, accuracy, wher
     ("method", "extra", "named", "accuracy"),
     [
         ("ordinary", False, "train-domain", 0.11),
-        ("ordinary", True, "leave-one-out", 0.33),
+        ("ordinary", True, "train-domain", 0.11),
         ("permuted", True, "permuted", 0.22),
     ],
 )
@@ -137,7 +137,29 @@ def test_an_unfinished_sweep_says_so_and_copies_count_once(holdfast, tmp_path):
     second.with_name("._copy.json").write_bytes(b"\0\5")
     run = holdfast("table s --json")
     assert "1 of the sweep's 9 runs are not finished" in run.err
+    assert "unequal: 2 to 3 trials and 3 seeds" in run.err
     assert json.loads(run.out)[0]["trials"] == 2
+
+
+def test_leave_one_out_counts_only_the_trials_with_extra_runs(holdfast, tmp_path):
+    folder = write(tmp_path / "s", extra=False, seeds=1)
+    for number, left_out in [(0, 0), (0, 1), (2, 0)]:
+        job, trials = Job(ERM, 2, 0, number, left_out), [trial(number, 0, left_out)]
+        folder.add_record(Record(job, "far away", "reweighted", CEILING, trials, None, "9.9"))
+    [row] = rows(holdfast, "--select leave-one-out")
+    assert (row["trials"], row["accuracy"]) == (1, 0.11)
+    assert "different versions of holdfast" in holdfast("table s").err
+
+
+def test_a_request_at_other_steps_is_forgotten(tmp_path):
+    SweepFolder(tmp_path).add_requests([Request(AUTO, 5000, 3, 20, False)])
+    assert [request.entrant for request in write(tmp_path).requests()] == [ERM]
+
+
+def test_balancing_that_did_not_happen_is_named(holdfast, tmp_path):
+    job = Job(Entrant("slab-causal", "balanced"), 2, 0, 0)
+    write(tmp_path / "s").add_record(Record(job, "far away", "permuted", CEILING, [trial(0)]))
+    assert [row["variant"] for row in rows(holdfast)] == ["", "nothing to balance"]
 
 
 @pytest.mark.parametrize(

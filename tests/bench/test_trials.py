@@ -65,6 +65,17 @@ def test_a_run_without_a_domain_trains_on_the_one_that_is_left(algorithm):
     assert (trial.failure, trial.seen[-1].step, trial.targets) == (None, 8, [])
 
 
+@pytest.mark.parametrize("rate", [1e8, 1e30])
+@pytest.mark.parametrize("algorithm", ["erm", "dfr"])
+def test_overflow_in_the_logits_or_in_their_score_is_a_failure(algorithm, rate):
+    problem = draw_problem("slab-causal", 0, None, None)
+    with np.errstate(all="ignore"):
+        [trial] = run(problem, algorithm, fixed=(("learning_rate", rate),)).trials
+    assert bool(trial.seen) != bool(trial.failure)
+    assert np.isfinite([seen.shift_loss for seen in trial.seen]).all()
+    assert trial.failure or (algorithm, rate) == ("dfr", 1e8)
+
+
 def test_the_correct_constraint_beats_the_incorrect_one():
     problem, fixed = narrow("slab-causal"), (("learning_rate", 0.01), ("penalty", 0.1))
     correct, incorrect = (

@@ -39,7 +39,9 @@ class DomainConfusion:
     def __call__(self, outputs: Outputs) -> Tensor:
         risk = mean_cross_entropy(outputs.logits, outputs.y)
         if _networks_turn(self._stack, outputs.step):
-            return risk - self._weight * self._mean(self._losses(outputs), outputs.y)
+            # With one domain there is nothing to confuse, and the term would have no bound.
+            several = self._partition(outputs.rows).present.sum(-1) > 1
+            return risk - several * self._weight * self._mean(self._losses(outputs), outputs.y)
         self.discriminator.learn(partial(self.discriminator_loss, outputs))
         return risk
 

@@ -87,7 +87,8 @@ def refit_head(stack: Stack, network: Network) -> None:
         used, samples = np.unique(samples, return_inverse=True)
         rows, trials = rows[used], slice(number * settings, (number + 1) * settings)
         features = _features(network, np.tile(rows, (len(stack.folds), 1)), trials)
-        for values, c in zip(features, stack.numbers("c")[trials].tolist(), strict=True):
+        for values, setting in zip(features, stack.settings[trials], strict=True):
+            c = float(setting["c"])
             heads.append(averaged_head(values, task.y[rows], task.classes, samples, c))
     head = stack.resident(np.array(heads))
     network.set_head(head[:, :-1], head[:, -1])

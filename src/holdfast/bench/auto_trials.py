@@ -28,7 +28,7 @@ def run_auto(
     job: Job, problem: Problem, device: torch.device
 ) -> tuple[Method, list[Trial], OwnChoice | None]:
     ready = _prepare(job, problem)
-    task, validation = ready.task, ready.validation
+    task, validation = ready.task, ready.validation(job.seed)
     folds = validation.folds if job.left_out is None else [problem.fold(job.left_out)]
     ours = candidates(task, FAMILIES[AUTO], len(folds), job.steps)[: job.trial]
     rows = np.concatenate([fold.held_out for fold in folds])
@@ -41,10 +41,10 @@ def run_auto(
     def learner(task: Task, asked: Sequence[Candidate], folds: Sequence[Fold]) -> Iterator[Result]:
         for result in NetworkLearner(job.seed, device)(task, asked, folds):
             candidate, logits = result.candidate, (result.logits, result.shifted_logits)
-            if not result.is_finite:
+            if (scores := problem.seen(result.step, rows, judged, *logits)) is None:
                 failures.setdefault(candidate, f"diverged by step {result.step}")
             elif candidate in ours:
-                seen[candidate].append(problem.seen(result.step, rows, judged, *logits))
+                seen[candidate].append(scores)
                 if job.left_out is None:
                     targets[candidate].append(_target(problem, result, validation.serving, test))
             yield result

@@ -81,8 +81,10 @@ class SweepFolder:
         return list({record.job: record for record in found}.values())
 
     def add_requests(self, requests: Sequence[Request]) -> None:
-        """The latest request for an entrant stands."""
+        """The latest request for an entrant stands, and the latest steps for a dataset."""
+        steps = {request.entrant.dataset: request.steps for request in requests}
         earlier = self.requests() if self.exists else []
+        earlier = [r for r in earlier if steps.get(r.entrant.dataset, r.steps) == r.steps]
         latest = {request.entrant: request for request in (*earlier, *requests)}
         self._write(MANIFEST, _Manifest(FORMAT, FORMAT_VERSION, list(latest.values())))
 
@@ -100,7 +102,7 @@ class SweepFolder:
         return self.path / name
 
     def _write(self, name: str, content: Record | _Manifest) -> None:
-        self.add_file(name, json.dumps(asdict(content), indent=1).encode())
+        self.add_file(name, json.dumps(asdict(content), indent=1, allow_nan=False).encode())
 
     def _unwritable(self, error: OSError) -> HoldfastError:
         return HoldfastError(

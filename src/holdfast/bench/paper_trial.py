@@ -38,11 +38,11 @@ def run_paper_trial(job: Job, problem: Problem, device: torch.device) -> tuple[M
     rows, judged = fold.held_out, judging.rows.take(fold.held_out)
     for step in train(algorithm, stack, network, shape):
         logits = predict(task.features.matrix[rows])
-        if not np.isfinite(logits).all():
+        shifted = logits if task.permuted is None else predict(task.permuted[rows])
+        if (seen := problem.seen(step, rows, judged, logits, shifted)) is None:
             failure = f"diverged by step {step}"
             return judging.method, Trial(setting, trial.sampler, [], [], failure)
-        shifted = logits if task.permuted is None else predict(task.permuted[rows])
-        trial.seen.append(problem.seen(step, rows, judged, logits, shifted))
+        trial.seen.append(seen)
         if job.left_out is None:
             trial.targets.append(problem.target(predict(problem.test.inputs).argmax(axis=1)))
     return judging.method, trial

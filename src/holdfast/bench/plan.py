@@ -1,13 +1,12 @@
 """From the names that a user gives to the entrants of a sweep."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from holdfast.bench import protocol
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV
-from holdfast.bench.records import AUTO, LINEAR_RIVAL, Entrant
+from holdfast.bench.records import AUTO, BALANCING, LINEAR_RIVAL, Entrant
 from holdfast.errors import HoldfastError, one_of, suggestion
 
 # In the order of the papers' tables.
@@ -17,8 +16,13 @@ SWEPT_ALGORITHMS = (*SWEPT, LINEAR_RIVAL, AUTO)
 # As a domain: whichever attribute the dataset declares first.
 ANY_ATTRIBUTE = "attribute"
 
-_SHARES = ("beta1", "dropout", "warm_up")
-_POSITIVE = ("c", "discriminator_steps")
+# Within the range of float32.
+_SMALLEST, _LARGEST = 1e-30, 1e30
+_LIMITS = {
+    **dict.fromkeys(("beta1", "dropout", "warm_up"), (0, 0.999)),
+    **dict.fromkeys(("c", "learning_rate", "discriminator_rate"), (_SMALLEST, _LARGEST)),
+    "discriminator_steps": (1, 1000),
+}
 
 
 def dataset_names(names: Sequence[str]) -> list[str]:
@@ -34,7 +38,7 @@ def plan_entrants(
     """With no `algorithms`, all of them. A fixed setting goes to those that have it."""
     chosen = dict.fromkeys(one_of(name, SWEPT_ALGORITHMS, "algorithm") for name in algorithms)
     entrants = [
-        Entrant(dataset, algorithm, domain=_domain(dataset, domain))
+        Entrant(dataset, algorithm, domain=_domain(dataset, algorithm, domain))
         for dataset in dataset_names(datasets)
         for algorithm in chosen or SWEPT_ALGORITHMS
     ]
@@ -47,9 +51,12 @@ def plan_entrants(
     ]
 
 
-def _domain(dataset: str, domain: str | None) -> str | None:
+def _domain(dataset: str, algorithm: str, domain: str | None) -> str | None:
     attributes = list(DATASETS[dataset].shifts)
     name = one_of(domain or ENV, [ANY_ATTRIBUTE, *attributes, ENV], f"domain for {dataset}:")
+    if algorithm in (AUTO, *BALANCING):
+        # These take the attributes from the graph, whatever the domain.
+        return None
     return {ENV: None, ANY_ATTRIBUTE: attributes[0]}.get(name, name)
 
 
@@ -57,8 +64,10 @@ def _check_setting(name: str, value: float, known: Sequence[str]) -> None:
     if name not in known:
         remedy = suggestion(name, known) if known else "auto has its own list of settings."
         raise HoldfastError(f"No algorithm of this sweep has the setting {name!r}. {remedy}")
-    least = "above 0" if name in _POSITIVE else "0 or more"
-    below = 1 if name in _SHARES else math.inf
-    if not 0 <= value < below or (value == 0 and name in _POSITIVE):
-        allowed = f"{least} and below 1" if name in _SHARES else f"finite and {least}"
-        raise HoldfastError(f"The setting {name} must be {allowed}, not {value:g}.")
+    least, most = _LIMITS.get(name, (0, _LARGEST))
+    if not least <= value <= most:
+        raise HoldfastError(
+            f"The setting {name} must be from {least:g} to {most:g}, not {value:g}."
+        )
+    if name == "discriminator_steps" and value % 1:
+        raise HoldfastError(f"The setting {name} must be a whole number, not {value:g}.")

@@ -36,12 +36,14 @@ class Problem:
 
     def seen(
         self, step: int, rows: Codes, judged: HeldOut, logits: Floats, shifted: Floats
-    ) -> Seen:
-        """`judged` and both sets of logits are for the training rows `rows`."""
+    ) -> Seen | None:
+        """`judged` and the logits are for the training rows `rows`. None means it diverged."""
         y = self.train.y
         accuracy = _means(logits.argmax(axis=1) == y[rows], self.train.codes[ENV][rows]).mean()
         criterion = Criterion(judged, np.log(np.bincount(y) / len(y)), np.arange(len(rows)))
-        return Seen(step, float(accuracy), rate(criterion, shifted, 0).score)
+        loss = rate(criterion, shifted, 0).score
+        finite = np.isfinite(loss) and np.isfinite(logits).all()
+        return Seen(step, float(accuracy), loss) if finite else None
 
     def target(self, predictions: Codes) -> Target:
         correct, held_out = predictions == self.test.y, self.test_held_out

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from holdfast.causal.constraints import Constraint
 
 AUTO, LINEAR_RIVAL = "auto", "balanced-linear"
+BALANCING = ("balanced", LINEAR_RIVAL)
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,7 @@ class Record:
     ceiling: Target
     trials: list[Trial]
     own_choice: OwnChoice | None = None
+    holdfast_version: str = "unknown"
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,6 @@ REWEIGHTED, TRAIN_DOMAIN, LEAVE_ONE_OUT = "reweighted", "train-domain", "leave-o
 ORACLE, ORACLE_EARLY_STOP = "oracle", "oracle-early-stop"
 RULES = (REWEIGHTED, TRAIN_DOMAIN, LEAVE_ONE_OUT, ORACLE, ORACLE_EARLY_STOP)
 
-# What a way of judging held-out rows is called in a table, where it is not its own name.
-_RULE_OF_METHOD = {"ordinary": TRAIN_DOMAIN, "leave-out": LEAVE_ONE_OUT}
 _TRAINING_DOMAINS = 2
 
 
@@ -44,23 +42,26 @@ class SeedRecords:
         self.main = sorted(main, key=lambda r: r.job.trial)[-1 if self.is_auto else 0 :]
         self.trials = {n: trial for record in self.main for n, trial in self._numbered(record)}
         self._extra: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)
-        self.has_extra_runs = len(main) < len(records)
+        self._left_out: dict[int, set[int]] = defaultdict(set)
         for record in records:
             if record.job.left_out is not None:
                 for number, trial in self._numbered(record):
+                    self._left_out[number].add(record.job.left_out)
                     for seen in trial.seen:
                         self._extra[number, seen.step][record.job.left_out] = seen.accuracy
 
     def rule_used(self, rule: str) -> str:
-        """With no tie to remove, `reweighted` leaves a domain out if it can, as `fit` does."""
+        """The graph decides what the held-out rows are, and whether any weights apply to them."""
         method = self.main[0].method
-        if rule == TRAIN_DOMAIN and method == "leave-out":
-            return LEAVE_ONE_OUT
-        if rule != REWEIGHTED:
-            return rule
-        if method == "ordinary" and self.has_extra_runs and not self.is_auto:
-            return LEAVE_ONE_OUT
-        return _RULE_OF_METHOD.get(method, method)
+        if rule == REWEIGHTED:
+            return TRAIN_DOMAIN if method == "ordinary" else method
+        return method if rule == TRAIN_DOMAIN and method == "leave-out" else rule
+
+    def budget(self, rule: str) -> int:
+        """How many trials the rule can weigh. One that failed has had its turn."""
+        if rule != LEAVE_ONE_OUT:
+            return len(self.trials)
+        return sum(len(self._left_out[number]) == _TRAINING_DOMAINS for number in self.trials)
 
     def winner(self, rule: str) -> Winner | None:
         """None if no trial is left to choose."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from holdfast.bench import protocol
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV, LABEL
 from holdfast.bench.plan import PAPER_RIVALS, dataset_names
@@ -56,7 +57,8 @@ def _swapped(dataset: str) -> list[Entrant]:
     mixed = dict(zip(true.shifts, reversed(list(true.shifts.values())), strict=True))
     derived = derive_constraints(replace(true, shifts=mixed).graph)
     wrong = tuple(constraint for constraint in derived if constraint.attribute != ENV)
-    return [Entrant(dataset, "cacm"), Entrant(dataset, "cacm", None, wrong, verdict="swapped")]
+    pairs = ((tuple(protocol.constraints(true)), "correct"), (wrong, "swapped"))
+    return [Entrant(dataset, "cacm", constraints=c, verdict=verdict) for c, verdict in pairs]
 
 
 def _domain(dataset: str) -> list[Entrant]:

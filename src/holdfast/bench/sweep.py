@@ -50,6 +50,8 @@ def run_sweep(
             f"That is more than {MAX_JOBS} trials, the limit for one sweep. Lower --trials or "
             "--seeds."
         )
+    if machines.workers and machines.ray not in (None, "local"):
+        raise HoldfastError("A Ray cluster has its own number of workers. Leave out --workers.")
     requests = [_request(entrant, budget) for entrant in entrants]
     # Trials of one dataset and seed come together, since a worker keeps their rows.
     order = list(dict.fromkeys((entrant.dataset, entrant.tie) for entrant in entrants))

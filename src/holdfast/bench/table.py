@@ -1,14 +1,14 @@
 """A sweep's records as one row for each entrant: the mean over seeds of what a rule chose."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any
 
 from holdfast.bench.folder import SweepFolder
-from holdfast.bench.records import Entrant, Record, Request
-from holdfast.bench.rules import LEAVE_ONE_OUT, RULES, SeedRecords
+from holdfast.bench.records import BALANCING, Entrant, Record, Request
+from holdfast.bench.rules import RULES, SeedRecords
 from holdfast.errors import HoldfastError, listing, one_of, warn
 
 
@@ -43,15 +43,17 @@ def read_rows(folder: SweepFolder, rule: str) -> dict[Entrant, Row]:
     for record in records:
         by_entrant.setdefault(record.job.entrant, {}).setdefault(record.job.seed, []).append(record)
     by_dataset: dict[str, dict[Entrant, Row]] = defaultdict(dict)
+    budgets: dict[str, set[tuple[int, int]]] = defaultdict(set)
     lacking = []
     for entrant, by_seed in by_entrant.items():
         seeds = [SeedRecords(by_seed[seed]) for seed in sorted(by_seed)]
         if not (seeds := [seed for seed in seeds if seed.main]):
             continue
-        if rule == LEAVE_ONE_OUT and not any(seed.has_extra_runs for seed in seeds):
+        if not any(seed.budget(rule) for seed in seeds):
             lacking.append(f"{entrant.algorithm} on {entrant.dataset}")
         else:
             by_dataset[entrant.dataset][entrant] = _row(entrant, seeds, rule)
+            budgets[entrant.dataset] |= {(len(seeds), seed.budget(rule)) for seed in seeds}
     if lacking:
         message = (
             f"leave-one-out needs extra runs, and there are none for {listing(lacking, 3)}. Run "
@@ -62,7 +64,7 @@ def read_rows(folder: SweepFolder, rule: str) -> dict[Entrant, Row]:
         warn(message)
     if not by_dataset:
         raise HoldfastError(f"No trial in {folder.path} has finished yet. Run the sweep.")
-    _warn_if_unfinished(requests, records)
+    _warn_of_gaps(requests, records, budgets)
     return {entrant: row for rows in by_dataset.values() for entrant, row in rows.items()}
 
 
@@ -70,10 +72,11 @@ def _row(entrant: Entrant, seeds: Sequence[SeedRecords], rule: str) -> Row:
     first = seeds[0].main[0]
     winners = {seed.main[0].job.seed: won for seed in seeds if (won := seed.winner(rule))}
     ceilings = [seed.main[0].ceiling for seed in seeds]
+    unbalanced = entrant.algorithm in BALANCING and first.trials[0].sampler != "balanced"
     return Row(
         entrant.dataset,
         entrant.algorithm,
-        entrant.variant,
+        "; ".join(filter(None, [entrant.variant, "nothing to balance" * unbalanced])),
         " and ".join(dict.fromkeys(seed.rule_used(rule) for seed in seeds)),
         *_mean_and_error([winner.target.accuracy for winner in winners.values()]),
         *_mean_and_error([winner.target.worst_group for winner in winners.values()]),
@@ -81,7 +84,7 @@ def _row(entrant: Entrant, seeds: Sequence[SeedRecords], rule: str) -> Row:
         fmean(ceiling.worst_group for ceiling in ceilings),
         first.test_domain,
         len(winners),
-        min(len(seed.trials) for seed in seeds),
+        min(seed.budget(rule) for seed in seeds),
         first.job.steps,
         sum(trial.failure is not None for seed in seeds for trial in seed.trials.values()),
         [{"seed": seed, **setting} for seed, won in winners.items() for setting in won.settings],
@@ -94,10 +97,29 @@ def _mean_and_error(values: Sequence[float]) -> tuple[float | None, float | None
     return fmean(values) if values else None, error
 
 
-def _warn_if_unfinished(requests: Sequence[Request], records: Sequence[Record]) -> None:
-    asked = {job for request in requests for job in request.jobs()}
-    if missing := asked - {record.job for record in records}:
+def _warn_of_gaps(
+    requests: Sequence[Request],
+    records: Sequence[Record],
+    budgets: Mapping[str, set[tuple[int, int]]],
+) -> None:
+    """`budgets` has each dataset's pairs of seeds and trials."""
+    asked, done = [job for r in requests for job in r.jobs()], {record.job for record in records}
+    if missing := [job.entrant for job in asked if job not in done]:
+        names = dict.fromkeys(f"{entrant.algorithm} on {entrant.dataset}" for entrant in missing)
         warn(
-            f"{len(missing)} of the sweep's {len(asked)} runs are not finished, so its rows may "
-            "rest on unequal budgets. Run the sweep again to finish it."
+            f"{len(missing)} of the sweep's {len(asked)} runs are not finished, for "
+            f"{listing(names, 3)}. Run the sweep again to finish it."
         )
+    for dataset, pairs in budgets.items():
+        if len(pairs) > 1:
+            seeds, trials = zip(*pairs, strict=True)
+            warn(
+                f"On {dataset} the budgets are unequal: {_span(trials)} trials and {_span(seeds)} "
+                "seeds. For a fair comparison, run the sweep again with the larger numbers."
+            )
+    if len(versions := sorted({record.holdfast_version for record in records})) > 1:
+        warn(f"The trials come from different versions of holdfast: {listing(versions)}.")
+
+
+def _span(values: Sequence[int]) -> str:
+    return " to ".join(map(str, sorted({min(values), max(values)})))

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from functools import lru_cache
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,8 @@ def record_job(job: Job, problem: Problem, device: torch.device) -> Record:
         method, trial = run_paper_trial(job, problem, device)
         trials, choice = [trial], None
     ceiling = problem.target(problem.test.causal)
-    return Record(job, problem.dataset.test_domain, method, ceiling, trials, choice)
+    test_domain = problem.dataset.test_domain
+    return Record(job, test_domain, method, ceiling, trials, choice, version("holdfast"))
 
 
 @lru_cache(maxsize=1)

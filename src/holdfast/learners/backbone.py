@@ -57,7 +57,9 @@ class FineTuned(Network):
 
     def __init__(self, backbone: Backbone, stack: Stack, bounded: bool) -> None:
         super().__init__()
-        self.backbone, self._stack, self.bounded = backbone, stack, bounded
+        self.backbone, self._stack = backbone, stack
+        if bounded:
+            backbone.model.encoder.stages[-1].layers[-1].activation = nn.Tanh()
         self.weight = nn.Parameter(stack.uniform(backbone.width, stack.task.classes))
         self.weight.data /= backbone.width**0.5
         self.bias = nn.Parameter(torch.zeros_like(self.weight[:, 0]))
@@ -65,7 +67,7 @@ class FineTuned(Network):
             decaying(parameter, stack.numbers("weight_decay")[0])
 
     def forward(self, rows: Codes) -> tuple[Tensor, Tensor]:
-        features = self._end(self.backbone(self._stack.task.features.matrix[rows[0]])[None])
+        features = self.backbone(self._stack.task.features.matrix[rows[0]])[None]
         if self.training and (dropout := self._stack.shared("dropout")):
             kept = self._stack.uniform(*features.shape[1:]) >= 2 * dropout - 1
             features = features * kept / (1 - dropout)
@@ -80,8 +82,5 @@ class FineTuned(Network):
 
     @torch.no_grad()
     def logits(self, images: np.ndarray) -> Floats:
-        features = self._end(self._stack.resident(self.backbone.embed(images)))
+        features = self._stack.resident(self.backbone.embed(images))
         return (features @ self.weight[0] + self.bias).cpu().numpy()
-
-    def _end(self, features: Tensor) -> Tensor:
-        return features.tanh() if self.bounded else features

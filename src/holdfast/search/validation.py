@@ -8,7 +8,7 @@ import numpy as np
 from holdfast.causal.balancing import untied
 from holdfast.data.shift import Shift
 from holdfast.data.task import Task
-from holdfast.groups import MISSING, Cells, Codes, Floats, combine
+from holdfast.groups import MISSING, Cells, Codes, Floats, combine, count
 from holdfast.learners.trials import Fold
 from holdfast.metrics.weighted import effective_rows
 from holdfast.search.copies import copy_codes
@@ -77,7 +77,10 @@ def plan_judging(task: Task, shift: Shift) -> Judging:
     return Judging(method, columns, HeldOut(task.y, weights, balanced, watched), coverage)
 
 
-def plan_validation(task: Task, shift: Shift, rng: np.random.Generator) -> Validation:
+def plan_validation(
+    task: Task, shift: Shift, rng: np.random.Generator, compares_domains: bool = False
+) -> Validation:
+    """An algorithm that `compares_domains` needs two in every fold, or its penalty goes unseen."""
     y = task.y
     group = combine([y, *(shift.codes[name] - MISSING for name in shift.graph.guides)], len(y))
     copy = copy_codes(task.features, group)
@@ -86,7 +89,10 @@ def plan_validation(task: Task, shift: Shift, rng: np.random.Generator) -> Valid
     if method == "ordinary":
         env = [] if shift.graph.env is None else [shift.graph.env]
         for name in (*env, *untied(shift.graph, shift.balance.within)):
-            if folds := leave_out_folds(y, shift.codes[name], rng):
+            folds = leave_out_folds(y, shift.codes[name], rng)
+            if folds and compares_domains and not _keep_two_domains(task, folds):
+                folds = None
+            if folds:
                 method, columns = "leave-out", (name,)
                 # Each fold lacks a whole domain, so the final model is trained on them all.
                 folds.append(Fold(np.arange(len(y)), np.arange(0)))
@@ -101,3 +107,7 @@ def plan_validation(task: Task, shift: Shift, rng: np.random.Generator) -> Valid
     held_out = judged.take(rows)
     effective = effective_rows(np.bincount(copy[rows], held_out.weights).astype(float))
     return Validation(method, columns, folds, serving, held_out, part, coverage, effective)
+
+
+def _keep_two_domains(task: Task, folds: list[Fold]) -> bool:
+    return task.domain is not None and all(count(task.domain[fold.train]) > 1 for fold in folds)
