@@ -128,6 +128,13 @@ def test_a_running_ray_cluster_gives_the_same_records(undisturbed, tmp_path):
     assert contents(tmp_path).items() <= undisturbed.items()
 
 
+def test_a_ray_address_that_nothing_listens_on_is_refused(holdfast):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        run = holdfast(f"{SWEEP} --ray 127.0.0.1:{closed.getsockname()[1]} --out s")
+    assert (run.status, "Cannot reach Ray at '127.0.0.1:" in run.err) == (2, True)
+
+
 def test_a_diverged_trial_is_recorded_and_the_rest_go_on(holdfast, tmp_path):
     line = (
         "sweep slab-causal --algorithm sam --algorithm erm --trials 1 --seeds 1 --steps 20 --out s"

@@ -4,12 +4,14 @@ import logging
 import multiprocessing
 import os
 import signal
+import socket
 import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from holdfast.bench.records import Job, Record
 from holdfast.bench.worker import run_job
@@ -50,11 +52,12 @@ def on_ray(
     if address == "local":
         local = {"include_dashboard": False, "num_cpus": workers}
     try:
+        _knock(address)
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
     except (OSError, ValueError, RuntimeError, ImportError) as error:
         raise HoldfastError(
-            f"Cannot reach Ray at {address!r}: {error} Give the HOST:PORT that `ray start --head` "
-            "prints, or local."
+            f"Cannot reach Ray at {address!r}: {str(error).rstrip('.')}. Give the HOST:PORT that "
+            "`ray start --head` prints, or local."
         ) from error
     try:
         gpus = int(device.startswith("cuda"))
@@ -75,6 +78,13 @@ def on_ray(
         raise HoldfastError(f"Ray gave up on a trial: {error} {_RESUME}") from None
     finally:
         ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Ray would go on trying a closed port for many minutes."""
+    place = urlsplit(address if "//" in address else f"//{address}")
+    if place.port is not None:
+        socket.create_connection((place.hostname, place.port), timeout=10).close()
 
 
 def _serve_parent() -> None:
