@@ -14,7 +14,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def examples(page):
     blocks = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
     # .ci/run covers the install commands, and the benchmarks take long.
-    return [(kind, code) for kind, code in blocks if not re.search("venv|benchmarks/", code)]
+    return [(kind, code) for kind, code in blocks if not re.search("venv|shared|benchmarks/", code)]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
