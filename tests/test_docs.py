@@ -34,5 +34,7 @@ def test_every_example_runs(page, tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
-        text = (page.parent / target).read_text("utf-8").lower()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text
+        assert (page.parent / target).is_file()
+        if anchor:
+            text = (page.parent / target).read_text("utf-8").lower()
+            assert f"# {anchor.replace('-', ' ')}\n" in text
