@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -28,7 +29,9 @@ def start(options, out):
         "--out",
         out,
     ]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    # A test run in the background ignores SIGINT, and so would its children.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen)
 
 
 def contents(out):

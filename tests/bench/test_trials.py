@@ -77,15 +77,15 @@ def test_overflow_in_the_logits_or_in_their_score_is_a_failure(algorithm, rate):
 
 
 def test_the_correct_constraint_beats_the_incorrect_one():
-    problem, fixed = narrow("slab-causal"), (("learning_rate", 0.01), ("penalty", 0.1))
+    problem, fixed = narrow("slab-causal"), (("learning_rate", 0.01), ("penalty", 1.0))
     correct, incorrect = (
         SeedRecords([run(problem, "cacm", 400, fixed=fixed, constraints=constraints)])
         .winner("reweighted")
-        .target.accuracy
+        .target
         for constraints in (None, (Constraint("tied", ("env",)),))
     )
-    assert correct > 0.8
-    assert incorrect < 0.5
+    assert correct.accuracy > 0.8
+    assert correct.worst_group > incorrect.worst_group + 0.2
 
 
 def test_the_domain_changes_what_a_rival_compares():
