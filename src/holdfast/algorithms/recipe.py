@@ -10,7 +10,7 @@ from holdfast.algorithms.batches import even_domains, even_groups, plain
 from holdfast.algorithms.objectives import Objective, cross_entropy
 from holdfast.algorithms.space import Space
 from holdfast.algorithms.stack import Network, Stack
-from holdfast.algorithms.updates import Update, adam
+from holdfast.algorithms.updates import Adam, Update
 from holdfast.data.task import Task
 from holdfast.groups import Codes
 
@@ -20,7 +20,7 @@ class Algorithm:
     # From a fold's training rows and the batch size, the rows of each step.
     batches: Callable[[Task, Codes, int, np.random.Generator], Iterator[Codes]] = plain
     objective: Callable[[Stack], Objective] = cross_entropy
-    update: Callable[[Stack, Network], Update] = adam
+    update: Callable[[Stack, Network], Update] = Adam
     # Changes the network after the last step, which is then the only checkpoint.
     finish: Callable[[Stack, Network], None] | None = None
 

@@ -39,10 +39,6 @@ class Adam:
         self.move(step)
 
 
-def adam(stack: Stack, network: Network) -> Update:
-    return Adam(stack, network)
-
-
 def warming_up(stack: Stack, step: int) -> bool:
     """The setting `warm_up` is the share of the steps before a penalty takes its full weight."""
     return step <= round(stack.shared("warm_up") * stack.steps)

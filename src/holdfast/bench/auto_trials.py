@@ -54,7 +54,7 @@ def run_auto(
         list(learner(task, ours, folds))
     else:
         try:
-            blend = search(task, validation, learner, AUTO, job.trial, job.steps).chosen
+            blend = search(task, validation, learner, AUTO, job.trial, job.steps, ours).chosen
         except HoldfastError:
             if not set(ours) <= set(failures):
                 raise

@@ -1,7 +1,7 @@
 """A dataset as one seed draws it: training rows for anyone, and a test domain that only scores."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -47,10 +47,13 @@ class Problem:
 
     def target(self, predictions: Codes) -> Target:
         correct, held_out = predictions == self.test.y, self.test_held_out
-        attributes = [self.test.codes[name] for name in self.dataset.shifts]
-        group = combine([self.test.y, *attributes], len(correct))
-        worst = _means(correct[~held_out], group[~held_out]).min()
+        worst = _means(correct[~held_out], self._test_groups[~held_out]).min()
         return Target(*map(float, (correct[held_out].mean(), correct[~held_out].mean(), worst)))
+
+    @cached_property
+    def _test_groups(self) -> Codes:
+        attributes = [self.test.codes[name] for name in self.dataset.shifts]
+        return combine([self.test.y, *attributes], len(self.test.y))
 
 
 @lru_cache(maxsize=1)

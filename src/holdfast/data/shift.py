@@ -75,11 +75,12 @@ class Shift:
             tuple(self.cells.values()),
             self.tie(),
             permuted,
-            None if compared is None else self._partition([compared]),
-            self._partition([self.graph.label, *grouped]),
+            None if compared is None else self.partition([compared]),
+            self.partition([self.graph.label, *grouped]),
         )
 
-    def _partition(self, names: Sequence[str]) -> Codes:
+    def partition(self, names: Sequence[str]) -> Codes:
+        """A code for each combination of these columns. A blank is a value of its own."""
         return combine([self.codes[name] - MISSING for name in names], len(self.y))
 
     def permutation(self, rng: np.random.Generator) -> Codes:

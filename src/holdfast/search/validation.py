@@ -8,7 +8,7 @@ import numpy as np
 from holdfast.causal.balancing import untied
 from holdfast.data.shift import Shift
 from holdfast.data.task import Task
-from holdfast.groups import MISSING, Cells, Codes, Floats, combine, count
+from holdfast.groups import Cells, Codes, Floats, count
 from holdfast.learners.trials import Fold
 from holdfast.metrics.weighted import effective_rows
 from holdfast.search.copies import copy_codes
@@ -82,7 +82,7 @@ def plan_validation(
 ) -> Validation:
     """An algorithm that `compares_domains` needs two in every fold, or its penalty goes unseen."""
     y = task.y
-    group = combine([y, *(shift.codes[name] - MISSING for name in shift.graph.guides)], len(y))
+    group = shift.partition([shift.graph.label, *shift.graph.guides])
     copy = copy_codes(task.features, group)
     method, columns, judged, coverage = plan_judging(task, shift)
     folds, serving = None, slice(None)

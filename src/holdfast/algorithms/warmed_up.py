@@ -1,0 +1,30 @@
+"""The recipe of IRM and VREx: a penalty across domains, whose weight is 1 during a warm-up."""
+
+from collections.abc import Callable
+
+from torch import Tensor
+
+from holdfast.algorithms.batches import even_domains
+from holdfast.algorithms.objectives import Objective
+from holdfast.algorithms.partition import Partition, Parts
+from holdfast.algorithms.recipe import Algorithm
+from holdfast.algorithms.space import PENALTIES, WARM_UP, Choice
+from holdfast.algorithms.stack import Outputs, Stack
+from holdfast.algorithms.updates import restarted, warming_up
+
+# From a batch and its domains, the risk and the penalty of each trial.
+Terms = Callable[[Outputs, Parts], tuple[Tensor, Tensor]]
+
+
+def warmed_up(terms: Terms, default_weight: float) -> Algorithm:
+    def penalised(stack: Stack) -> Objective:
+        partition, weight = Partition(stack, stack.task.domain), stack.numbers("penalty")
+
+        def objective(outputs: Outputs) -> Tensor:
+            risk, penalty = terms(outputs, partition(outputs.rows))
+            return risk + (penalty if warming_up(stack, outputs.step) else weight * penalty)
+
+        return objective
+
+    space = {"penalty": Choice(default_weight, (0.01, *PENALTIES)), "warm_up": WARM_UP}
+    return Algorithm(even_domains, penalised, restarted, space=space)
