@@ -14,13 +14,16 @@ LABEL, ENV = "label", "env"
 
 
 class Rows(NamedTuple):
-    # Float32 as [rows, columns] or, for a backbone, bytes as [rows, height, width].
+    # Float32 as [rows, columns], texts as [rows], or bytes as [rows, height, width(, colours)].
     inputs: np.ndarray
     y: Codes
     # The class that the causal features point to. No invariant model can do better.
     causal: Codes
     # The attributes and the environment.
     codes: Mapping[str, Codes]
+    # For a multi-cause dataset: which are present, as [rows, causes], and which rows validate.
+    causes: np.ndarray | None = None
+    validates: np.ndarray | None = None
 
 
 class Source(NamedTuple):
@@ -31,6 +34,8 @@ class Source(NamedTuple):
     folder: Path | None = None
     # In place of the paper's rates: how often the attribute follows the label in training.
     tie: float | None = None
+    # In place of the dataset's own: the share of training rows that have a single cause.
+    single_cause: float | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,11 @@ class Dataset:
     backbone: str | None = None
     same_population: bool = True
     anti_causal: bool = False
+    # For a multi-cause dataset, the names of its causes and classes.
+    causes: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    # Whether algorithms may know which causes a training row has, unless the user says otherwise.
+    annotated: bool = False
 
     @property
     def graph(self) -> CausalGraph:
@@ -67,7 +77,11 @@ def join(domains: list[Rows]) -> Rows:
     inputs, y, causal = (np.concatenate([rows[part] for rows in domains]) for part in range(3))
     codes = {name: np.concatenate([d.codes[name] for d in domains]) for name in domains[0].codes}
     env = np.repeat(np.arange(len(domains)), [len(rows.y) for rows in domains])
-    return Rows(inputs, y, causal, {**codes, ENV: env})
+    causes, validates = (
+        None if parts[0] is None else np.concatenate(parts)
+        for parts in zip(*(rows[4:] for rows in domains), strict=True)
+    )
+    return Rows(inputs, y, causal, {**codes, ENV: env}, causes, validates)
 
 
 def rates(source: Source, first: float, second: float, test: float) -> tuple[float, float, float]:

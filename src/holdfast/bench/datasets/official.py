@@ -3,7 +3,8 @@
 import gzip
 import math
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,8 +24,15 @@ class File(NamedTuple):
     sha256: str
 
 
+def locate(file: File, folder: Path | None, *other_names: str) -> Path:
+    if folder is None:
+        return _fetch(file)
+    home = f"{file.site}{file.name}, or leave out --data to have it downloaded"
+    return find([file.name, *other_names], folder, file.collection, home)
+
+
 def read_array(file: File, folder: Path | None, parse: Callable[[bytes], np.ndarray]) -> np.ndarray:
-    path = _fetch(file) if folder is None else _find(file, folder)
+    path = locate(file, folder, file.name.removesuffix(".gz"))
     try:
         content = path.read_bytes()
         return parse(gzip.decompress(content) if path.suffix == ".gz" else content)
@@ -58,15 +66,21 @@ def _shaped(body: bytes, dtype: str, shape: np.ndarray) -> np.ndarray:
     return np.frombuffer(body, dtype).reshape(shape)
 
 
-def _find(file: File, folder: Path) -> Path:
-    """A copy may be unpacked or packed anew, so its checksum is not held against it."""
-    for place in (folder, folder / file.collection):
-        for name in (file.name, file.name.removesuffix(".gz")):
-            if (place / name).is_file():
-                return place / name
+def find(patterns: Sequence[str], folder: Path | None, collection: str, home: str) -> Path:
+    """The first of these names that is in the folder, or in its subfolder `collection`.
+
+    A copy may be unpacked or packed anew, so its checksum is not held against it.
+    """
+    if folder is None:
+        raise HoldfastError(
+            f"holdfast does not download {patterns[0]}. Get it from {home}, and name its folder "
+            "with --data."
+        )
+    for place, pattern in product((folder, folder / collection), patterns):
+        if found := sorted(place.glob(pattern)):
+            return found[0]
     raise HoldfastError(
-        f"There is no {file.name} in {folder} or {folder / file.collection}. Put it there from "
-        f"{file.site}{file.name}, or leave out --data to have it downloaded."
+        f"There is no {patterns[0]} in {folder} or {folder / collection}. Put it there from {home}."
     )
 
 
