@@ -15,12 +15,13 @@ from holdfast.groups import Codes
 RANKS = ("ace", *map(str, range(2, 11)))
 SUITS = ("clubs", "diamonds", "hearts", "spades")
 ROWS = (4000, 1000, 2000)
-HEIGHT, WIDTH = 64, 48
+HEIGHT, WIDTH = 56, 40
 
 _HOME = "the png folder of https://github.com/hayeah/playing-cards-assets"
 # In pixels of a face, as width and height: the face, and a corner that holds the rank.
 _FACE, _CORNER = (222, 323), (46, 44)
 _MARGIN = 8
+_INDEX_SCALE, _PIP_SCALE = 1.8, 0.65
 # Drawn at this multiple of the final size and then averaged, as a camera would.
 _FINE = 2
 _MOST_TURN = np.radians(10)
@@ -60,15 +61,25 @@ def _draw(source: Source) -> Splits:
 
 
 def _layers(index: np.ndarray, pips: np.ndarray) -> np.ndarray:
-    """[causes, ink and cover, height, width], with a margin, near the size that is drawn."""
-    corners, middle = np.zeros((2, *index.shape), dtype=np.float32)
-    corners[: _CORNER[1], : _CORNER[0]] = corners[-_CORNER[1] :, -_CORNER[0] :] = 1
-    middle[:, _CORNER[0] : -_CORNER[0]] = 1
-    small = [
-        np.asarray(Image.fromarray(np.pad(layer, _MARGIN)).reduce(3))
-        for layer in (index, corners, pips, middle)
-    ]
-    return np.reshape(small, (2, 2, *small[0].shape))
+    """[causes, ink and cover, height, width], with a margin, near the size that is drawn.
+
+    The layout is that of a large-index deck, or the rank would be too small to read.
+    """
+    layers = np.zeros((2, 2, *index.shape), dtype=np.float32)
+    corner = _scaled(index[: _CORNER[1], : _CORNER[0]], _INDEX_SCALE)
+    for side in (layers[0], layers[0, :, ::-1, ::-1]):
+        side[:, : len(corner), : corner.shape[1]] = corner, np.ones_like(corner)
+    middle = _scaled(pips, _PIP_SCALE)
+    top, left = (np.subtract(pips.shape, middle.shape)) // 2
+    place = layers[1, :, top : top + len(middle), left : left + middle.shape[1]]
+    place[:] = middle, np.ones_like(middle)
+    layers[1, 1] *= 1 - layers[0, 1]
+    return np.array([[_scaled(np.pad(part, _MARGIN), 1 / 3) for part in cause] for cause in layers])
+
+
+def _scaled(layer: np.ndarray, factor: float) -> np.ndarray:
+    height, width = (round(factor * side) for side in layer.shape)
+    return np.asarray(Image.fromarray(layer).resize((width, height), Image.Resampling.BILINEAR))
 
 
 def _card(layers: np.ndarray, shown: np.ndarray, rng: np.random.Generator) -> np.ndarray:
