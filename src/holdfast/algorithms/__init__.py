@@ -9,6 +9,7 @@ from holdfast.algorithms.dfr import DFR
 from holdfast.algorithms.groupdro import GROUPDRO
 from holdfast.algorithms.irm import IRM
 from holdfast.algorithms.mmd import CMMD, MMD
+from holdfast.algorithms.multicause import MULTICAUSE
 from holdfast.algorithms.rdm import RDM
 from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.sam import SAM
@@ -31,6 +32,7 @@ ALGORITHMS = {
     "urm": URM,
     "balanced": Algorithm(batches=balanced),
     "dfr": DFR,
+    "multicause": MULTICAUSE,
     # Only `auto` uses these.
     "adjusted": ADJUSTED,
     "balanced-adjusted": BALANCED_ADJUSTED,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from holdfast.data.task import Task
-from holdfast.groups import Codes, Floats
+from holdfast.groups import Codes, Floats, combine, sizes
 
 # With more domains or groups than a batch can give this many rows, each step draws some of them.
 _LEAST_ROWS_EACH = 8
@@ -34,15 +34,21 @@ def even_groups(task: Task, rows: Codes, size: int, rng: np.random.Generator) ->
     return _evenly(rows, task.group[rows], size, rng)
 
 
+def even_classes(task: Task, rows: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
+    """Each class of each domain alike."""
+    assert task.domain is not None
+    return _draw(rows, 1 / sizes(combine([task.y[rows], task.domain[rows]], len(rows))), size, rng)
+
+
 def _evenly(rows: Codes, codes: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
     """Endless batches with a run of rows from each code, drawn with replacement."""
     ordered = rows[np.argsort(codes, kind="stable")]
-    sizes = np.unique(codes, return_counts=True)[1]
-    starts = np.cumsum(sizes) - sizes
-    slots = np.arange(size) * min(len(sizes), max(size // _LEAST_ROWS_EACH, 2)) // size
+    counts = np.unique(codes, return_counts=True)[1]
+    starts = np.cumsum(counts) - counts
+    slots = np.arange(size) * min(len(counts), max(size // _LEAST_ROWS_EACH, 2)) // size
     while True:
-        drawn = rng.permutation(len(sizes))[slots]
-        yield ordered[starts[drawn] + rng.integers(sizes[drawn])]
+        drawn = rng.permutation(len(counts))[slots]
+        yield ordered[starts[drawn] + rng.integers(counts[drawn])]
 
 
 def _draw(rows: Codes, weights: Floats, size: int, rng: np.random.Generator) -> Iterator[Codes]:

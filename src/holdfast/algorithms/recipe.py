@@ -11,6 +11,7 @@ from holdfast.algorithms.objectives import Objective, cross_entropy
 from holdfast.algorithms.space import Space
 from holdfast.algorithms.stack import Network, Stack
 from holdfast.algorithms.updates import Adam, Update
+from holdfast.data.columns import Matrix
 from holdfast.data.task import Task
 from holdfast.groups import Codes
 
@@ -24,6 +25,8 @@ class Algorithm:
     # Changes the network after the last step, which is then the only checkpoint.
     finish: Callable[[Stack, Network], None] | None = None
 
+    # With `batches`: what the network sees in place of those rows' own inputs.
+    inputs: Callable[[Stack, Codes], Matrix] | None = None
     space: Space = field(default_factory=dict)
     # The activation of the last hidden layer, for an algorithm that works on that layer.
     features: Literal["relu", "tanh"] | None = None

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from holdfast.data.columns import Matrix
 from holdfast.data.task import Task
 from holdfast.groups import Codes
 
@@ -64,13 +65,23 @@ class Outputs(NamedTuple):
     features: Tensor
     # Counted from 1.
     step: int
+    local: Tensor | None = None
+
+
+class Pass(NamedTuple):
+    """What a network makes of a batch. Tensors are [trials, rows, ...]."""
+
+    features: Tensor
+    logits: Tensor
+    # For images, the last layer on each place's own features: [trials, places, rows, classes].
+    local: Tensor | None = None
 
 
 class Network(nn.Module):
     """The models of all trials, over the task's rows."""
 
-    def forward(self, rows: Codes) -> tuple[Tensor, Tensor]:
-        """[folds, rows] positions -> features and logits, [trials, rows, ...]."""
+    def forward(self, rows: Codes, inputs: Matrix | None = None) -> Pass:
+        """`rows` is [folds, rows] positions. `inputs` replace theirs, fold after fold."""
         raise NotImplementedError
 
     def by_trial(self, tensors: Sequence[Tensor]) -> list[Tensor]:

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 import pandas as pd
 from tabulate import tabulate
 
-from holdfast.bench.table import Row
+from holdfast.bench.table import CAUSE_FIGURES, Row
 from holdfast.errors import one_of
 
 FORMATS = ("text", "markdown", "latex", "csv", "json")
@@ -29,15 +30,19 @@ def format_rows(rows: Sequence[Row], name: str, settings: bool) -> str:
 
 
 def _fields(row: Row, settings: bool) -> dict[str, Any]:
-    return {key: value for key, value in asdict(row).items() if settings or key != "settings"}
+    left_out = ("causes",) if settings else ("causes", "settings")
+    return {key: value for key, value in asdict(row).items() if key not in left_out} | row.causes
 
 
 def _block(rows: Sequence[Row], name: str, settings: bool) -> str:
     first = rows[0]
+    ceiling = (
+        f"The causal features alone score {first.ceiling:.1%}, and "
+        f"{first.ceiling_worst_group:.1%} in the worst group."
+    )
     caption = (
         f"{first.dataset}. Test domain: {first.test_domain}.\n"
-        f"The causal features alone score {first.ceiling:.1%}, and "
-        f"{first.ceiling_worst_group:.1%} in the worst group.\n"
+        f"{'A group is a class, and a subgroup a class with a cause.' if first.causes else ceiling}\n"
         f"Percent, as mean and standard error over seeds; trials of {first.steps} steps."
     )
     columns: dict[str, Callable[[Row], object]] = {
@@ -46,6 +51,10 @@ def _block(rows: Sequence[Row], name: str, settings: bool) -> str:
         "selection": lambda row: row.selection,
         "accuracy": lambda row: percent(row.accuracy, row.accuracy_se),
         "worst group": lambda row: percent(row.worst_group, row.worst_group_se),
+        **{
+            figure.replace("_", " "): partial(_cause_cell, figure)
+            for figure in (CAUSE_FIGURES if first.causes else ())
+        },
         "seeds": lambda row: row.seeds,
         "trials": lambda row: row.trials,
         "failed": lambda row: row.failed,
@@ -66,6 +75,10 @@ def _block(rows: Sequence[Row], name: str, settings: bool) -> str:
     caption = caption.replace("%", r"\%")
     body = "\n\n".join(tables).replace("±", r"$\pm$")
     return f"\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n{body}\n\\end{{table}}"
+
+
+def _cause_cell(figure: str, row: Row) -> str:
+    return percent(row.causes[figure], row.causes[f"{figure}_se"])
 
 
 def percent(mean: float | None, error: float | None) -> str:

@@ -6,13 +6,18 @@ from dataclasses import replace
 from holdfast.bench import protocol
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV
-from holdfast.bench.records import AUTO, BALANCING, LINEAR_RIVAL, Entrant
+from holdfast.bench.records import AUTO, BALANCING, CONSTANT, LINEAR_RIVAL, MULTICAUSE, Entrant
 from holdfast.errors import HoldfastError, one_of, suggestion
 
 # In the order of the papers' tables.
 PAPER_RIVALS = ("erm", "irm", "vrex", "mmd", "coral", "dann", "cmmd", "cdann")
 SWEPT = (*PAPER_RIVALS, "cacm", "sam", "groupdro", "rdm", "urm", "balanced", "dfr")
-SWEPT_ALGORITHMS = (*SWEPT, LINEAR_RIVAL, AUTO)
+IMC_RIVALS: tuple[str, ...] = ("erm", "erm-class-balanced", "sam", "sam-class-balanced", "groupdro")
+IMC_RIVALS += ("irm", "vrex", "rdm", "urm")
+# What runs where no algorithm is named.
+FOR_SHIFTS = (*SWEPT, LINEAR_RIVAL, AUTO)
+FOR_CAUSES = (CONSTANT, *IMC_RIVALS, LINEAR_RIVAL, MULTICAUSE)
+SWEPT_ALGORITHMS = tuple(dict.fromkeys((*FOR_SHIFTS, *FOR_CAUSES)))
 # As a domain: whichever attribute the dataset declares first.
 ANY_ATTRIBUTE = "attribute"
 
@@ -21,6 +26,7 @@ _SMALLEST, _LARGEST = 1e-30, 1e30
 _LIMITS = {
     **dict.fromkeys(("beta1", "dropout", "warm_up"), (0, 0.999)),
     **dict.fromkeys(("c", "learning_rate", "discriminator_rate"), (_SMALLEST, _LARGEST)),
+    "mask": (0, 1),
     "discriminator_steps": (1, 1000),
 }
 
@@ -34,13 +40,19 @@ def plan_entrants(
     algorithms: Sequence[str],
     domain: str | None,
     fixed: Mapping[str, float],
+    single_cause: float | None = None,
+    annotated: bool | None = None,
 ) -> list[Entrant]:
-    """With no `algorithms`, all of them. A fixed setting goes to those that have it."""
+    """With no `algorithms`, each dataset's usual ones. A fixed setting goes to those that have it."""
     chosen = dict.fromkeys(one_of(name, SWEPT_ALGORITHMS, "algorithm") for name in algorithms)
     entrants = [
-        Entrant(dataset, algorithm, domain=_domain(dataset, algorithm, domain))
+        with_causes(
+            Entrant(dataset, algorithm, domain=_domain(dataset, algorithm, domain)),
+            single_cause,
+            annotated,
+        )
         for dataset in dataset_names(datasets)
-        for algorithm in chosen or SWEPT_ALGORITHMS
+        for algorithm in chosen or (FOR_CAUSES if DATASETS[dataset].causes else FOR_SHIFTS)
     ]
     known = sorted({name for entrant in entrants for name in protocol.space(entrant)})
     for name, value in fixed.items():
@@ -51,13 +63,34 @@ def plan_entrants(
     ]
 
 
+def with_causes(entrant: Entrant, single_cause: float | None, annotated: bool | None) -> Entrant:
+    name, dataset = entrant.dataset, DATASETS[entrant.dataset]
+    if not dataset.causes and (single_cause, annotated) != (None, None):
+        raise HoldfastError(
+            f"{name} has one cause, so --single-cause and --annotations do not apply. Sweep it "
+            "by itself, without them."
+        )
+    if dataset.causes and entrant.algorithm == "cacm":
+        raise HoldfastError(f"cacm has no constraint to enforce on {name}. Use multicause.")
+    check_share(single_cause)
+    # The dataset's own way is no variant, so that it resumes the same trials.
+    annotated = None if annotated == dataset.annotated else annotated
+    return replace(entrant, single_cause=single_cause, annotated=annotated)
+
+
+def check_share(single_cause: float | None) -> None:
+    if single_cause is not None and not 0 <= single_cause <= 1:
+        raise HoldfastError(f"--single-cause is a share from 0 to 1, not {single_cause:g}.")
+
+
 def _domain(dataset: str, algorithm: str, domain: str | None) -> str | None:
     attributes = list(DATASETS[dataset].shifts)
-    name = one_of(domain or ENV, [ANY_ATTRIBUTE, *attributes, ENV], f"domain for {dataset}:")
-    if algorithm in (AUTO, *BALANCING):
-        # These take the attributes from the graph, whatever the domain.
+    known = [ANY_ATTRIBUTE, *attributes, ENV] if attributes else [ENV]
+    name = one_of(domain or ENV, known, f"domain for {dataset}:")
+    if name == ENV or algorithm in (AUTO, MULTICAUSE, CONSTANT, *BALANCING):
+        # Those take the attributes from the graph, whatever the domain.
         return None
-    return {ENV: None, ANY_ATTRIBUTE: attributes[0]}.get(name, name)
+    return attributes[0] if name == ANY_ATTRIBUTE else name
 
 
 def _check_setting(name: str, value: float, known: Sequence[str]) -> None:

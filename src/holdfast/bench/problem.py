@@ -9,8 +9,10 @@ import numpy as np
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV, Dataset, Rows, Source, join
 from holdfast.bench.records import Seen, Target
+from holdfast.data.masking import Parts
 from holdfast.groups import Codes, Floats, combine
 from holdfast.learners.trials import Fold
+from holdfast.metrics.causes import evaluate_causes
 from holdfast.search.criterion import Criterion
 from holdfast.search.selection import rate
 from holdfast.search.validation import HeldOut
@@ -24,9 +26,15 @@ class Problem:
     dataset: Dataset
     train: Rows
     test: Rows
-    # Whether each row is in its domain's held-out tenth.
+    # Whether each row is held out: a tenth of its domain, or the dataset's validation split.
     train_held_out: np.ndarray
     test_held_out: np.ndarray
+    # What the input columns are made of, if each is not a part by itself.
+    parts: Parts | None = None
+
+    @property
+    def has_texts(self) -> bool:
+        return self.train.inputs.ndim == 1
 
     def fold(self, left_out: int | None) -> Fold:
         """With a domain left out, that domain's held-out rows are the ones to score."""
@@ -39,16 +47,22 @@ class Problem:
     ) -> Seen | None:
         """`judged` and the logits are for the training rows `rows`. None means it diverged."""
         y = self.train.y
-        accuracy = _means(logits.argmax(axis=1) == y[rows], self.train.codes[ENV][rows]).mean()
+        correct = logits.argmax(axis=1) == y[rows]
+        by_domain = correct if self.dataset.causes else _means(correct, self.train.codes[ENV][rows])
         criterion = Criterion(judged, np.log(np.bincount(y) / len(y)), np.arange(len(rows)))
         loss = rate(criterion, shifted, 0).score
         finite = np.isfinite(loss) and np.isfinite(logits).all()
-        return Seen(step, float(accuracy), loss) if finite else None
+        worst_class = float(_means(correct, y[rows]).min())
+        return Seen(step, float(by_domain.mean()), loss, worst_class) if finite else None
 
     def target(self, predictions: Codes) -> Target:
         correct, held_out = predictions == self.test.y, self.test_held_out
         worst = _means(correct[~held_out], self._test_groups[~held_out]).min()
-        return Target(*map(float, (correct[held_out].mean(), correct[~held_out].mean(), worst)))
+        figures = [correct[held_out].mean(), correct[~held_out].mean(), worst]
+        if self.test.causes is not None:
+            y, causes = self.test.y[~held_out], self.test.causes[~held_out]
+            figures += cause_figures(self.dataset, correct[~held_out], y, causes)
+        return Target(*map(float, figures))
 
     @cached_property
     def _test_groups(self) -> Codes:
@@ -57,13 +71,26 @@ class Problem:
 
 
 @lru_cache(maxsize=1)
-def draw_problem(name: str, seed: int, tie: float | None, folder: Path | None) -> Problem:
+def draw_problem(
+    name: str, seed: int, tie: float | None, folder: Path | None, single_cause: float | None = None
+) -> Problem:
     rng = generator(seed, name)
-    *training, test = DATASETS[name].build(Source(rng, folder, tie))
+    *training, test = DATASETS[name].build(Source(rng, folder, tie, single_cause))
     *held_out, test_held_out = (
         rng.permutation(len(rows.y)) < HELD_OUT_SHARE * len(rows.y) for rows in (*training, test)
     )
-    return Problem(DATASETS[name], join(training), test, np.concatenate(held_out), test_held_out)
+    train = join(training)
+    train_held_out = np.concatenate(held_out) if train.validates is None else train.validates
+    return Problem(DATASETS[name], train, test, train_held_out, test_held_out)
+
+
+def cause_figures(
+    dataset: Dataset, correct: np.ndarray, y: Codes, causes: np.ndarray
+) -> list[float]:
+    """Accuracy on the best cause, the worst cause and the worst subgroup."""
+    found = evaluate_causes(correct, y, dataset.classes, causes, dataset.causes)
+    assert found is not None
+    return [found.best_cause_accuracy, found.worst_cause_accuracy, found.worst_subgroup_accuracy]
 
 
 def _means(values: np.ndarray, codes: Codes) -> Floats:

@@ -1,9 +1,9 @@
-"""How the CACM paper trains: the settings of Table 20, its constraints and its sampler."""
+"""How the papers train: the search spaces, the constraints and the samplers."""
 
 from dataclasses import replace
 
 from holdfast.algorithms import ALGORITHMS
-from holdfast.algorithms.batches import balanced, even_domains, plain
+from holdfast.algorithms.batches import balanced, even_classes, even_domains, even_groups, plain
 from holdfast.algorithms.cacm import PUBLISHED_CACM
 from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import (
@@ -16,30 +16,47 @@ from holdfast.algorithms.space import (
 )
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV, Dataset
-from holdfast.bench.records import AUTO, LINEAR_RIVAL, Entrant, Job
+from holdfast.bench.records import (
+    AUTO,
+    CLASS_BALANCED,
+    CONSTANT,
+    LINEAR_RIVAL,
+    MULTICAUSE,
+    Entrant,
+    Job,
+)
 from holdfast.causal.constraints import Constraint, derive_constraints
 from holdfast.data.task import Task
 from holdfast.learners.trials import Architecture
 
 _RECIPES = ALGORITHMS | {"cacm": PUBLISHED_CACM, LINEAR_RIVAL: ALGORITHMS["balanced"]}
+_RECIPES |= {n: replace(ALGORITHMS[own], batches=even_classes) for n, own in CLASS_BALANCED.items()}
 _STEPS_PER_CHECKPOINT = 100
 _FEWEST_CHECKPOINTS, _MOST_CHECKPOINTS = 4, 50
+_CAUSE_CHECKPOINTS = 5
 
 
 def space(entrant: Entrant) -> dict[str, Knob]:
-    if entrant.algorithm == AUTO:
+    if entrant.algorithm in (AUTO, CONSTANT):
         return {}
     dataset = DATASETS[entrant.dataset]
     knobs = {"learning_rate": Choice(1e-3, LEARNING_RATES), "weight_decay": WEIGHT_DECAY}
     if entrant.algorithm == LINEAR_RIVAL:
         # A linear model needs larger steps to converge.
         return knobs | {"learning_rate": Choice(0.1, (1.0, 0.1, 0.01, 0.001))}
+    if dataset.causes:
+        # The IMC supplement gives no search space. Small networks are trained from scratch.
+        rates = (1e-4, (1e-3, 1e-5, 1e-4)) if dataset.backbone else (1e-2, (3e-3, 1e-3))
+        knobs["learning_rate"] = Choice(*rates)
+    if entrant.algorithm == MULTICAUSE and constraints(dataset):
+        knobs["penalty"] = Choice(3.0, (0.3, 3.0, 15.0))
     if dataset.backbone:
         knobs["dropout"] = Choice(0.0, (0.0, 0.1, 0.5))
     if entrant.algorithm == "cacm" and dataset.fixed.get("kernel") == "mean":
         # This kernel has no gamma, which makes RBF's default weight 100 times too large for it.
         return knobs | {"penalty": Choice(1.0, PENALTIES)}
-    return knobs | dict(_RECIPES[entrant.algorithm].space)
+    own = _RECIPES[entrant.algorithm].space
+    return knobs | {name: own[name] for name in own if dataset.has_images or name != "local"}
 
 
 def setting(job: Job) -> dict[str, float | str]:
@@ -47,6 +64,8 @@ def setting(job: Job) -> dict[str, float | str]:
     found: dict[str, float | str] = {**draw_setting(space(entrant), job.seed, job.trial)}
     if entrant.algorithm == "cacm":
         found["kernel"] = "rbf"
+    elif entrant.algorithm == MULTICAUSE and "penalty" in found:
+        found["kernel"] = "mean"
     fixed = {**DATASETS[entrant.dataset].fixed, **dict(entrant.fixed)}
     return {name: fixed.get(name, value) for name, value in found.items()}
 
@@ -54,14 +73,24 @@ def setting(job: Job) -> dict[str, float | str]:
 def architecture(job: Job, dataset: Dataset) -> Architecture:
     hidden = () if job.entrant.algorithm == LINEAR_RIVAL else dataset.hidden
     count = min(max(job.steps // _STEPS_PER_CHECKPOINT, _FEWEST_CHECKPOINTS), _MOST_CHECKPOINTS)
+    count = _CAUSE_CHECKPOINTS if dataset.causes else count
     shares = tuple((number + 1) / count for number in range(count))
     rate = float(setting(job)["learning_rate"])
     return Architecture("paper", hidden, False, rate, dataset.batch_size, job.steps, shares, True)
 
 
-def recipe(name: str, task: Task) -> Algorithm:
-    """The paper draws as many rows from each domain, unless the algorithm has its own sampler."""
-    algorithm = _RECIPES[name]
+def is_annotated(entrant: Entrant) -> bool:
+    return DATASETS[entrant.dataset].annotated if entrant.annotated is None else entrant.annotated
+
+
+def recipe(entrant: Entrant, task: Task) -> Algorithm:
+    """Unless an algorithm has its own sampler, CACM evens out domains, and IMC classes too."""
+    algorithm = _RECIPES[entrant.algorithm]
+    if DATASETS[entrant.dataset].causes:
+        if entrant.algorithm in CLASS_BALANCED.values():
+            return algorithm
+        swapped = {plain: even_classes, even_domains: even_classes, even_groups: balanced}
+        return replace(algorithm, batches=swapped.get(algorithm.batches, algorithm.batches))  # type: ignore[arg-type]
     if algorithm.batches is plain or (algorithm.batches is balanced and task.tie is None):
         return replace(algorithm, batches=even_domains)
     return algorithm

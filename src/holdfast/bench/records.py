@@ -4,7 +4,11 @@ from dataclasses import dataclass
 
 from holdfast.causal.constraints import Constraint
 
-AUTO, LINEAR_RIVAL = "auto", "balanced-linear"
+AUTO, MULTICAUSE = "auto", "multicause"
+LINEAR_RIVAL, CONSTANT = "balanced-linear", "constant"
+# The IMC paper's ERM and SAM, which it gives without a dagger.
+CLASS_BALANCED = {"erm-class-balanced": "erm", "sam-class-balanced": "sam"}
+MASKED = "masked"
 BALANCING = ("balanced", LINEAR_RIVAL)
 
 
@@ -24,6 +28,10 @@ class Entrant:
     tie: float | None = None
     # What a study calls these constraints, such as "incorrect".
     verdict: str | None = None
+    # In place of a multi-cause dataset's own: the share of training rows with a single cause, and
+    # whether algorithms may know each training row's causes.
+    single_cause: float | None = None
+    annotated: bool | None = None
 
     @property
     def variant(self) -> str:
@@ -35,6 +43,9 @@ class Entrant:
         parts = [f"{self.verdict}: {', '.join(constraints)}"] if constraints else []
         parts += [f"domain {self.domain}"] if self.domain else []
         parts += [f"tie {self.tie:g}"] if self.tie is not None else []
+        parts += [f"single cause {self.single_cause:g}"] if self.single_cause is not None else []
+        if self.annotated is not None:
+            parts.append("annotations" if self.annotated else "no annotations")
         return "; ".join([*parts, *(f"{name} {value:g}" for name, value in self.fixed)])
 
 
@@ -58,6 +69,7 @@ class Seen:
     accuracy: float
     # The criterion of `fit`: lower is better.
     shift_loss: float
+    worst_class: float | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +79,10 @@ class Target:
     oracle_accuracy: float
     accuracy: float
     worst_group: float
+    # For a multi-cause dataset. There the worst group is the worst class.
+    best_cause: float | None = None
+    worst_cause: float | None = None
+    worst_subgroup: float | None = None
 
 
 @dataclass(frozen=True)
@@ -91,7 +107,7 @@ class OwnChoice:
 class Record:
     job: Job
     test_domain: str
-    # How held-out rows stood in for the test domain: a `search.validation.Method`.
+    # How held-out rows stood in for the test domain: a `search.validation.Method`, or MASKED.
     method: str
     # What the causal features alone score.
     ceiling: Target

@@ -9,7 +9,9 @@ from holdfast.bench.records import AUTO, Record, Target, Trial
 
 REWEIGHTED, TRAIN_DOMAIN, LEAVE_ONE_OUT = "reweighted", "train-domain", "leave-one-out"
 ORACLE, ORACLE_EARLY_STOP = "oracle", "oracle-early-stop"
-RULES = (REWEIGHTED, TRAIN_DOMAIN, LEAVE_ONE_OUT, ORACLE, ORACLE_EARLY_STOP)
+# The IMC paper's. Its `average` is `train-domain` by another name.
+AVERAGE, WORST_CLASS = "average", "worst-class"
+RULES = (REWEIGHTED, TRAIN_DOMAIN, AVERAGE, WORST_CLASS, LEAVE_ONE_OUT, ORACLE, ORACLE_EARLY_STOP)
 
 _TRAINING_DOMAINS = 2
 
@@ -30,6 +32,7 @@ class Option(NamedTuple):
     shift_loss: float
     # The mean accuracy of its extra runs on the domains that they left out, if both finished.
     left_out: float | None
+    worst_class: float | None = None
 
 
 class SeedRecords:
@@ -54,7 +57,8 @@ class SeedRecords:
         """The graph decides what the held-out rows are, and whether any weights apply to them."""
         method = self.main[0].method
         if rule == REWEIGHTED:
-            return TRAIN_DOMAIN if method == "ordinary" else method
+            plain = TRAIN_DOMAIN if self.main[0].ceiling.worst_cause is None else AVERAGE
+            return plain if method == "ordinary" else method
         return method if rule == TRAIN_DOMAIN and method == "leave-out" else rule
 
     def budget(self, rule: str) -> int:
@@ -93,15 +97,17 @@ class SeedRecords:
                 extra = self._extra[number, seen.step].values()
                 left_out = fmean(extra) if len(extra) == _TRAINING_DOMAINS else None
                 last = index == len(trial.seen) - 1
-                options.append(
-                    Option(number, index, last, seen.accuracy, seen.shift_loss, left_out)
-                )
+                scores = seen.accuracy, seen.shift_loss, left_out, seen.worst_class
+                options.append(Option(number, index, last, *scores))
         return options
 
 
 def choose_blind(options: Sequence[Option], rule: str) -> Option | None:
-    if rule == TRAIN_DOMAIN:
+    if rule in (TRAIN_DOMAIN, AVERAGE):
         return max(options, key=lambda option: option.accuracy, default=None)
+    if rule == WORST_CLASS:
+        scored = [option for option in options if option.worst_class is not None]
+        return max(scored, key=lambda option: (option.worst_class, option.accuracy), default=None)
     if rule == LEAVE_ONE_OUT:
         complete = [option for option in options if option.left_out is not None]
         return max(complete, key=lambda option: option.left_out or 0, default=None)

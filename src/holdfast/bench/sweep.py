@@ -54,13 +54,13 @@ def run_sweep(
         raise HoldfastError("A Ray cluster has its own number of workers. Leave out --workers.")
     requests = [_request(entrant, budget) for entrant in entrants]
     # Trials of one dataset and seed come together, since a worker keeps their rows.
-    order = list(dict.fromkeys((entrant.dataset, entrant.tie) for entrant in entrants))
+    order = list(dict.fromkeys(map(_source, entrants)))
     jobs = [job for request in requests for job in request.jobs()]
-    jobs.sort(key=lambda job: (job.seed, order.index((job.entrant.dataset, job.entrant.tie))))
+    jobs.sort(key=lambda job: (job.seed, order.index(_source(job.entrant))))
     data = machines.data and machines.data.absolute()
     device, folder = _device(machines), SweepFolder(out)
-    for name in dict.fromkeys(entrant.dataset for entrant in entrants):
-        _check_files(name, data)
+    for name, single_cause in dict.fromkeys((e.dataset, e.single_cause) for e in entrants):
+        _check_files(name, single_cause, data)
 
     with folder.locked():
         records = folder.records()
@@ -91,6 +91,10 @@ def _run(
     return failed
 
 
+def _source(entrant: Entrant) -> tuple[str, float | None, float | None]:
+    return entrant.dataset, entrant.tie, entrant.single_cause
+
+
 def _request(entrant: Entrant, budget: Budget) -> Request:
     steps = budget.steps or DATASETS[entrant.dataset].steps
     return Request(entrant, steps, budget.seeds, budget.trials, budget.leave_one_out)
@@ -102,9 +106,9 @@ def _device(machines: Machines) -> str:
     return "cuda" if on_cluster else str(resolve_device(machines.device))
 
 
-def _check_files(name: str, data: Path | None) -> None:
+def _check_files(name: str, single_cause: float | None, data: Path | None) -> None:
     """Fail before any work, and download once rather than once for each worker."""
-    backbone = draw_problem(name, 0, None, data).dataset.backbone
+    backbone = draw_problem(name, 0, None, data, single_cause).dataset.backbone
     draw_problem.cache_clear()
     if backbone:
         Backbone(backbone, torch.device("cpu"))

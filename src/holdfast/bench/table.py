@@ -11,10 +11,12 @@ from holdfast.bench.records import BALANCING, Entrant, Record, Request
 from holdfast.bench.rules import RULES, SeedRecords
 from holdfast.errors import HoldfastError, listing, one_of, warn
 
+CAUSE_FIGURES = ("best_cause", "worst_cause", "worst_subgroup")
+
 
 @dataclass(frozen=True)
 class Row:
-    """The fields are the keys of `table --json`. A figure is None where no trial gave one."""
+    """These are the keys of `table --json`. A figure is None where no trial gave one."""
 
     dataset: str
     algorithm: str
@@ -33,6 +35,8 @@ class Row:
     steps: int
     failed: int
     settings: list[dict[str, Any]]
+    # For a multi-cause dataset: each of CAUSE_FIGURES, and its standard error.
+    causes: dict[str, float | None]
 
 
 def read_rows(folder: SweepFolder, rule: str) -> dict[Entrant, Row]:
@@ -73,13 +77,17 @@ def _row(entrant: Entrant, seeds: Sequence[SeedRecords], rule: str) -> Row:
     winners = {seed.main[0].job.seed: won for seed in seeds if (won := seed.winner(rule))}
     ceilings = [seed.main[0].ceiling for seed in seeds]
     unbalanced = entrant.algorithm in BALANCING and first.trials[0].sampler != "balanced"
+    causes = {}
+    for name in CAUSE_FIGURES if first.ceiling.worst_cause is not None else ():
+        figures = [getattr(winner.target, name) for winner in winners.values()]
+        causes[name], causes[f"{name}_se"] = mean_and_error(figures)
     return Row(
         entrant.dataset,
         entrant.algorithm,
         "; ".join(filter(None, [entrant.variant, "nothing to balance" * unbalanced])),
         " and ".join(dict.fromkeys(seed.rule_used(rule) for seed in seeds)),
-        *_mean_and_error([winner.target.accuracy for winner in winners.values()]),
-        *_mean_and_error([winner.target.worst_group for winner in winners.values()]),
+        *mean_and_error([winner.target.accuracy for winner in winners.values()]),
+        *mean_and_error([winner.target.worst_group for winner in winners.values()]),
         fmean(ceiling.accuracy for ceiling in ceilings),
         fmean(ceiling.worst_group for ceiling in ceilings),
         first.test_domain,
@@ -88,10 +96,11 @@ def _row(entrant: Entrant, seeds: Sequence[SeedRecords], rule: str) -> Row:
         first.job.steps,
         sum(trial.failure is not None for seed in seeds for trial in seed.trials.values()),
         [{"seed": seed, **setting} for seed, won in winners.items() for setting in won.settings],
+        causes,
     )
 
 
-def _mean_and_error(values: Sequence[float]) -> tuple[float | None, float | None]:
+def mean_and_error(values: Sequence[float]) -> tuple[float | None, float | None]:
     """The standard error is from the sample standard deviation, so one seed has none."""
     error = stdev(values) / len(values) ** 0.5 if len(values) > 1 else None
     return fmean(values) if values else None, error

@@ -1,7 +1,6 @@
 """One job from start to record. It is the same function on the local cores and on Ray."""
 
 import warnings
-from dataclasses import replace
 from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
@@ -11,11 +10,11 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from holdfast.bench.auto_trials import run_auto
-from holdfast.bench.paper_trial import run_paper_trial
+from holdfast.bench.inputs import with_image_features, with_word_features
+from holdfast.bench.paper_trial import run_constant, run_paper_trial
 from holdfast.bench.problem import Problem, draw_problem
-from holdfast.bench.records import AUTO, LINEAR_RIVAL, Job, Record
+from holdfast.bench.records import AUTO, CONSTANT, LINEAR_RIVAL, Job, Record
 from holdfast.errors import HoldfastWarning
-from holdfast.learners.backbone import Backbone
 from holdfast.learners.network import resolve_device
 
 
@@ -26,16 +25,20 @@ def run_job(job: Job, folder: Path | None, device: str) -> Record:
     # The warnings are advice on a user's own table, and a diverging trial overflows.
     quiet = warnings.catch_warnings(action="ignore", category=HoldfastWarning)
     with threadpool_limits(1), quiet, np.errstate(all="ignore"):
-        source = job.entrant.dataset, job.seed, job.entrant.tie, folder
-        problem = draw_problem(*source)
-        if problem.dataset.backbone and job.entrant.algorithm in (AUTO, LINEAR_RIVAL):
-            problem = _embedded(*source, device)
+        entrant = job.entrant
+        problem = draw_problem(entrant.dataset, job.seed, entrant.tie, folder, entrant.single_cause)
+        flattens = problem.dataset.has_images and entrant.algorithm in (AUTO, LINEAR_RIVAL)
+        if flattens or (problem.has_texts and entrant.algorithm not in (AUTO, CONSTANT)):
+            problem = _as_columns(problem, device)
         return record_job(job, problem, resolve_device(device))
 
 
 def record_job(job: Job, problem: Problem, device: torch.device) -> Record:
+    method: str
     if job.entrant.algorithm == AUTO:
         method, trials, choice = run_auto(job, problem, device)
+    elif job.entrant.algorithm == CONSTANT:
+        method, trials, choice = "ordinary", [run_constant(job, problem)], None
     else:
         method, trial = run_paper_trial(job, problem, device)
         trials, choice = [trial], None
@@ -45,11 +48,7 @@ def record_job(job: Job, problem: Problem, device: torch.device) -> Record:
 
 
 @lru_cache(maxsize=1)
-def _embedded(name: str, seed: int, tie: float | None, folder: Path | None, device: str) -> Problem:
-    """The problem with the frozen backbone's features in place of its images."""
-    problem = draw_problem(name, seed, tie, folder)
-    backbone = Backbone(str(problem.dataset.backbone), resolve_device(device))
-    train, test = (
-        rows._replace(inputs=backbone.embed(rows.inputs)) for rows in (problem.train, problem.test)
-    )
-    return replace(problem, train=train, test=test)
+def _as_columns(problem: Problem, device: str) -> Problem:
+    if problem.has_texts:
+        return with_word_features(problem)
+    return with_image_features(problem, resolve_device(device))

@@ -28,7 +28,7 @@ Steps = Annotated[
         metavar="N",
         min=1,
         help="Steps of each trial.",
-        show_default="5000, or 2000 on NORB",
+        show_default="the dataset's own",
         rich_help_panel=BUDGET,
     ),
 ]
@@ -40,13 +40,21 @@ LeaveOneOut = Annotated[
         rich_help_panel=BUDGET,
     ),
 ]
+SingleCause = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="The share of training rows that have only one cause.",
+        show_default="0.04, or 0.25 on hatexplain",
+    ),
+]
 DataFolder = Annotated[
     Path | None,
     Option(
         "--data",
         metavar="DIR",
-        help="The folder with the MNIST or NORB files.",
-        show_default="download them",
+        help="The folder with the datasets' files.",
+        show_default="download MNIST, NORB and HateXplain",
         rich_help_panel=MACHINES,
     ),
 ]
@@ -76,7 +84,8 @@ Select = Annotated[
     str,
     Option(
         metavar="RULE",
-        help="reweighted, train-domain, leave-one-out, oracle or oracle-early-stop.",
+        help="reweighted, train-domain, average, worst-class, leave-one-out, oracle or "
+        "oracle-early-stop.",
         rich_help_panel=OUTPUT,
     ),
 ]
@@ -100,7 +109,8 @@ def sweep(
         Argument(
             metavar="DATASET...",
             help="slab-, mnist- or norb- with causal, independent or both; slab-confounded, "
-            "slab-selected or slab-anti-causal.",
+            "slab-selected or slab-anti-causal; synthetic-nlp, hatexplain, playing-cards, "
+            "odds-evens, celeba-jewelry or coco-bag.",
         ),
     ],
     out: Out,
@@ -108,8 +118,9 @@ def sweep(
         list[str] | None,
         Option(
             metavar="NAME",
-            help=f"{shared.ALGORITHMS}, balanced-linear. Repeatable.",
-            show_default="all",
+            help=f"{shared.ALGORITHMS}, erm-class-balanced, sam-class-balanced, balanced-linear, "
+            "constant. Repeatable.",
+            show_default="those of the dataset's paper, and ours",
         ),
     ] = None,
     domain: Annotated[
@@ -124,6 +135,15 @@ def sweep(
         list[str] | None,
         Option("--set", metavar="NAME=NUMBER", help="Fix a setting for all trials. Repeatable."),
     ] = None,
+    single_cause: SingleCause = None,
+    annotations: Annotated[
+        bool | None,
+        Option(
+            "--annotations/--no-annotations",
+            help="Whether algorithms may know which causes each training row has.",
+            show_default="on real data only",
+        ),
+    ] = None,
     trials: Trials = 20,
     seeds: Seeds = 3,
     steps: Steps = None,
@@ -137,7 +157,8 @@ def sweep(
     from holdfast.bench.plan import plan_entrants
     from holdfast.bench.sweep import Budget, Machines, run_sweep
 
-    entrants = plan_entrants(datasets, algorithm or [], domain, _parse_settings(fix or []))
+    fixed = _parse_settings(fix or [])
+    entrants = plan_entrants(datasets, algorithm or [], domain, fixed, single_cause, annotations)
     budget = Budget(trials, seeds, steps, leave_one_out)
     with _resumable():
         run_sweep(entrants, budget, Machines(data, device, workers, ray), out, _say)

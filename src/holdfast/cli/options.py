@@ -12,8 +12,8 @@ COLUMNS = "Columns"
 SEARCH = "Search"
 FILES = "Reading files"
 ALGORITHMS = (
-    "auto, cacm, erm, balanced, irm, vrex, mmd, coral, dann, cmmd, cdann, sam, groupdro, rdm, "
-    "urm, dfr"
+    "auto, multicause, cacm, erm, balanced, irm, vrex, mmd, coral, dann, cmmd, cdann, sam, "
+    "groupdro, rdm, urm, dfr"
 )
 
 Shifts = Annotated[

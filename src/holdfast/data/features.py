@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from holdfast.data.columns import Column, Matrix, fit_column
+from holdfast.data.columns import Column, Matrix, NumberColumn, fit_column
+from holdfast.data.masking import Parts
 from holdfast.data.tables import require, respell
 from holdfast.data.text import TextColumn
 from holdfast.errors import HoldfastError
@@ -53,6 +54,22 @@ class TableEncoder:
         blocks = [basic for basic, _ in encoded] + [extra for _, extra in encoded]
         return Features(_join(blocks), sum(basic.shape[1] for basic, _ in encoded))
 
+    def parts(self, table: pd.DataFrame) -> Parts:
+        """A run of characters may come from many words, so it is a part of its own."""
+        basics, extras, numeric, used = [], [], [], 0
+        for column in self.columns:
+            basic, extra = (block.shape[1] for block in column.encode(table[column.name].iloc[:1]))
+            if isinstance(column, TextColumn):
+                basics.append(used + column.word_numbers())
+                extras.append(np.tile(used + basic + np.arange(extra), (2, 1)))
+                used += basic + extra
+            else:
+                basics.append(np.full((2, basic), used))
+                extras.append(np.full((2, extra), used))
+                used += 1
+            numeric += [isinstance(column, NumberColumn)] * basic
+        return Parts(np.hstack([*basics, *extras]), np.flatnonzero(numeric))
+
 
 @dataclass(frozen=True)
 class SparseEncoder:
@@ -74,6 +91,9 @@ class SparseEncoder:
             raise HoldfastError("The sparse matrix holds NaN or infinite values. Replace them.")
         scaled = sparse.csr_array(matrix / np.array(self.scales), dtype=np.float32)
         return Features(scaled, len(self.scales))
+
+    def parts(self, matrix: sparse.csr_array) -> Parts:
+        return Parts.of_matrix(matrix)
 
 
 def _join(blocks: list[Matrix]) -> Matrix:

@@ -1,9 +1,12 @@
 """A training problem as arrays: all that learners and the search know of the user's data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from holdfast.data.columns import Matrix
 from holdfast.data.features import Features
+from holdfast.data.masking import JUDGING_STRENGTH, Masks
 from holdfast.groups import Cells, Codes, Floats
 
 
@@ -30,3 +33,10 @@ class Task:
     # What the rival algorithms compare and even out. A blank is a value of its own in both.
     domain: Codes | None = None
     group: Codes | None = None
+    # For multicause: how to hide parts of a row, and each row under one mask, for validation.
+    masks: Masks | None = None
+    masked: Matrix | None = None
+
+    def with_masks(self, masks: Masks, rng: np.random.Generator) -> "Task":
+        shifted = self.features.matrix if self.permuted is None else self.permuted
+        return replace(self, masks=masks, masked=masks.hide(shifted, JUDGING_STRENGTH, rng))

@@ -11,6 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from holdfast.errors import HoldfastError
+from holdfast.groups import Codes
 
 MAX_TERMS = 20_000
 
@@ -66,6 +67,12 @@ class TextColumn:
     def encode(self, column: pd.Series) -> tuple[sparse.csr_array, sparse.csr_array]:
         texts = _texts(column)
         return self.words.encode(texts), self.characters.encode(texts)
+
+    def word_numbers(self) -> Codes:
+        """[2, basic features]: the first and the last word of each, numbered from 0."""
+        words = [term.split(" ") for term in self.words.terms]
+        ends = np.array([word[end] for end in (0, -1) for word in words], dtype=object)
+        return pd.factorize(ends)[0].reshape(2, -1)
 
 
 def _texts(column: pd.Series) -> list[str]:

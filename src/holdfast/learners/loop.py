@@ -44,13 +44,14 @@ def train(
 
     def losses() -> Tensor:
         trial_rows = stack.resident(rows.repeat(len(stack.settings) // len(streams), axis=0))
-        features, logits = network(rows)
-        return objective(Outputs(logits, y[trial_rows], trial_rows, features, step))
+        features, logits, local = network(rows, inputs)
+        return objective(Outputs(logits, y[trial_rows], trial_rows, features, step, local))
 
     for step in range(1, shape.steps + 1):
         if not advance():
             return
         rows = np.stack([next(stream) for stream in streams])
+        inputs = None if algorithm.inputs is None else algorithm.inputs(stack, rows)
         update(step, losses)
         if step in checkpoints:
             if algorithm.finish is not None:

@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ from threadpoolctl import threadpool_limits
 
 from holdfast.algorithms import ALGORITHMS
 from holdfast.data.columns import Matrix
+from holdfast.data.features import Features
+from holdfast.data.masking import PartMasks
 from holdfast.data.task import Task
 from holdfast.errors import HoldfastError, listing
 from holdfast.groups import Codes, Floats
@@ -92,7 +94,7 @@ class NetworkLearner:
             generator(self.seed, candidates[0].algorithm, shape.name, number)
             for number in range(len(folds))
         ]
-        stack = new_stack(task, settings, shape, self.device, folds, rngs)
+        stack = new_stack(_narrowed(task, inputs), settings, shape, self.device, folds, rngs)
         decay = stack.numbers("l2").view(len(folds), -1) / len(task.y)
         widths, bounded = [*shape.hidden, task.classes], algorithm.features == "tanh"
         network = StackedNetwork(
@@ -157,6 +159,12 @@ def _inputs(task: Task, shape: Architecture) -> Inputs:
     return Inputs(columns, matrix if sparse.issparse(matrix) else np.ascontiguousarray(matrix))
 
 
+def _narrowed(task: Task, inputs: Inputs) -> Task:
+    """The task as a network that reads only these columns sees it."""
+    masks = task.masks.of_columns(inputs.columns) if isinstance(task.masks, PartMasks) else None
+    return replace(task, features=Features(inputs.matrix, len(inputs.columns)), masks=masks)
+
+
 def _result(
     task: Task,
     folds: Sequence[Fold],
@@ -172,4 +180,5 @@ def _result(
 
     logits = held_out_logits(task.features.matrix)
     shifted = logits if task.permuted is None else held_out_logits(task.permuted)
-    return Result(candidate, step, predictors, logits, shifted)
+    masked = None if task.masked is None else held_out_logits(task.masked)
+    return Result(candidate, step, predictors, logits, shifted, masked)

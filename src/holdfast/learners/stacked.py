@@ -8,7 +8,7 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from holdfast.algorithms.stack import Network
+from holdfast.algorithms.stack import Network, Pass
 from holdfast.data.columns import Matrix
 from holdfast.groups import Codes
 from holdfast.learners.predictor import Predictor
@@ -30,10 +30,12 @@ class StackedNetwork(Network):
         *,
         bounded: bool = False,
         stock: bool = False,
+        embedded: bool = False,
     ) -> None:
         """`decay` is [folds, settings], the L2 strength of each trial, on the training device.
 
-        `bounded` features end in tanh. `stock` starting weights are those of `nn.Linear`.
+        `bounded` features end in tanh. `stock` starting weights are those of `nn.Linear`. An
+        `embedded` first layer starts as word embeddings do, with a sum of variance 1.
         """
         super().__init__()
         self.bounded = bounded
@@ -50,6 +52,7 @@ class StackedNetwork(Network):
             energy = inputs if layer else max(row_energy, 1)
             spread = 0 if layer == len(widths) - 1 else (1.5 / energy) ** 0.5
             spread = inputs**-0.5 if stock else spread
+            spread = (3 / energy) ** 0.5 if embedded and not layer else spread
             drawn = np.stack([rng.uniform(-1, 1, (inputs + 1, outputs)) for rng in fold_rngs])
             start = torch.tensor(drawn * spread, dtype=torch.float32, device=self.device)
             start = start.unsqueeze(1).repeat(1, self.settings, 1, 1)
@@ -60,14 +63,14 @@ class StackedNetwork(Network):
             self.weights.append(decaying(nn.Parameter(weight), strength))
             self.biases.append(nn.Parameter(start[:, :, :1].clone()))
 
-    def forward(self, rows: Codes) -> tuple[Tensor, Tensor]:
-        values = self._first_layer(rows).unflatten(2, (self.settings, -1)).transpose(1, 2)
+    def forward(self, rows: Codes, inputs: Matrix | None = None) -> Pass:
+        values = self._first_layer(rows, inputs).unflatten(2, (self.settings, -1)).transpose(1, 2)
         features = values = (self.biases[0] + values).flatten(0, 1)
         for weight, bias in list(zip(self.weights, self.biases, strict=True))[1:]:
             squash = self.bounded and weight is self.weights[-1]
             features = values.tanh() if squash else values.relu()
             values = torch.baddbmm(bias.flatten(0, 1), features, weight.flatten(0, 1))
-        return features, values
+        return Pass(features, values)
 
     def by_trial(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         return [tensors[0].transpose(1, 2), *tensors[1:]]
@@ -82,15 +85,17 @@ class StackedNetwork(Network):
         biases = [bias[fold, setting, 0] for bias in self.biases]
         return Predictor(columns, _arrays(weights), _arrays(biases), self.bounded)
 
-    def _first_layer(self, rows: Codes) -> Tensor:
+    def _first_layer(self, rows: Codes, inputs: Matrix | None) -> Tensor:
         weight = self.weights[0].flatten(2)
         if isinstance(self.features, Tensor):
-            positions = torch.as_tensor(rows.ravel(), device=self.device)
-            return torch.bmm(
-                self.features.index_select(0, positions).unflatten(0, rows.shape), weight
-            )
+            if inputs is None:
+                positions = torch.as_tensor(rows.ravel(), device=self.device)
+                dense = self.features.index_select(0, positions)
+            else:
+                dense = torch.as_tensor(inputs, device=self.device)
+            return torch.bmm(dense.unflatten(0, rows.shape), weight)
         # Each fold reads its own block of one tall weight matrix.
-        batch = self.features[rows.ravel()]
+        batch = self.features[rows.ravel()] if inputs is None else inputs
         block_starts = np.arange(self.folds) * batch.shape[1]
         shift = np.repeat(block_starts, np.diff(batch.indptr[:: rows.shape[1]]))
         shape = (rows.size, self.folds * batch.shape[1])

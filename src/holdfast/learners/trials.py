@@ -53,6 +53,8 @@ class Result:
     logits: Floats
     # The same, from the task's permuted features where it has them.
     shifted_logits: Floats
+    # The same, from its masked features where it has them.
+    masked_logits: Floats | None = None
 
     @property
     def is_finite(self) -> bool:

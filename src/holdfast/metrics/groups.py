@@ -28,6 +28,13 @@ class Evaluation:
 def evaluate_groups(
     correct: np.ndarray, columns: Mapping[str, tuple[Codes, list[str]]]
 ) -> Evaluation:
+    groups = accuracy_table(correct, columns)
+    return Evaluation(float(correct.mean()), float(groups.accuracy.min()), groups)
+
+
+def accuracy_table(
+    correct: np.ndarray, columns: Mapping[str, tuple[Codes, list[str]]]
+) -> pd.DataFrame:
     """`columns` maps each grouping column to its codes and to the values that they stand for."""
     group = combine([codes - MISSING for codes, _ in columns.values()], len(correct))
     _, example, rows = np.unique(group, return_index=True, return_counts=True)
@@ -37,8 +44,7 @@ def evaluate_groups(
         np.array([*values, None], dtype=object)[codes[example]]
         for codes, values in columns.values()
     ]
-    groups = pd.DataFrame(
+    return pd.DataFrame(
         {"rows": rows, "accuracy": accuracy, "low": low, "high": high},
         index=pd.MultiIndex.from_arrays(keys, names=list(columns)),
     )
-    return Evaluation(float(correct.mean()), float(accuracy.min()), groups)

@@ -52,7 +52,11 @@ class Dataset:
     fixed: Mapping[str, float | str] = field(default_factory=dict)
     # Names for the input columns, where some of them are attributes.
     columns: tuple[str, ...] = ()
+    has_images: bool = False
+    # For images: a pretrained network, in place of the small convolutional one.
     backbone: str | None = None
+    # For texts: whether the network has an embedding for each word, or reads tf-idf.
+    embeds_words: bool = False
     same_population: bool = True
     anti_causal: bool = False
     # For a multi-cause dataset, the names of its causes and classes.

@@ -9,11 +9,11 @@ from holdfast.bench.datasets.mnist import read_digits
 from holdfast.errors import HoldfastError
 from holdfast.groups import Codes
 
-ROWS = (3000, 1000, 2000)
+ROWS = (2000, 1000, 2000)
 
 _SIDE, _FONT_SIZE = 28, 26
 # Of a handwritten digit, in degrees and in pixels.
-_MOST_TURN, _MOST_OFFSET = 30, 3
+_MOST_TURN, _MOST_OFFSET = 40, 3
 
 
 def _draw(source: Source) -> Splits:
@@ -61,5 +61,5 @@ def _printed(digit: int) -> np.ndarray:
 
 
 ODDS_EVENS = multi_cause(
-    _draw, ("printed", "handwritten"), ("even", "odd"), hidden=(64,), steps=800
+    _draw, ("printed", "handwritten"), ("even", "odd"), hidden=(64,), steps=1000, has_images=True
 )

@@ -116,4 +116,6 @@ def _smooth(knots: np.ndarray) -> np.ndarray:
     return np.asarray(coarse.resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR))
 
 
-PLAYING_CARDS = multi_cause(_draw, ("index", "pips"), RANKS, hidden=(64,), steps=800)
+PLAYING_CARDS = multi_cause(
+    _draw, ("index", "pips"), RANKS, hidden=(64,), steps=800, has_images=True
+)

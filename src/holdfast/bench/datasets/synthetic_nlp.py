@@ -44,4 +44,4 @@ def _draw(source: Source) -> Splits:
     return generated(source, len(CLASSES), ROWS, texts)
 
 
-SYNTHETIC_NLP = multi_cause(_draw, CAUSES, CLASSES, hidden=(64, 64), steps=1000)
+SYNTHETIC_NLP = multi_cause(_draw, CAUSES, CLASSES, hidden=(64, 64), steps=1000, embeds_words=True)

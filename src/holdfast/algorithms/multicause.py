@@ -1,0 +1,68 @@
+"""Multicause: hide parts of each row, so that every cause of the label must suffice by itself.
+
+The term on the logits is spectral decoupling (Pezeshki et al., NeurIPS 2021). A shortcut would
+suffice too, so the graph's balancing and constraints stay in force.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from torch import Tensor
+
+from holdfast.algorithms.batches import balanced, plain
+from holdfast.algorithms.cacm import penalised
+from holdfast.algorithms.objectives import Objective, cross_entropy, mean_cross_entropy
+from holdfast.algorithms.recipe import Algorithm
+from holdfast.algorithms.space import Choice
+from holdfast.algorithms.stack import Network, Outputs, Stack
+from holdfast.algorithms.updates import Adam, Update
+from holdfast.data.columns import Matrix
+from holdfast.data.task import Task
+from holdfast.groups import Codes
+
+
+def balanced_or_plain(
+    task: Task, rows: Codes, size: int, rng: np.random.Generator
+) -> Iterator[Codes]:
+    return (plain if task.tie is None else balanced)(task, rows, size, rng)
+
+
+def masked(stack: Stack, rows: Codes) -> Matrix:
+    task = stack.task
+    assert task.masks is not None
+    return task.masks.hide(task.features.matrix[rows.ravel()], stack.shared("mask"), stack.rngs[0])
+
+
+def every_cause(stack: Stack) -> Objective:
+    risk = (penalised if stack.task.constraints else cross_entropy)(stack)
+    decoupling = stack.numbers("decoupling")
+    local = float(stack.settings[0].get("local", 0))
+
+    def objective(outputs: Outputs) -> Tensor:
+        losses = risk(outputs) + decoupling * outputs.logits.square().mean((-1, -2))
+        if outputs.local is None or not local:
+            return losses
+        # Each place in an image must tell the label from what is near it.
+        y = outputs.y.unsqueeze(1).expand(outputs.local.shape[:-1])
+        return losses + local * mean_cross_entropy(outputs.local, y).mean(-1)
+
+    return objective
+
+
+def settling(stack: Stack, network: Network) -> Update:
+    """Masks keep the gradient noisy to the end, so the rate falls, even in a sweep."""
+    return Adam(replace(stack, stock=False), network)
+
+
+MULTICAUSE = Algorithm(
+    balanced_or_plain,
+    every_cause,
+    settling,
+    inputs=masked,
+    space={
+        "mask": Choice(0.8, (0.6, 1.0), shared=True),
+        "decoupling": Choice(0.01, (0.0, 0.01, 0.1)),
+        "local": Choice(2.0, (1.0, 3.0), shared=True),
+    },
+)
