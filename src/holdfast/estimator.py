@@ -49,9 +49,10 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         same_population: Environments draw on the same objects; adds a constraint on them.
         text: Columns of prose.
         drop: Columns to ignore.
-        keep: Attribute or environment columns to use as features too.
-        algorithm: "auto", "cacm" (the penalty alone), "erm" (plain training), or a rival such as
-            "irm" or "groupdro". docs/algorithms.md lists them.
+        keep: Attribute, cause or environment columns to use as features too.
+        causes: Columns that say, each for one cause of the label, whether a row has it.
+        algorithm: "auto", "multicause" (to learn every cause), "cacm" (the penalty alone), "erm"
+            (plain training), or a rival such as "irm". docs/algorithms.md lists them.
         domain: An attribute for a rival to compare across, in place of the environment.
         trials: How many candidates to train, from the head of a fixed list. By default all.
         steps: Training steps for each candidate. By default they suit the model and the rows.
@@ -81,6 +82,7 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         text: Names = None,
         drop: Names = None,
         keep: Names = None,
+        causes: Names = None,
         algorithm: str = "auto",
         domain: str | None = None,
         trials: int | None = None,
@@ -98,6 +100,7 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         self.text = text
         self.drop = drop
         self.keep = keep
+        self.causes = causes
         self.algorithm = algorithm
         self.domain = domain
         self.trials = trials
@@ -107,9 +110,10 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, attributes: Any = None, env: Any = None) -> Self:
-        """Attributes and the environment are columns of X, or are passed beside it.
+        """Attributes, causes and the environment are columns of X, or are passed beside it.
 
-        `attributes` is a DataFrame or dict by name or, for a single attribute, its values.
+        `attributes` holds attributes and causes by name, as a DataFrame or dict, or else
+        the values of a single attribute.
         """
         options, table = self._options(), as_table(X)
         labels = as_labels(y, table.shape[0])
@@ -117,12 +121,13 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         graph = self._graph(label_column, has_env=env is not None)
         label_names = {label_column, self.label, None if self.graph is None else graph.label}
         drop = [name for name in as_names(self.drop) if name not in label_names]
-        roles = Roles(as_names(self.text), tuple(drop), as_names(self.keep))
-        guides = guide_columns(graph, table, attributes, env)
+        roles = Roles(as_names(self.text), tuple(drop), as_names(self.keep), as_names(self.causes))
+        guides = guide_columns(graph, table, attributes, env, roles.causes)
         names = list(table.columns) if has_names(X) else None
         if names is not None:
-            table = respell(table, [*graph.guides, *roles.names])
-            table = without_label(table, labels, label_names, [*graph.guides, *roles.drop])
+            table = respell(table, [*graph.guides, *roles.names, *roles.causes])
+            unread = [*graph.guides, *roles.drop, *roles.causes]
+            table = without_label(table, labels, label_names, unread)
         model = fit_model(table, labels.rename(graph.label), guides, graph, roles, options)
         width = table.shape[1] if names is None else len(names)
         parameters = self._parameters(graph, roles, options)
@@ -139,19 +144,27 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def evaluate(self, X: Any, y: Any, *, by: Names = None, attributes: Any = None) -> Evaluation:
+    def evaluate(
+        self, X: Any, y: Any, *, by: Names = None, causes: Names = None, attributes: Any = None
+    ) -> Evaluation:
         """Accuracy overall and in each group, beside that of the baselines.
 
         A group is a class with one value of each column in `by`, which defaults to the attributes.
+        `causes` are columns that say which causes a row has, and default to those of `fit`.
         Where X lacks those columns, pass them as the DataFrame or dict `attributes`.
         """
         features = self._features(X)
         model = self._stored.model
         labels = as_labels(y, features.shape[0]).rename(model.graph.label)
         table = as_table(X) if has_names(X) else pd.DataFrame(index=range(len(labels)))
-        beside = side_columns(attributes, model.graph, len(labels), as_names(by))
+        beside = side_columns(
+            attributes,
+            model.graph,
+            len(labels),
+            [*as_names(by), *(as_names(causes) or model.causes)],
+        )
         table = table.assign(**{name: column.array for name, column in beside.items()})
-        return evaluation.evaluate(model, features, labels, table, as_names(by))
+        return evaluation.evaluate(model, features, labels, table, as_names(by), as_names(causes))
 
     def summary(self) -> str:
         """The constraints, what was chosen, and its estimate beside the baselines'."""

@@ -6,29 +6,60 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from holdfast.data.causes import read_causes
 from holdfast.data.columns import Matrix
 from holdfast.data.guides import Guide
 from holdfast.data.labels import match_labels
 from holdfast.data.tables import require, respell
 from holdfast.errors import listing, warn
 from holdfast.groups import Codes
+from holdfast.metrics.causes import evaluate_causes
 from holdfast.metrics.groups import Evaluation, evaluate_groups
 from holdfast.model import Model, probabilities
 from holdfast.search.contest import Blend
 
 
 def evaluate(
-    model: Model, features: Matrix, labels: pd.Series, table: pd.DataFrame, by: Sequence[str]
+    model: Model,
+    features: Matrix,
+    labels: pd.Series,
+    table: pd.DataFrame,
+    by: Sequence[str],
+    causes: Sequence[str],
 ) -> Evaluation:
-    """`table` holds the columns to group by: those in `by`, or else the model's attributes."""
+    """`table` holds the columns to group by: those in `by`, or else the model's attributes.
+
+    So too for `causes`, and the model's own.
+    """
     y, names = match_labels(labels, model.classes)
     grouping = {model.graph.label: (y, names), **_grouping(model, table, by)}
+    columns = _cause_columns(model, table, causes)
+    present = read_causes(columns) if columns else None
 
     def score(blend: Blend) -> Evaluation:
-        return evaluate_groups(np.argmax(probabilities(blend, features), axis=1) == y, grouping)
+        correct = np.argmax(probabilities(blend, features), axis=1) == y
+        result = evaluate_groups(correct, grouping)
+        if present is None or not (
+            found := evaluate_causes(correct, y, names, present, [*columns])
+        ):
+            return result
+        return replace(result, **vars(found))
 
     baselines = {name: score(blend) for name, blend in model.outcome.baselines.items()}
-    return replace(score(model.outcome.chosen), baselines=baselines)
+    result = score(model.outcome.chosen)
+    if never := [n for n in columns if result.causes is None or n not in result.causes.index]:
+        warn(f"No row has {listing(never)} as its only cause, so there is no figure for that.")
+    return replace(result, baselines=baselines)
+
+
+def _cause_columns(model: Model, table: pd.DataFrame, named: Sequence[str]) -> dict[str, pd.Series]:
+    wanted = named or model.causes
+    table = respell(table, wanted)
+    require(table, named, "is named as a cause")
+    if absent := [name for name in wanted if name not in table]:
+        warn(f"The data has no column {listing(absent)}, so there are no figures for the causes.")
+        return {}
+    return {name: table[name] for name in wanted}
 
 
 def _grouping(

@@ -1,6 +1,7 @@
 """From a table, its labels and a graph to a trained model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,17 @@ from scipy import sparse
 
 from holdfast.causal.constraints import Constraint, derive_constraints
 from holdfast.causal.graph import CausalGraph
+from holdfast.data.causes import combinations, read_causes
 from holdfast.data.features import SparseEncoder, TableEncoder
 from holdfast.data.guides import Guide
 from holdfast.data.labels import encode_labels
+from holdfast.data.masking import PartMasks
 from holdfast.data.roles import Roles
 from holdfast.data.shift import Shift
 from holdfast.data.tables import Table
 from holdfast.data.task import Task
-from holdfast.errors import HoldfastError, listing, suggestion
+from holdfast.errors import HoldfastError, listing, suggestion, warn
+from holdfast.groups import Codes
 from holdfast.model import Model
 from holdfast.options import Options
 from holdfast.progress import show_progress
@@ -47,7 +51,9 @@ def fit_model(
     roles: Roles,
     options: Options,
 ) -> Model:
-    ready = prepare(table, labels, guide_columns, graph, roles, options.seed, options.domain)
+    ready = prepare(
+        table, labels, guide_columns, graph, roles, options.seed, options.domain, options.algorithm
+    )
 
     # Only training needs torch, which takes seconds to import.
     from holdfast.entrants import compares_domains, entrants
@@ -71,6 +77,7 @@ def fit_model(
         ready.classes.dtype.name,
         options.algorithm,
         outcome,
+        list(roles.causes),
     )
 
 
@@ -82,6 +89,7 @@ def prepare(
     roles: Roles,
     seed: int,
     domain: str | None = None,
+    algorithm: str = "auto",
 ) -> Prepared:
     if domain is not None and domain not in graph.guides:
         raise HoldfastError(
@@ -93,6 +101,8 @@ def prepare(
     codes = {guide.name: guide.encode(guide_columns[guide.name])[0] for guide in guides}
     constraints = derive_constraints(graph)
     shift = Shift.of(graph, constraints, {graph.label: y, **codes})
+    if roles.causes:
+        shift = replace(shift, causes=_causes({name: guide_columns[name] for name in roles.causes}))
 
     encoder = _fit_encoder(table, graph, roles)
     features = encoder.encode(table)
@@ -107,7 +117,23 @@ def prepare(
         swapped = {name: table[name].array[donors] for name in unresolved}
         permuted = encoder.encode(table.assign(**swapped)).matrix
     task = shift.task(features, len(classes), permuted, domain)
+    if algorithm == "multicause" or (algorithm == "auto" and roles.causes):
+        rng = generator(seed, "masks")
+        masks = PartMasks.fit(encoder.parts(table), features.matrix, y, rng)
+        # `auto` judges on real rows alone: the annotations tell it which have a single cause.
+        task = replace(task, masks=masks) if algorithm == "auto" else task.with_masks(masks, rng)
     return Prepared(task, shift, constraints, guides, encoder, classes)
+
+
+def _causes(columns: Mapping[str, pd.Series]) -> Codes:
+    causes = read_causes(columns)
+    alone = causes[(causes == 0).sum(axis=1) == len(columns) - 1]
+    if never := [name for name, has in zip(columns, alone.T == 1, strict=True) if not has.any()]:
+        warn(
+            f"No training row has {listing(never)} as its only cause, so weights cannot teach it "
+            "or show whether it was learned. --algorithm multicause needs no such rows."
+        )
+    return combinations(causes)
 
 
 def _fit_encoder(table: Table, graph: CausalGraph, roles: Roles) -> TableEncoder | SparseEncoder:

@@ -1,6 +1,6 @@
 """A trained model: everything that predicting, evaluating and saving need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import softmax
@@ -30,6 +30,8 @@ class Model:
     class_type: str
     algorithm: str
     outcome: Outcome
+    # The columns that said which causes a training row had.
+    causes: list[str] = field(default_factory=list)
 
 
 def probabilities(blend: Blend, features: Matrix) -> Floats:

@@ -8,12 +8,11 @@ from typing import Any
 from holdfast.model import Model
 from holdfast.search.contest import Blend
 from holdfast.search.estimate import MIN_COVERAGE, Estimate
-from holdfast.search.run import Outcome
 
 BASELINE_TITLES = {"balanced_linear": "balanced linear", "plain": "plain training"}
 
 _MEMBERS_SHOWN = 4
-_STRENGTHS = ("penalty", "radius", "eta", "c")
+_STRENGTHS = ("penalty", "radius", "eta", "c", "mask")
 
 
 def as_json(model: Model) -> dict[str, Any]:
@@ -56,22 +55,30 @@ def as_text(model: Model) -> str:
         if blend.estimate.accuracy is not None
     ]
     title = "accuracy" if outcome.method == "ordinary" else "accuracy under shift"
-    enforced = model.algorithm in ("auto", "cacm") or not constraints
+    enforced = model.algorithm in ("auto", "cacm", "multicause") or not constraints
     heading = (
         "Constraints" if enforced else f"Constraints, which {model.algorithm} does not enforce"
     )
     sections = {
         heading: constraints or ["none"],
         f"Chosen from {outcome.candidates} candidates": chosen,
-        f"Estimated {title}": [*estimates, *textwrap.wrap(_basis(outcome), 76)],
+        f"Estimated {title}": [*estimates, *textwrap.wrap(_basis(model), 76)],
     }
+    if outcome.chosen.estimate.masked_accuracy is not None:
+        sections["With parts of each row hidden at random, which is what chose the model"] = [
+            f"{title:{width}}{blend.estimate.masked_accuracy:.1%}"
+            for title, blend in blends.items()
+        ]
     return "\n".join("\n  ".join([name, *lines]) for name, lines in sections.items())
 
 
-def _basis(outcome: Outcome) -> str:
+def _basis(model: Model) -> str:
+    outcome = model.outcome
     columns = " and ".join(outcome.columns)
+    aims = [f"remove the label's tie to {columns}"] * bool(columns)
+    aims += ["give each combination of causes the same weight in a class"] * bool(model.causes)
     basis = {
-        "reweighted": f"Held-out rows are reweighted to remove the label's tie to {columns}; "
+        "reweighted": f"Held-out rows are reweighted to {' and to '.join(aims)}; "
         f"they count as {outcome.effective_rows:.0f} effective rows.",
         "permuted": f"The label's tie to {columns} is broken in the held-out rows by permuting. "
         "That leaves any trace in other columns in place.",
@@ -94,7 +101,9 @@ def _members(blend: Blend) -> list[dict[str, Any]]:
 
 
 def _estimate_json(estimate: Estimate) -> dict[str, Any]:
-    return {"shift_accuracy": estimate.accuracy, "shift_accuracy_interval": estimate.interval}
+    found = {"shift_accuracy": estimate.accuracy, "shift_accuracy_interval": estimate.interval}
+    masked = estimate.masked_accuracy
+    return found if masked is None else {**found, "masked_accuracy": masked}
 
 
 def _estimate_text(estimate: Estimate) -> str:

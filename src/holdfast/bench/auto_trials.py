@@ -9,7 +9,9 @@ import torch
 
 from holdfast.algorithms import ALGORITHMS
 from holdfast.bench.datasets.dataset import LABEL
+from holdfast.bench.inputs import TEXT, text_table
 from holdfast.bench.problem import Problem
+from holdfast.bench.protocol import is_annotated
 from holdfast.bench.records import AUTO, Job, OwnChoice, Seen, Target, Trial
 from holdfast.data.columns import Matrix
 from holdfast.data.roles import Roles
@@ -81,12 +83,19 @@ def run_auto(
 def _prepare(job: Job, problem: Problem) -> Prepared:
     dataset, train = problem.dataset, problem.train
     guides = {name: pd.Series(codes, name=name) for name, codes in train.codes.items()}
-    roles = Roles(keep=tuple(name for name in dataset.columns if name in dataset.shifts))
+    kept = tuple(name for name in dataset.columns if name in dataset.shifts)
+    causes: tuple[str, ...] = ()
+    if train.causes is not None and is_annotated(job.entrant):
+        causes = dataset.causes
+        guides |= {n: pd.Series(has, name=n) for n, has in zip(causes, train.causes.T, strict=True)}
+    roles = Roles((TEXT,) * problem.has_texts, (), kept, causes)
     table, labels = _table(problem, train.inputs), pd.Series(train.y, name=LABEL)
     return prepare(table, labels, guides, dataset.graph, roles, job.seed)
 
 
 def _table(problem: Problem, inputs: np.ndarray) -> pd.DataFrame:
+    if problem.has_texts:
+        return text_table(inputs)
     return pd.DataFrame(inputs, columns=problem.dataset.columns or array_names(inputs.shape[1]))
 
 

@@ -40,9 +40,10 @@ def _block(rows: Sequence[Row], name: str, settings: bool) -> str:
         f"The causal features alone score {first.ceiling:.1%}, and "
         f"{first.ceiling_worst_group:.1%} in the worst group."
     )
+    groups = "A group is a class, and a subgroup a class with a cause."
     caption = (
         f"{first.dataset}. Test domain: {first.test_domain}.\n"
-        f"{'A group is a class, and a subgroup a class with a cause.' if first.causes else ceiling}\n"
+        f"{groups if first.causes else ceiling}\n"
         f"Percent, as mean and standard error over seeds; trials of {first.steps} steps."
     )
     columns: dict[str, Callable[[Row], object]] = {

@@ -43,7 +43,7 @@ def plan_entrants(
     single_cause: float | None = None,
     annotated: bool | None = None,
 ) -> list[Entrant]:
-    """With no `algorithms`, each dataset's usual ones. A fixed setting goes to those that have it."""
+    """With no `algorithms`, the usual ones. A fixed setting goes to those that have it."""
     chosen = dict.fromkeys(one_of(name, SWEPT_ALGORITHMS, "algorithm") for name in algorithms)
     entrants = [
         with_causes(

@@ -85,10 +85,11 @@ def fit(
         list[str] | None,
         Option(
             metavar="COL",
-            help="An attribute or environment to use as a feature too. Repeatable.",
+            help="An attribute, cause or environment to use as a feature too. Repeatable.",
             rich_help_panel=COLUMNS,
         ),
     ] = None,
+    cause: shared.Causes = None,
     algorithm: Annotated[
         str, Option(metavar="NAME", help=f"{shared.ALGORITHMS}.", rich_help_panel=SEARCH)
     ] = "auto",
@@ -137,6 +138,7 @@ def fit(
         text=text,
         drop=drop,
         keep=keep,
+        causes=cause,
         algorithm=algorithm,
         domain=domain,
         trials=trials,
@@ -190,17 +192,18 @@ def evaluate(
             show_default="the attributes",
         ),
     ] = None,
+    cause: shared.Causes = None,
     encoding: shared.Encoding = None,
     separator: shared.Separator = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Show accuracy overall and in every group, beside that of the baselines."""
+    """Show accuracy overall, in every group and on every cause, beside that of the baselines."""
     from holdfast.cli.printing import evaluation_json, evaluation_text
     from holdfast.estimator import load
 
     model = load(folder)
     result = model.evaluate(
-        *_labelled(data, model._stored.label_column, encoding, separator), by=by
+        *_labelled(data, model._stored.label_column, encoding, separator), by=by, causes=cause
     )
     typer.echo(_json(evaluation_json(result)) if as_json else evaluation_text(result))
 

@@ -55,6 +55,15 @@ Domain = Annotated[
         rich_help_panel=SEARCH,
     ),
 ]
+Causes = Annotated[
+    list[str] | None,
+    Option(
+        "--cause",
+        metavar="COL",
+        help="A column that says whether a row has one cause of the label. Repeatable.",
+        rich_help_panel=COLUMNS,
+    ),
+]
 Encoding = Annotated[
     str | None,
     Option(

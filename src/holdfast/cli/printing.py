@@ -1,5 +1,6 @@
-"""An evaluation as a table and as JSON."""
+"""An evaluation as tables and as JSON."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -11,39 +12,45 @@ from rich.text import Text
 from holdfast.metrics.groups import Evaluation
 from holdfast.summary import BASELINE_TITLES
 
+_OVERALL = {"accuracy": "accuracy", "worst group": "worst_group_accuracy"}
+_OF_CAUSES = {"best cause": "best_cause_accuracy", "worst cause": "worst_cause_accuracy"}
+_OF_SUBGROUPS = {"worst subgroup": "worst_subgroup_accuracy"}
+
 
 def evaluation_json(result: Evaluation) -> dict[str, Any]:
-    names = result.groups.index.names
-    groups = [
-        {
-            "group": {n: None if pd.isna(v) else v for n, v in zip(names, key, strict=True)},
-            "rows": rows,
-            "accuracy": accuracy,
-            "interval": [low, high],
-        }
-        for key, rows, accuracy, low, high in result.groups.itertuples()
-    ]
-    baselines = {name: _headline(baseline) for name, baseline in result.baselines.items()}
-    return {**_headline(result), "groups": groups, "baselines": baselines}
+    found = {**_headline(result), "groups": [{"group": k, **v} for k, v in _lines(result.groups)]}
+    if result.causes is not None:
+        found["causes"] = [key | figures for key, figures in _lines(result.causes)]
+        found["subgroups"] = [key | figures for key, figures in _lines(result.subgroups)]
+    return found | {"baselines": {name: _headline(b) for name, b in result.baselines.items()}}
 
 
 def evaluation_text(result: Evaluation) -> str:
+    tables = [_table(result, "groups", _OVERALL, "(blank)")]
+    if result.causes is not None:
+        tables.append(_table(result, "causes", _OF_CAUSES, "(none)"))
+        tables.append(_table(result, "subgroups", _OF_SUBGROUPS, "(none)"))
+    return "\n\n".join(tables)
+
+
+def _table(result: Evaluation, field: str, totals: Mapping[str, str], blank: str) -> str:
+    """One of an evaluation's tables beside the baselines', and under it the figures `totals`."""
     others = {BASELINE_TITLES[name]: other for name, other in sorted(result.baselines.items())}
-    models = [result, *others.values()]
+    models, frame = [result, *others.values()], getattr(result, field)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     # Text, so that brackets in the user's values are not read as markup.
-    table.add_column(Text(", ".join(map(str, result.groups.index.names))))
+    table.add_column(Text(", ".join(map(str, frame.index.names))))
     for title in ("rows", "holdfast", "90% interval", *others):
         table.add_column(title, justify="right")
-    for position, (key, rows, _, low, high) in enumerate(result.groups.itertuples()):
-        name = ", ".join("(blank)" if pd.isna(value) else value for value in key)
-        ours, *rest = (f"{model.groups.accuracy.iloc[position]:.1%}" for model in models)
-        table.add_row(Text(name), str(rows), ours, f"{100 * low:.1f}-{high:.1%}", *rest)
+    for position, (key, line) in enumerate(_lines(frame)):
+        name = ", ".join(blank if value is None else value for value in key.values())
+        ours, *rest = (f"{getattr(model, field).accuracy.iloc[position]:.1%}" for model in models)
+        low, high = line["interval"]
+        table.add_row(Text(name), str(line["rows"]), ours, f"{100 * low:.1f}-{high:.1%}", *rest)
     table.add_section()
-    ours, *rest = (f"{model.accuracy:.1%}" for model in models)
-    table.add_row("accuracy", str(result.groups.rows.sum()), ours, "", *rest)
-    ours, *rest = (f"{model.worst_group_accuracy:.1%}" for model in models)
-    table.add_row("worst group", "", ours, "", *rest)
+    for title, figure in totals.items():
+        ours, *rest = (f"{getattr(model, figure):.1%}" for model in models)
+        table.add_row(title, str(frame.rows.sum()) if figure == "accuracy" else "", ours, "", *rest)
     # Wide enough that no figure is ever cut short.
     console = Console(width=10_000, color_system=None)
     with console.capture() as capture:
@@ -51,5 +58,18 @@ def evaluation_text(result: Evaluation) -> str:
     return "\n".join(line.rstrip() for line in capture.get().splitlines())
 
 
-def _headline(result: Evaluation) -> dict[str, float]:
-    return {"accuracy": result.accuracy, "worst_group_accuracy": result.worst_group_accuracy}
+def _lines(frame: pd.DataFrame) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each line's key by the names of the index, and its figures."""
+    keys = frame.index.to_frame().to_dict("records")
+    return [
+        (
+            {name: None if pd.isna(value) else value for name, value in key.items()},
+            {"rows": rows, "accuracy": accuracy, "interval": [low, high]},
+        )
+        for key, (_, rows, accuracy, low, high) in zip(keys, frame.itertuples(), strict=True)
+    ]
+
+
+def _headline(result: Evaluation) -> dict[str, Any]:
+    names = (_OVERALL | _OF_CAUSES | _OF_SUBGROUPS).values()
+    return {name: getattr(result, name) for name in names if getattr(result, name) is not None}

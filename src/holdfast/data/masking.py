@@ -93,7 +93,7 @@ class ImageMasks:
     def hide(self, inputs: Matrix, strength: float, rng: np.random.Generator) -> Matrix:
         hidden = inputs.copy()
         for number in np.flatnonzero(rng.random(len(inputs)) < strength):
-            turned = np.rot90(hidden[number], rng.integers(4))
+            turned = np.rot90(hidden[number], int(rng.integers(4)))
             depth = round(rng.uniform(*_HIDDEN_SIDE) * len(turned))
             turned[:depth] = rng.integers(_LEVELS, size=inputs.shape[3:])
         return hidden

@@ -18,6 +18,8 @@ class Roles:
     drop: tuple[str, ...] = ()
     # Attributes and the environment are features only if they are named here.
     keep: tuple[str, ...] = ()
+    # Columns that say which causes a row has. They too are features only if they are kept.
+    causes: tuple[str, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -26,22 +28,23 @@ class Roles:
     def features(self, table: pd.DataFrame, graph: CausalGraph) -> list[str]:
         for option, names in (("text", self.text), ("drop", self.drop), ("keep", self.keep)):
             require(table, names, f"is named as {option}")
-        if stray := [name for name in self.keep if name not in graph.guides]:
+        guiding = {*graph.guides, *self.causes}
+        if stray := [name for name in self.keep if name not in guiding]:
             raise HoldfastError(
-                f"keep names {listing(stray)}, which is not an attribute or the environment. "
-                "Other columns are features already."
+                f"keep names {listing(stray)}, which is not an attribute, a cause or the "
+                "environment. Other columns are features already."
             )
-        left_out = {*self.drop, *graph.guides} - (set(self.keep) - set(self.drop))
+        left_out = {*self.drop, *guiding} - (set(self.keep) - set(self.drop))
         if clash := [name for name in (*self.text, *self.keep) if name in left_out]:
             raise HoldfastError(
-                f"{listing(clash)} is named as a feature, but is also dropped or is an attribute. "
-                "Give it one role."
+                f"{listing(clash)} is named as a feature, but is also dropped or is an attribute "
+                "or a cause. Give it one role."
             )
         features = [name for name in table.columns if name not in left_out]
         if not features:
             raise HoldfastError(
-                "No column is left as a feature: each is the label, an attribute, the environment "
-                "or dropped."
+                "No column is left as a feature: each is the label, an attribute, a cause, the "
+                "environment or dropped."
             )
         return features
 

@@ -10,11 +10,12 @@ from scipy import stats
 from holdfast.causal.balancing import Balance, plan_balance, untied
 from holdfast.causal.constraints import Constraint
 from holdfast.causal.graph import CausalGraph
+from holdfast.data.causes import even_out
 from holdfast.data.columns import Matrix
 from holdfast.data.features import Features
 from holdfast.data.task import Task, Tie
 from holdfast.errors import HoldfastError, listing, warn
-from holdfast.groups import MISSING, Cells, Codes, combine, count
+from holdfast.groups import MISSING, Cells, Codes, Floats, combine, count
 
 MAX_GROUPS = 20_000
 
@@ -29,6 +30,8 @@ class Shift:
     # The cells of each attribute whose constraint compares something on these rows.
     cells: Mapping[str, Cells]
     balance: Balance
+    # A code for each row's set of causes, where the user names them.
+    causes: Codes | None = None
 
     @classmethod
     def of(
@@ -53,14 +56,22 @@ class Shift:
         return self.codes[self.graph.label]
 
     def tie(self) -> Tie | None:
-        """What training may balance: the tied attributes or, with none, the environments."""
+        """What training may balance: the tied attributes (or else environments), and causes."""
         plan, label, env = self.balance, self.graph.label, self.graph.env
         if not plan.attributes and not plan.unresolved and env is not None:
             plan = Balance((env,), (label,), ())
         if not plan.attributes or plan.cells(self.codes).vacuous:
-            return None
+            return None if self.causes is None else Tie(self.weights(None), None)
         offsets = plan.label_offsets(self.codes, label) if plan.given == (label,) else None
-        return Tie(plan.weights(self.codes), offsets)
+        return Tie(self.weights(plan), offsets)
+
+    def weights(self, plan: Balance | None) -> Floats:
+        """Row weights that remove the plan's tie, and even out the causes."""
+        weights = np.ones(len(self.y)) if plan is None else plan.weights(self.codes)
+        if self.causes is None:
+            return weights
+        kept = None if plan is None else plan.cells(self.codes).cell
+        return even_out(self.causes, self.y, weights, kept)
 
     def task(
         self, features: Features, classes: int, permuted: Matrix | None, domain: str | None
@@ -76,8 +87,13 @@ class Shift:
             self.tie(),
             permuted,
             None if compared is None else self.partition([compared]),
-            self.partition([self.graph.label, *grouped]),
+            self.groups(grouped),
         )
+
+    def groups(self, names: Sequence[str]) -> Codes:
+        """A class with one value of each of these columns, and with one set of causes."""
+        group = self.partition([self.graph.label, *names])
+        return group if self.causes is None else combine([group, self.causes - MISSING], len(group))
 
     def partition(self, names: Sequence[str]) -> Codes:
         """A code for each combination of these columns. A blank is a value of its own."""

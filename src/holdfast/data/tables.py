@@ -61,14 +61,20 @@ def require(table: pd.DataFrame, names: Iterable[str], purpose: str) -> None:
 
 
 def guide_columns(
-    graph: CausalGraph, table: Table, attributes: Any, env: Any
+    graph: CausalGraph, table: Table, attributes: Any, env: Any, causes: Sequence[str] = ()
 ) -> dict[str, pd.Series]:
-    """Each attribute and the environment, from beside X or else from within it."""
+    """Each attribute and cause, and the environment, from beside X or else from within it."""
+    taken = {_loose(name) for name in (graph.label, *graph.guides)}
+    if twice := [name for name in causes if _loose(name) in taken]:
+        raise HoldfastError(
+            f"{listing(twice)} is named as a cause, but is the label, an attribute or the "
+            "environment. Give it one role."
+        )
     rows = table.shape[0]
-    columns = side_columns(attributes, graph, rows)
+    columns = side_columns(attributes, graph, rows, causes)
     if env is not None and graph.env is not None:
         columns[graph.env] = _series(env, graph.env, rows)
-    inside = [name for name in graph.guides if name not in columns]
+    inside = [name for name in (*graph.guides, *causes) if name not in columns]
     table = pd.DataFrame() if sparse.issparse(table) else respell(table, inside)
     if inside and list(table.columns) == array_names(table.shape[1]):
         raise HoldfastError(
@@ -76,6 +82,7 @@ def guide_columns(
             "beside it, as attributes= and env=."
         )
     drawn = 'is an attribute or the environment (in a graph, mark hidden nodes observed="no")'
+    require(table, [name for name in inside if name in causes], "is named as a cause")
     require(table, inside, drawn)
     return columns | {name: table[name] for name in inside}
 
@@ -98,7 +105,7 @@ def side_columns(
         )
     for name in columns:
         if name not in declared:
-            hint = suggestion(name, declared) if declared else "Declare it in shifts= or graph=."
+            hint = suggestion(name, declared) if declared else "Name it in shifts= or causes=."
             raise HoldfastError(f"attributes= has {name!r}, which is not declared. {hint}")
     return {name: _series(values, name, rows) for name, values in columns.items()}
 

@@ -14,11 +14,7 @@ CAUSE = "cause"
 
 @dataclass(frozen=True, eq=False)
 class CauseEvaluation:
-    """Both tables have the columns of `Evaluation.groups`.
-
-    `causes` has a line for each cause that occurs alone. `subgroups` splits those by class, and
-    adds the rows that have no cause, under a blank.
-    """
+    """The fields of `Evaluation` that are about causes."""
 
     best_cause_accuracy: float
     worst_cause_accuracy: float
@@ -41,7 +37,6 @@ def evaluate_causes(
         correct[counted],
         {"class": (y[counted], list(classes)), CAUSE: (only[counted], list(names))},
     )
-    figures = by_cause.accuracy.max(), by_cause.accuracy.min(), subgroups.accuracy.min()
-    return CauseEvaluation(
-        *map(float, figures), by_cause.set_axis(by_cause.index.get_level_values(0)), subgroups
-    )
+    best, worst = float(by_cause.accuracy.max()), float(by_cause.accuracy.min())
+    by_cause.index = by_cause.index.get_level_values(CAUSE)
+    return CauseEvaluation(best, worst, float(subgroups.accuracy.min()), by_cause, subgroups)

@@ -17,12 +17,20 @@ class Evaluation:
     `groups` is indexed by the label and the grouping columns. It has the columns `rows`,
     `accuracy`, and `low` and `high` for a 90% interval. `baselines` has the same for "plain"
     training and, where there was something to balance, the "balanced_linear" model.
+
+    The rest is None unless causes are named. `causes` has a line for each that occurs alone.
+    `subgroups` splits those by class, and adds the rows that have no cause, under a blank.
     """
 
     accuracy: float
     worst_group_accuracy: float
     groups: pd.DataFrame
     baselines: dict[str, "Evaluation"] = field(default_factory=dict, repr=False)
+    best_cause_accuracy: float | None = None
+    worst_cause_accuracy: float | None = None
+    worst_subgroup_accuracy: float | None = None
+    causes: pd.DataFrame | None = None
+    subgroups: pd.DataFrame | None = None
 
 
 def evaluate_groups(

@@ -13,10 +13,11 @@ from holdfast.search.splits import FOLDS
 # The recipes whose settings are drawn from their own search space.
 DRAWN: tuple[str, ...] = ("irm", "vrex", "mmd", "coral", "dann", "cmmd", "cdann")
 DRAWN += ("sam", "groupdro", "rdm", "urm", "dfr")
+_FOR_SHIFTS = ("balanced", "erm", "adjusted", "balanced-adjusted", "balanced-cacm", "cacm")
 # For each value of the `algorithm` option, the recipes that it may choose from.
 FAMILIES = {
-    "auto": ("balanced", "erm", "adjusted", "balanced-adjusted", "balanced-cacm", "cacm"),
-    **{name: (name,) for name in ("cacm", "erm", "balanced", *DRAWN)},
+    "auto": (*_FOR_SHIFTS, "multicause"),
+    **{name: (name,) for name in ("multicause", "cacm", "erm", "balanced", *DRAWN)},
 }
 
 _EARLY = (0.15, 0.35, 1.0)
@@ -77,6 +78,8 @@ def drawn_candidates(
 
 
 def _applies(algorithm: str, task: Task) -> bool:
+    if algorithm == "multicause":
+        return task.masks is not None
     parts = algorithm.split("-")
     if "cacm" in parts and not task.constraints:
         return False
@@ -103,6 +106,9 @@ def _settings(
         strengths = [10.0, 30.0 if len(task.y) >= _ROWS_FOR_STRONG_L2 else 2.0]
     else:
         strengths = [10.0, 100.0, 1.0, 1000.0]
+    if algorithm == "multicause":
+        yield from _masked_settings(strengths, task, alone)
+        return
     if not algorithm.endswith("cacm"):
         yield from ({"l2": l2} for l2 in strengths)
         return
@@ -114,6 +120,17 @@ def _settings(
         penalties += [("rbf", 10.0), ("rbf", 3.0)]
     for l2, (kernel, weight) in product(strengths[:2], penalties):
         yield {"l2": l2, "kernel": kernel, "penalty": weight}
+
+
+def _masked_settings(
+    strengths: Sequence[float], task: Task, alone: bool
+) -> Iterator[Mapping[str, float | str]]:
+    masks = (1.0, 0.5) if alone else (1.0,)
+    penalties: list[dict[str, float | str]] = [{}]
+    if task.constraints:
+        penalties = [{"kernel": "mean", "penalty": weight} for weight in (3.0, 0.3)]
+    for mask, decoupling, l2, penalty in product(masks, (0.0, 0.1), strengths[:3], penalties):
+        yield {"l2": l2, "mask": mask, "decoupling": decoupling, **penalty}
 
 
 def _steps(shape: Architecture, rows: int, folds: int) -> int:

@@ -1,6 +1,6 @@
 """One contest among candidates: who wins on all held-out rows, and what the choosing is worth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -59,22 +59,30 @@ class Contest:
         *,
         shortlist: int,
         ordinary: bool = False,
+        masked: bool = False,
     ) -> None:
-        """An `ordinary` contest judges as if nothing shifted, as plain training does."""
+        """An `ordinary` contest judges as if nothing shifted, as plain training does.
+
+        A `masked` one judges the rows with parts hidden, where the task has them so.
+        """
         self.entrants = entrants
         self._validation, self._prior = validation, prior
-        self._shortlist, self._ordinary = shortlist, ordinary
+        self._shortlist, self._ordinary, self._masked = shortlist, ordinary, masked
         y = validation.held_out.y
         self._held_out = HeldOut(y, np.ones(len(y))) if ordinary else validation.held_out
         self._criterion = Criterion(self._held_out, prior, np.arange(len(y)))
         self._judged: list[Floats] = []
         self._shifted: list[Floats] = []
+        self._hidden: list[Floats] = []
         self._leaders: dict[Rating, Result] = {}
 
     def offer(self, result: Result) -> None:
         if result.candidate not in self.entrants:
             return
         logits = result.logits if self._ordinary else result.shifted_logits
+        if result.masked_logits is not None:
+            self._hidden.append(result.masked_logits)
+            logits = result.masked_logits if self._masked else logits
         self._leaders[rate(self._criterion, logits, len(self._judged))] = result
         self._judged.append(logits)
         self._shifted.append(result.shifted_logits)
@@ -99,19 +107,18 @@ class Contest:
     def _estimate(self) -> Estimate:
         """Choose anew without each part of the rows, and score that choice on the part."""
         part, y = self._validation.part, self._held_out.y
-        correct = np.zeros(len(y), dtype=bool)
+        views = [self._shifted, self._hidden] if self._hidden else [self._shifted]
+        correct = np.zeros((len(views), len(y)), dtype=bool)
         for number in np.unique(part):
             scored = part == number
             criterion = Criterion(self._held_out, self._prior, np.flatnonzero(~scored))
             ratings = sorted(rate(criterion, logits, n) for n, logits in enumerate(self._judged))
             picks, tilt = choose(criterion, self._judged, ratings[: self._shortlist])
-            logits = (
-                self._prior
-                + tilt
-                + sum(
-                    pick.share * pick.scale * (self._shifted[pick.position][scored] - self._prior)
+            for right, view in zip(correct, views, strict=True):
+                evidence = sum(
+                    pick.share * pick.scale * (view[pick.position][scored] - self._prior)
                     for pick in picks
                 )
-            )
-            correct[scored] = logits.argmax(axis=1) == y[scored]
-        return estimate(correct, self._validation)
+                right[scored] = (self._prior + tilt + evidence).argmax(axis=1) == y[scored]
+        shown, *hidden = (estimate(right, self._validation) for right in correct)
+        return replace(shown, masked_accuracy=hidden[0].accuracy) if hidden else shown

@@ -16,6 +16,8 @@ MIN_COVERAGE = 0.9
 class Estimate:
     accuracy: float | None
     interval: tuple[float, float] | None
+    # The same with parts of each row hidden, where that is what chose the model.
+    masked_accuracy: float | None = None
 
 
 def estimate(correct: np.ndarray, validation: Validation) -> Estimate:

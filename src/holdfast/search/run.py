@@ -51,7 +51,7 @@ def search(
         "balanced_linear": Contest(linear, validation, prior, shortlist=1),
     }
     if family != "erm":
-        contests["chosen"] = Contest(ours, validation, prior, shortlist=SHORTLIST)
+        contests["chosen"] = Contest(ours, validation, prior, shortlist=SHORTLIST, masked=True)
 
     diverged = set()
     for result in learner(task, list(dict.fromkeys([*ours, *plain, *linear])), validation.folds):

@@ -68,8 +68,11 @@ def plan_judging(task: Task, shift: Shift) -> Judging:
     columns: tuple[str, ...] = ()
     if plan.attributes:
         method, columns = "reweighted", plan.attributes
-        weights, balanced = plan.weights(shift.codes), plan.cells(shift.codes)
+        weights, balanced = shift.weights(plan), plan.cells(shift.codes)
         coverage = plan.coverage(shift.codes)
+    elif shift.causes is not None:
+        method, weights = "reweighted", shift.weights(None)
+        balanced = Cells.of(shift.causes, [task.y])
     if plan.unresolved:
         method = "permuted" if permuted else "heuristic"
         columns = (*columns, *plan.unresolved) if permuted else plan.unresolved
@@ -82,7 +85,7 @@ def plan_validation(
 ) -> Validation:
     """An algorithm that `compares_domains` needs two in every fold, or its penalty goes unseen."""
     y = task.y
-    group = shift.partition([shift.graph.label, *shift.graph.guides])
+    group = shift.groups(shift.graph.guides)
     copy = copy_codes(task.features, group)
     method, columns, judged, coverage = plan_judging(task, shift)
     folds, serving = None, slice(None)

@@ -64,7 +64,7 @@ def read_bags(folder: Path | None) -> Examples:
     causes = np.array([(image.id, bag) in shown for image in listed.images for bag in bags], bool)
     causes = causes.reshape(-1, len(bags))
     names = np.array([image.file_name for image in listed.images], dtype=object)
-    return Examples(names, causes.any(axis=1).astype(np.int64), causes)
+    return Examples(names, causes.max(axis=1, initial=0).astype(np.int64), causes)
 
 
 def image_place(folder: Path | None) -> Path:

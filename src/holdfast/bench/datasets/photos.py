@@ -57,7 +57,7 @@ def read_photos(names: np.ndarray, place: Path) -> np.ndarray:
                 path = folder / name
                 with path.open("rb") as file, Image.open(file) as image:
                     # Squeezed, not cropped: a cause may lie at the edge.
-                    photo[:] = image.convert("RGB").resize((SIDE, SIDE))
+                    photo[:] = np.asarray(image.convert("RGB").resize((SIDE, SIDE)))
     except (OSError, KeyError, zipfile.BadZipFile, Image.DecompressionBombError) as error:
         raise HoldfastError(
             f"Cannot read {path} ({type(error).__name__}). Get the official images again."
