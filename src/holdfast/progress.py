@@ -13,7 +13,7 @@ _LINES = 4
 
 
 @contextmanager
-def show_progress(verbose: bool | None) -> Iterator[Progress]:
+def show_progress(verbose: bool | None, title: str = "Training") -> Iterator[Progress]:
     """With `verbose` None, only where a person is watching."""
     console = Console(stderr=True)
     watched = console.is_terminal or console.is_jupyter
@@ -21,13 +21,13 @@ def show_progress(verbose: bool | None) -> Iterator[Progress]:
         yield lambda share: None
     elif watched:
         with progress.Progress(console=console, transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task("Training", total=1)
+            task = bar.add_task(title, total=1)
             yield lambda share: bar.advance(task, share)
     else:
-        yield _log_lines(console)
+        yield _log_lines(console, title)
 
 
-def _log_lines(console: Console) -> Progress:
+def _log_lines(console: Console, title: str) -> Progress:
     lock, done = threading.Lock(), 1e-9
 
     def advance(share: float) -> None:
@@ -35,7 +35,7 @@ def _log_lines(console: Console) -> Progress:
         with lock:
             before, done = int(done * _LINES), done + share
             if int(done * _LINES) > before:
-                console.print(f"Training: {int(done * _LINES) / _LINES:.0%}")
+                console.print(f"{title}: {int(done * _LINES) / _LINES:.0%}")
 
-    console.print("Training: 0%")
+    console.print(f"{title}: 0%")
     return advance

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from holdfast.bench.table import CAUSE_FIGURES, Row
+from holdfast.bench.table import CAUSE_FIGURES, FIGURES, Row
 from holdfast.errors import one_of
 
 FORMATS = ("text", "markdown", "latex", "csv", "json")
@@ -27,6 +27,18 @@ def format_rows(rows: Sequence[Row], name: str, settings: bool) -> str:
         return table.to_csv(index=False, lineterminator="\n").rstrip("\n")
     datasets = (list(group) for _, group in groupby(rows, lambda row: row.dataset))
     return "\n\n".join(_block(group, name, settings) for group in datasets)
+
+
+def format_in_context(rows: Sequence[dict[str, Any]]) -> str:
+    titles = ["dataset", "model", *(name.replace("_", " ") for name in FIGURES), "unparsable"]
+    cells = [
+        [row["dataset"], row["model"]]
+        + [percent(row[name], row[f"{name}_se"]) for name in FIGURES]
+        + [f"{row['unparsable']} of {row['rows']}"]
+        for row in rows
+    ]
+    caption = f"Percent, as mean and standard error over seeds; {rows[0]['shots']} shots."
+    return f"{caption}\n\n{_table(cells, titles, 'text')}"
 
 
 def _fields(row: Row, settings: bool) -> dict[str, Any]:
@@ -99,6 +111,6 @@ def _words(setting: dict[str, Any]) -> tuple[int, str]:
 
 def _table(cells: list[list[Any]], titles: list[str], name: str) -> str:
     style = {"text": "simple", "markdown": "pipe", "latex": "latex_booktabs"}[name]
-    words = ("algorithm", "variant", "selection", "winning setting")
+    words = ("dataset", "model", "algorithm", "variant", "selection", "winning setting")
     sides = ["left" if title in words else "right" for title in titles] if cells else None
     return tabulate(cells, titles, style, disable_numparse=True, colalign=sides)

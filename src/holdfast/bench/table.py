@@ -12,6 +12,7 @@ from holdfast.bench.rules import RULES, SeedRecords
 from holdfast.errors import HoldfastError, listing, one_of, warn
 
 CAUSE_FIGURES = ("best_cause", "worst_cause", "worst_subgroup")
+FIGURES = ("accuracy", "worst_group", *CAUSE_FIGURES)
 
 
 @dataclass(frozen=True)

@@ -160,9 +160,9 @@ def sweep(
     fixed = _parse_settings(fix or [])
     entrants = plan_entrants(datasets, algorithm or [], domain, fixed, single_cause, annotations)
     budget = Budget(trials, seeds, steps, leave_one_out)
-    with _resumable():
-        run_sweep(entrants, budget, Machines(data, device, workers, ray), out, _say)
-    _say(f"Saved to {out}. For the results: holdfast table {out}")
+    with resumable():
+        run_sweep(entrants, budget, Machines(data, device, workers, ray), out, say)
+    say(f"Saved to {out}. For the results: holdfast table {out}")
 
 
 def table(
@@ -211,8 +211,8 @@ def study(
     name, select = one_of(name, STUDIES, "study"), one_of(select, RULES, "selection rule")
     entrants, style = study_entrants(name, datasets or []), _style(style, as_json)
     budget, folder = Budget(trials, seeds, steps, select == LEAVE_ONE_OUT), SweepFolder(out)
-    with _resumable():
-        run_sweep(entrants, budget, Machines(data, device, workers, ray), out, _say)
+    with resumable():
+        run_sweep(entrants, budget, Machines(data, device, workers, ray), out, say)
     found = read_rows(folder, select)
     rows = {entrant: found[entrant] for entrant in entrants}
     typer.echo(format_rows(list(rows.values()), style, settings))
@@ -220,7 +220,7 @@ def study(
         from holdfast.bench.plot import save_penalty_plots
 
         for path in save_penalty_plots(rows, folder):
-            _say(f"Saved the plot to {path}")
+            say(f"Saved the plot to {path}")
 
 
 def _parse_settings(pairs: list[str]) -> dict[str, float]:
@@ -248,13 +248,13 @@ def _style(style: str, as_json: bool) -> str:
 
 
 @contextmanager
-def _resumable() -> Iterator[None]:
+def resumable(saved: str = "Finished trials") -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        _say("Stopped. Finished trials are saved: run the same command to go on.")
+        say(f"Stopped. {saved} are saved: run the same command to go on.")
         raise typer.Exit(130) from None
 
 
-def _say(message: str) -> None:
+def say(message: str) -> None:
     typer.echo(message, err=True)

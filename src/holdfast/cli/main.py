@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from holdfast.cli import bench
+from holdfast.cli import bench, texts
 from holdfast.cli import options as shared
 from holdfast.cli.options import COLUMNS, SEARCH
 from holdfast.errors import HoldfastError, HoldfastWarning
@@ -240,7 +240,7 @@ def constraints(
     typer.echo(_json([asdict(constraint) for constraint in found]) if as_json else lines)
 
 
-for command in (bench.sweep, bench.table, bench.study):
+for command in (bench.sweep, bench.table, bench.study, texts.in_context, texts.export):
     app.command()(command)
 
 
