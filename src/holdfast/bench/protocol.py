@@ -12,6 +12,7 @@ from holdfast.algorithms.space import (
     WEIGHT_DECAY,
     Choice,
     Knob,
+    LogUniform,
     draw_setting,
 )
 from holdfast.bench.datasets import DATASETS
@@ -45,16 +46,17 @@ def space(entrant: Entrant) -> dict[str, Knob]:
         # A linear model needs larger steps to converge.
         return knobs | {"learning_rate": Choice(0.1, (1.0, 0.1, 0.01, 0.001))}
     if dataset.causes:
-        # The IMC supplement gives no search space. Small networks are trained from scratch.
+        # The IMC supplement gives no search space.
         rates = (1e-4, (1e-3, 1e-5, 1e-4)) if dataset.backbone else (1e-2, (3e-3, 1e-3))
         knobs["learning_rate"] = Choice(*rates)
-    if entrant.algorithm == MULTICAUSE and constraints(dataset):
-        knobs["penalty"] = Choice(3.0, (0.3, 3.0, 15.0))
+        knobs |= {name: LogUniform(*values) for name, values in dataset.ranges.items()}
     if dataset.backbone:
         knobs["dropout"] = Choice(0.0, (0.0, 0.1, 0.5))
     if entrant.algorithm == "cacm" and dataset.fixed.get("kernel") == "mean":
         # This kernel has no gamma, which makes RBF's default weight 100 times too large for it.
         return knobs | {"penalty": Choice(1.0, PENALTIES)}
+    if entrant.algorithm == MULTICAUSE and constraints(dataset):
+        knobs["penalty"] = Choice(3.0, (0.3, 3.0, 15.0))
     own = _RECIPES[entrant.algorithm].space
     return knobs | {name: own[name] for name in own if dataset.has_images or name != "local"}
 
@@ -73,7 +75,11 @@ def setting(job: Job) -> dict[str, float | str]:
 def architecture(job: Job, dataset: Dataset) -> Architecture:
     hidden = () if job.entrant.algorithm == LINEAR_RIVAL else dataset.hidden
     count = min(max(job.steps // _STEPS_PER_CHECKPOINT, _FEWEST_CHECKPOINTS), _MOST_CHECKPOINTS)
-    count = _CAUSE_CHECKPOINTS if dataset.causes else count
+    if job.entrant.algorithm == MULTICAUSE:
+        # Its learning rate falls to 0, so it is not ready before the last step.
+        count = 1
+    elif dataset.causes:
+        count = _CAUSE_CHECKPOINTS
     shares = tuple((number + 1) / count for number in range(count))
     rate = float(setting(job)["learning_rate"])
     return Architecture("paper", hidden, False, rate, dataset.batch_size, job.steps, shares, True)

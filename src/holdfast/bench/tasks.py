@@ -65,6 +65,6 @@ def _cause_task(entrant: Entrant, problem: Problem) -> tuple[Task, Judging]:
         group, weights = combine([y, combination], len(y)), np.empty(len(y))
         for split in (problem.train_held_out, ~problem.train_held_out):
             weights[split] = even_out(combination[split], y[split], 1 / sizes(y[split]))
-        judging = Judging("reweighted", (), HeldOut(y, weights), 1.0)
+        judging = Judging("reweighted", (), HeldOut(y, weights, Cells.of(combination, [y])), 1.0)
     features, classes = Features(rows.inputs, rows.inputs.shape[1]), len(problem.dataset.classes)
     return Task(features, y, classes, tie=Tie(weights, None), domain=env, group=group), judging

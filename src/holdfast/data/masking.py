@@ -17,6 +17,7 @@ _LEVELS = 256
 # Bounds the memory of the stock of masks, which has a byte for each order and part.
 _MOST_BYTES, _MOST_ORDERS, _FEWEST_ORDERS = 2**25, 4096, 256
 _MOST_ANCHORS, _ROWS_FOR_CORRELATION = 512, 2000
+_LINK_STEPS = 4
 _HIDDEN_SIDE = (0.3, 0.8)
 
 
@@ -111,6 +112,9 @@ def _linked_orders(numbers: Floats, y: Codes, count: int, rng: np.random.Generat
     anchors = rng.permutation(numbers.shape[1])[:_MOST_ANCHORS]
     links = np.square(residuals[:, anchors].T @ residuals)
     own = (1 - links.max(axis=0)).clip(min=0)
+    # Links are followed for a few steps, so that a cause goes as a whole and not in patches.
+    step = links[:, anchors] / links[:, anchors].sum(axis=0).clip(min=1e-6)
+    links = np.linalg.matrix_power(step, _LINK_STEPS) @ links
     scores = rng.standard_normal((count, len(links)), dtype=np.float32) @ links
     scores += own * rng.standard_normal(scores.shape, dtype=np.float32)
     uniform = ndtr(scores / np.sqrt(np.square(links).sum(axis=0) + own**2))

@@ -50,6 +50,8 @@ class Dataset:
     steps: int
     # Settings that the paper fixes for this dataset.
     fixed: Mapping[str, float | str] = field(default_factory=dict)
+    # Settings whose default and range are not the usual ones: (default, low, high), log-uniform.
+    ranges: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
     # Names for the input columns, where some of them are attributes.
     columns: tuple[str, ...] = ()
     has_images: bool = False

@@ -123,4 +123,13 @@ def _draw(source: Source) -> Splits:
     return Splits(*map(posts.take, (np.setdiff1d(seen, validation), validation, test)))
 
 
-HATEXPLAIN = multi_cause(_draw, list(TARGETS), CLASSES, hidden=(32,), steps=400, annotated=True)
+HATEXPLAIN = multi_cause(
+    _draw,
+    list(TARGETS),
+    CLASSES,
+    hidden=(32,),
+    steps=250,
+    annotated=True,
+    # So few posts are soon learnt by heart, and then no weighting has any effect.
+    ranges={"learning_rate": (3e-3, 2e-3, 6e-3), "weight_decay": (1e-2, 4e-3, 1.2e-2)},
+)
