@@ -14,6 +14,11 @@ from holdfast.penalties.mmd import DEFAULT_GAMMA, conditional_mmd, lay_out
 
 
 def penalised(stack: Stack, as_published: bool = False) -> Objective:
+    penalty = weighted_penalty(stack, as_published)
+    return lambda outputs: mean_cross_entropy(outputs.logits, outputs.y) + penalty(outputs)
+
+
+def weighted_penalty(stack: Stack, as_published: bool = False) -> Objective:
     """As published, pairs of cells are summed, and the mean kernel averages over the logits."""
     # [2, constraints, all rows]: strata, then cells.
     codes = stack.resident(np.array(stack.task.constraints).swapaxes(0, 1))
@@ -27,8 +32,7 @@ def penalised(stack: Stack, as_published: bool = False) -> Objective:
     def objective(outputs: Outputs) -> Tensor:
         stratum, cell = codes[:, :, outputs.rows].transpose(1, 2)
         layout = lay_out(stratum, cell, bins, reduction, outputs.logits.dtype)
-        penalty = conditional_mmd(outputs.logits, layout, kernel, gamma).sum(-1)
-        return mean_cross_entropy(outputs.logits, outputs.y) + weight * penalty
+        return weight * conditional_mmd(outputs.logits, layout, kernel, gamma).sum(-1)
 
     return objective
 

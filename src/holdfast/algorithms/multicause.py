@@ -10,22 +10,29 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
+from holdfast.algorithms.adjusted import adjusted
 from holdfast.algorithms.batches import balanced, plain
-from holdfast.algorithms.cacm import penalised
+from holdfast.algorithms.cacm import weighted_penalty
 from holdfast.algorithms.objectives import Objective, cross_entropy, mean_cross_entropy
 from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import Choice
 from holdfast.algorithms.stack import Network, Outputs, Stack
 from holdfast.algorithms.updates import Adam, Update
 from holdfast.data.columns import Matrix
-from holdfast.data.task import Task
+from holdfast.data.task import Task, Tie
 from holdfast.groups import Codes
 
 
 def balanced_or_plain(
     task: Task, rows: Codes, size: int, rng: np.random.Generator
 ) -> Iterator[Codes]:
-    return (plain if task.tie is None else balanced)(task, rows, size, rng)
+    """Where the tie has offsets, weights remove half of its log-odds and the objective the rest."""
+    if task.tie is None:
+        return plain(task, rows, size, rng)
+    if task.tie.offsets is not None:
+        own = task.tie.offsets[np.arange(len(task.y)), task.y]
+        task = replace(task, tie=Tie(task.tie.weights * np.exp(own / 2), None))
+    return balanced(task, rows, size, rng)
 
 
 def masked(stack: Stack, rows: Codes) -> Matrix:
@@ -35,12 +42,16 @@ def masked(stack: Stack, rows: Codes) -> Matrix:
 
 
 def every_cause(stack: Stack) -> Objective:
-    risk = (penalised if stack.task.constraints else cross_entropy)(stack)
+    tie = stack.task.tie
+    terms = [cross_entropy(stack) if tie is None or tie.offsets is None else adjusted(stack, 0.5)]
+    terms += [weighted_penalty(stack)] if stack.task.constraints else []
     decoupling = stack.numbers("decoupling")
     local = float(stack.settings[0].get("local", 0))
 
     def objective(outputs: Outputs) -> Tensor:
-        losses = risk(outputs) + decoupling * outputs.logits.square().mean((-1, -2))
+        losses = decoupling * outputs.logits.square().mean((-1, -2))
+        for term in terms:
+            losses = term(outputs) + losses
         if outputs.local is None or not local:
             return losses
         # Each place in an image must tell the label from what is near it.

@@ -9,12 +9,12 @@ from holdfast.bench import protocol
 from holdfast.bench.datasets.dataset import ENV, LABEL
 from holdfast.bench.problem import Problem
 from holdfast.bench.records import MULTICAUSE, Entrant
-from holdfast.data.causes import combinations, even_out
+from holdfast.data.causes import class_offsets, combinations, even_out
 from holdfast.data.features import Features
 from holdfast.data.masking import ImageMasks, PartMasks, Parts
 from holdfast.data.shift import Shift
 from holdfast.data.task import Task, Tie
-from holdfast.groups import Cells, Floats, combine, sizes
+from holdfast.groups import Cells, combine, sizes
 from holdfast.search.validation import HeldOut, Judging, plan_judging
 from holdfast.seeds import generator
 
@@ -56,15 +56,17 @@ def _shift_task(entrant: Entrant, seed: int, problem: Problem) -> tuple[Task, Ju
 def _cause_task(entrant: Entrant, problem: Problem) -> tuple[Task, Judging]:
     """Groups are a class in an environment or, with annotations, with a set of causes."""
     rows, y, env = problem.train, problem.train.y, problem.train.codes[ENV]
-    group = combine([y, env], len(y))
-    weights: Floats = 1 / sizes(group)
+    group, classes = combine([y, env], len(y)), len(problem.dataset.classes)
+    tie = Tie(1 / sizes(group), None)
     judging = Judging("ordinary", (), HeldOut(y, np.ones(len(y))), 1.0)
     if protocol.is_annotated(entrant):
-        assert rows.causes is not None
-        combination = combinations(rows.causes)
-        group, weights = combine([y, combination], len(y)), np.empty(len(y))
+        combination = combinations(np.asarray(rows.causes))
+        cells, even = Cells.of(combination, [y]), np.full(classes, 1 / classes)
+        weights, offsets = np.empty(len(y)), np.empty((len(y), classes))
         for split in (problem.train_held_out, ~problem.train_held_out):
             weights[split] = even_out(combination[split], y[split], 1 / sizes(y[split]))
-        judging = Judging("reweighted", (), HeldOut(y, weights, Cells.of(combination, [y])), 1.0)
-    features, classes = Features(rows.inputs, rows.inputs.shape[1]), len(problem.dataset.classes)
-    return Task(features, y, classes, tie=Tie(weights, None), domain=env, group=group), judging
+            offsets[split] = class_offsets(combination[split], y[split], even)
+        group, tie = cells.cell, Tie(weights, offsets)
+        judging = Judging("reweighted", (), HeldOut(y, weights, cells), 1.0)
+    features = Features(rows.inputs, rows.inputs.shape[1])
+    return Task(features, y, classes, tie=tie, domain=env, group=group), judging

@@ -67,6 +67,18 @@ def even_out(combination: Codes, y: Codes, weights: Floats, kept: Codes | None =
     return scaled
 
 
+def class_offsets(combination: Codes, y: Codes, prior: Floats) -> Floats:
+    """log P(class | a row's causes) - log `prior`, as [rows, classes].
+
+    It is 0 where a combination lacks a class: there the causes rightly tell the label.
+    """
+    counts = np.zeros((combination.max() + 2, len(prior)))
+    np.add.at(counts, (combination, y), 1)
+    shares = (counts + prior) / (counts.sum(axis=1, keepdims=True) + 1)
+    mixed = counts.all(axis=1)[combination] & (combination != MISSING)
+    return np.log(shares / prior)[combination] * mixed[:, None]
+
+
 def _mass(codes: Codes, weights: Floats) -> Floats:
     """For each row, the weight of all that share its code. Never 0."""
     return np.bincount(codes - MISSING, weights)[codes - MISSING].clip(min=1e-12)

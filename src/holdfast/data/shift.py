@@ -10,7 +10,7 @@ from scipy import stats
 from holdfast.causal.balancing import Balance, plan_balance, untied
 from holdfast.causal.constraints import Constraint
 from holdfast.causal.graph import CausalGraph
-from holdfast.data.causes import even_out
+from holdfast.data.causes import class_offsets, even_out
 from holdfast.data.columns import Matrix
 from holdfast.data.features import Features
 from holdfast.data.task import Task, Tie
@@ -61,7 +61,10 @@ class Shift:
         if not plan.attributes and not plan.unresolved and env is not None:
             plan = Balance((env,), (label,), ())
         if not plan.attributes or plan.cells(self.codes).vacuous:
-            return None if self.causes is None else Tie(self.weights(None), None)
+            if self.causes is None:
+                return None
+            prior = np.bincount(self.y) / len(self.y)
+            return Tie(self.weights(None), class_offsets(self.causes, self.y, prior))
         offsets = plan.label_offsets(self.codes, label) if plan.given == (label,) else None
         return Tie(self.weights(plan), offsets)
 
