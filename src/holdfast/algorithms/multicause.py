@@ -10,12 +10,11 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
-from holdfast.algorithms.adjusted import adjusted
 from holdfast.algorithms.batches import balanced, plain
 from holdfast.algorithms.cacm import weighted_penalty
 from holdfast.algorithms.objectives import Objective, cross_entropy, mean_cross_entropy
 from holdfast.algorithms.recipe import Algorithm
-from holdfast.algorithms.space import Choice
+from holdfast.algorithms.space import Choice, Uniform
 from holdfast.algorithms.stack import Network, Outputs, Stack
 from holdfast.algorithms.updates import Adam, Update
 from holdfast.data.columns import Matrix
@@ -26,7 +25,7 @@ from holdfast.groups import Codes
 def balanced_or_plain(
     task: Task, rows: Codes, size: int, rng: np.random.Generator
 ) -> Iterator[Codes]:
-    """Where the tie has offsets, weights remove half of its log-odds and the objective the rest."""
+    """Where the tie has offsets, weights remove half of its log-odds."""
     if task.tie is None:
         return plain(task, rows, size, rng)
     if task.tie.offsets is not None:
@@ -42,21 +41,34 @@ def masked(stack: Stack, rows: Codes) -> Matrix:
 
 
 def every_cause(stack: Stack) -> Objective:
-    tie = stack.task.tie
-    terms = [cross_entropy(stack) if tie is None or tie.offsets is None else adjusted(stack, 0.5)]
+    terms = [_adjusted_risk(stack), _decoupling(stack)]
     terms += [weighted_penalty(stack)] if stack.task.constraints else []
-    decoupling = stack.numbers("decoupling")
-    local = float(stack.settings[0].get("local", 0))
+    terms += [_local_risk(stack)] if "local" in stack.settings[0] else []
+    return lambda outputs: sum((term(outputs) for term in terms[1:]), terms[0](outputs))
+
+
+def _adjusted_risk(stack: Stack) -> Objective:
+    """An `adjustment` of 0.5 completes the batches' half. More offsets what is learnt by heart."""
+    tie = stack.task.tie
+    if tie is None or tie.offsets is None:
+        return cross_entropy(stack)
+    offsets, share = stack.resident(tie.offsets), stack.numbers("adjustment").view(-1, 1, 1)
+    return lambda out: mean_cross_entropy(out.logits + share * offsets[out.rows], out.y)
+
+
+def _decoupling(stack: Stack) -> Objective:
+    weight = stack.numbers("decoupling")
+    return lambda outputs: weight * outputs.logits.square().mean((-1, -2))
+
+
+def _local_risk(stack: Stack) -> Objective:
+    """Each place in an image must tell the label from what is near it."""
+    weight = stack.numbers("local")
 
     def objective(outputs: Outputs) -> Tensor:
-        losses = decoupling * outputs.logits.square().mean((-1, -2))
-        for term in terms:
-            losses = term(outputs) + losses
-        if outputs.local is None or not local:
-            return losses
-        # Each place in an image must tell the label from what is near it.
+        assert outputs.local is not None
         y = outputs.y.unsqueeze(1).expand(outputs.local.shape[:-1])
-        return losses + local * mean_cross_entropy(outputs.local, y).mean(-1)
+        return weight * mean_cross_entropy(outputs.local, y).mean(-1)
 
     return objective
 
@@ -74,6 +86,7 @@ MULTICAUSE = Algorithm(
     space={
         "mask": Choice(0.8, (0.6, 1.0), shared=True),
         "decoupling": Choice(0.01, (0.0, 0.01, 0.1)),
-        "local": Choice(2.0, (1.0, 3.0), shared=True),
+        "local": Choice(2.0, (1.0, 3.0)),
+        "adjustment": Uniform(0.75, 0.5, 1.0),
     },
 )

@@ -58,7 +58,8 @@ def space(entrant: Entrant) -> dict[str, Knob]:
     if entrant.algorithm == MULTICAUSE and constraints(dataset):
         knobs["penalty"] = Choice(3.0, (0.3, 3.0, 15.0))
     own = _RECIPES[entrant.algorithm].space
-    return knobs | {name: own[name] for name in own if dataset.has_images or name != "local"}
+    applies = {"local": dataset.has_images, "adjustment": dataset.shifts or is_annotated(entrant)}
+    return knobs | {name: own[name] for name in own if applies.get(name, True)}
 
 
 def setting(job: Job) -> dict[str, float | str]:

@@ -125,12 +125,16 @@ def _settings(
 def _masked_settings(
     strengths: Sequence[float], task: Task, alone: bool
 ) -> Iterator[Mapping[str, float | str]]:
-    masks = (1.0, 0.5) if alone else (1.0,)
-    penalties: list[dict[str, float | str]] = [{}]
+    variants: list[dict[str, float | str]] = [{"decoupling": 0.0}, {"decoupling": 0.1}]
+    if task.tie is not None and task.tie.offsets is not None:
+        variants = [v | {"adjustment": 0.5} for v in variants] + [
+            variants[0] | {"adjustment": 0.75}
+        ]
     if task.constraints:
-        penalties = [{"kernel": "mean", "penalty": weight} for weight in (3.0, 0.3)]
-    for mask, decoupling, l2, penalty in product(masks, (0.0, 0.1), strengths[:3], penalties):
-        yield {"l2": l2, "mask": mask, "decoupling": decoupling, **penalty}
+        penalty: dict[str, float | str] = {"kernel": "mean", "penalty": 0.3}
+        variants = [variants[0] | penalty | {"penalty": 3.0}] + [v | penalty for v in variants]
+    for mask, variant, l2 in product((1.0, 0.5) if alone else (1.0,), variants, strengths[:3]):
+        yield {"l2": l2, "mask": mask, **variant}
 
 
 def _steps(shape: Architecture, rows: int, folds: int) -> int:
