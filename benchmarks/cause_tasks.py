@@ -1,7 +1,5 @@
 """Generated tables and texts with two causes of the label, an easy one and a hard one."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
@@ -63,14 +61,9 @@ def table_task(name: str, seed: int, single: float, shortcut: bool = False) -> l
     return frames
 
 
-def benchmark_task(name: str, seed: int, single: float, data: Path | None) -> list[pd.DataFrame]:
-    """A dataset of `sweep` as a column of text, or as a column for every second pixel."""
-    problem, frames = draw_problem(name, seed, None, data, single), []
-    for inputs, y, _, _, causes, _ in (problem.train, problem.test):
-        if inputs.ndim > 1:
-            frame = pd.DataFrame(inputs[:, ::2, ::2].reshape(len(y), -1)).add_prefix("pixel").copy()
-        else:
-            frame = pd.DataFrame({"text": inputs})
-        known = pd.DataFrame(causes, columns=CAUSES).assign(label=y)
-        frames.append(pd.concat([frame, known], axis=1))
-    return frames
+def text_task(seed: int, single: float) -> list[pd.DataFrame]:
+    problem = draw_problem("synthetic-nlp", seed, None, None, single)
+    return [
+        pd.DataFrame(rows.causes, columns=CAUSES).assign(text=rows.inputs, label=rows.y)
+        for rows in (problem.train, problem.test)
+    ]
