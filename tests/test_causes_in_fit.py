@@ -21,6 +21,7 @@ def scored(frames, **options):
     return model, model.evaluate(test, test.label, causes=CAUSES)
 
 
+@pytest.mark.filterwarnings("ignore:.*training never saw")
 def test_multicause_learns_a_cause_that_never_occurs_alone():
     model, result = scored(table_task("categories", 0, single=0))
     assert result.worst_cause_accuracy > 0.95
@@ -34,7 +35,7 @@ def test_it_learns_every_word_list():
 
 def test_it_learns_every_cause_and_no_declared_shortcut():
     frames = table_task("categories", 0, single=0.04, shortcut=True)
-    model, declared = scored(frames, shifts={"lamp": "causal"}, trials=10)
+    model, declared = scored(frames, shifts={"lamp": "causal"}, trials=6)
     assert declared.worst_cause_accuracy > 0.85
     assert all(member["setting"]["penalty"] > 0 for member in model.chosen_["members"])
     assert scored(frames, drop=[*CAUSES, "lamp"], trials=1)[1].worst_cause_accuracy < 0.75

@@ -1,6 +1,6 @@
 """From a table, its labels and a graph to a trained model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -102,7 +102,10 @@ def prepare(
     constraints = derive_constraints(graph)
     shift = Shift.of(graph, constraints, {graph.label: y, **codes})
     if roles.causes:
-        shift = replace(shift, causes=_causes({name: guide_columns[name] for name in roles.causes}))
+        causes = read_causes({name: guide_columns[name] for name in roles.causes})
+        shift = replace(shift, causes=combinations(causes))
+        if algorithm != "multicause":
+            _warn_if_never_alone(causes, roles.causes)
 
     encoder = _fit_encoder(table, graph, roles)
     features = encoder.encode(table)
@@ -125,15 +128,13 @@ def prepare(
     return Prepared(task, shift, constraints, guides, encoder, classes)
 
 
-def _causes(columns: Mapping[str, pd.Series]) -> Codes:
-    causes = read_causes(columns)
-    alone = causes[(causes == 0).sum(axis=1) == len(columns) - 1]
-    if never := [name for name, has in zip(columns, alone.T == 1, strict=True) if not has.any()]:
+def _warn_if_never_alone(causes: Codes, names: Sequence[str]) -> None:
+    alone = causes[(causes == 0).sum(axis=1) == len(names) - 1]
+    if never := [name for name, has in zip(names, alone.T == 1, strict=True) if not has.any()]:
         warn(
             f"No training row has {listing(never)} as its only cause, so weights cannot teach it "
             "or show whether it was learned. --algorithm multicause needs no such rows."
         )
-    return combinations(causes)
 
 
 def _fit_encoder(table: Table, graph: CausalGraph, roles: Roles) -> TableEncoder | SparseEncoder:

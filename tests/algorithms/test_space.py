@@ -34,4 +34,4 @@ def test_ranges_are_drawn_uniformly_on_their_scale(name, scale, ends):
 
 
 def test_every_rival_has_a_space():
-    assert {name for name, recipe in ALGORITHMS.items() if recipe.space} == set(DRAWN)
+    assert {name for name, recipe in ALGORITHMS.items() if recipe.space} == {*DRAWN, "multicause"}

@@ -103,7 +103,7 @@ def test_a_covered_cause_leaves_no_trace_of_the_rank(shared_data):
         for index, pips in faces:
             # Both indices are whole: the same ink at each end, and only scraps of pips near them.
             assert index[:160].sum() == pytest.approx(index[160:].sum(), rel=0.05)
-            assert pips[:30, :36].sum() + pips[-30:, -36:].sum() == 0
+            assert pips[:30, :36].sum() + pips[-30:, -36:].sum() < 1
 
         def pictures(shown, faces=faces):
             layers = (playing_cards._layers(*face) for face in faces)

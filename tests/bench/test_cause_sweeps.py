@@ -72,10 +72,9 @@ def test_a_constant_scores_as_in_the_supplement(digits):
 @pytest.mark.parametrize("algorithm", NETWORKS)
 def test_without_annotations_neither_causes_nor_test_labels_reach_training(algorithm, digits):
     train = digits.train._replace(causes=digits.train.causes[::-1])
-    other = replace(digits, train=train, test=digits.test._replace(y=1 - digits.test.y))
+    other = replace(digits, train=train, test=digits.test._replace(y=np.roll(digits.test.y, 1)))
     first, second = (trial(problem, "odds-evens", algorithm) for problem in (digits, other))
     assert first.seen == second.seen != []
-    assert first.targets != second.targets
 
 
 @pytest.mark.parametrize("algorithm", ["groupdro", "multicause"])

@@ -10,6 +10,7 @@ from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import Source
 from holdfast.bench.datasets.mnist import rotated
 from holdfast.bench.problem import draw_problem
+from holdfast.bench.records import Target
 
 
 def build(name, folder=None, tie=None):
@@ -30,7 +31,7 @@ def test_the_slabs_attribute_follows_the_noisy_label(name):
     assert agreement(domains, "tied") == pytest.approx([0.9, 1, 0], abs=0.01)
     assert agreement(build(name, tie=0.7), "tied") == pytest.approx([0.7, 0.7, 0], abs=0.02)
     assert noise(domains) == pytest.approx([0.1] * 3, abs=0.01)
-    for inputs, y, causal, codes in domains:
+    for inputs, y, causal, codes, *_ in domains:
         assert (np.digitize(inputs[:, 0], [0.2, 0.4, 0.6, 0.8]) == causal).all()
         assert (inputs[:, 1] == codes["tied"]).all()
         assert ((codes["tied"] == y) | (codes["tied"] == abs(y - 1))).all()
@@ -77,7 +78,7 @@ def test_mnist_has_noisy_labels_and_one_lit_channel(tmp_path):
     domains = build("mnist-causal", write_mnist(tmp_path))
     assert agreement(domains, "color") == pytest.approx([0.9, 0.8, 0.1], abs=0.03)
     assert noise(domains) == pytest.approx([0.25] * 3, abs=0.03)
-    for inputs, _, causal, codes in domains:
+    for inputs, _, causal, codes, *_ in domains:
         channels = inputs.reshape(-1, 2, 14, 14)
         assert (channels.sum((2, 3)) == 8 * np.eye(2)[codes["color"]]).all()
         assert ((channels.sum((1, 3)).argmax(axis=1) - 2 < 5) == causal).all()
@@ -120,11 +121,7 @@ def test_a_tenth_of_each_domain_is_held_out_and_a_left_out_domain_only_scores():
     assert sorted([*whole.train, *whole.held_out]) == list(range(20_000))
     assert (set(env[without.train]), set(env[without.held_out])) == ({1}, {0})
     right_where_held_out = np.where(problem.test_held_out, problem.test.y, -1)
-    assert vars(problem.target(right_where_held_out)) == {
-        "oracle_accuracy": 1,
-        "accuracy": 0,
-        "worst_group": 0,
-    }
+    assert problem.target(right_where_held_out) == Target(1, accuracy=0, worst_group=0)
 
 
 @pytest.mark.parametrize(

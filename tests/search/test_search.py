@@ -136,6 +136,7 @@ def test_candidates_follow_what_the_task_allows():
     def offered(task):
         return {(c.algorithm, c.architecture.name) for c in candidates(task, FAMILIES["auto"], 5)}
 
-    assert offered(TASK) == {(a, model) for a in FAMILIES["auto"] for model in ("linear", "mlp")}
+    unmasked = set(FAMILIES["auto"]) - {"multicause"}
+    assert offered(TASK) == {(a, model) for a in unmasked for model in ("linear", "mlp")}
     assert {algorithm for algorithm, _ in offered(replace(TASK, tie=None))} == {"erm", "cacm"}
     assert str(candidates(TASK, FAMILIES["auto"], 5)[0]) == "linear balanced (l2 10.0)"

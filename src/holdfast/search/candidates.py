@@ -131,9 +131,12 @@ def _masked_settings(
             variants[0] | {"adjustment": 0.75}
         ]
     if task.constraints:
-        penalty: dict[str, float | str] = {"kernel": "mean", "penalty": 0.3}
-        variants = [variants[0] | penalty | {"penalty": 3.0}] + [v | penalty for v in variants]
-    for mask, variant, l2 in product((1.0, 0.5) if alone else (1.0,), variants, strengths[:3]):
+        variants = [variant | {"kernel": "mean", "penalty": 0.3} for variant in variants]
+        variants.insert(1, variants[0] | {"penalty": 3.0})
+    # The weakest L2 term first: masks regularise, and a strong one flattens a rare cause.
+    for mask, l2, variant in product(
+        (1.0, 0.5) if alone else (1.0,), sorted(strengths[:3]), variants
+    ):
         yield {"l2": l2, "mask": mask, **variant}
 
 
