@@ -1,10 +1,9 @@
-"""A small chat model on this machine, for `holdfast in-context`. It always takes the likeliest word.
+"""A small chat model on this machine, for `holdfast in-context`. Decoding is greedy.
 
 python benchmarks/serve_chat.py MODEL PORT
 """
 
 import json
-import os
 import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -27,7 +26,8 @@ class Chat:
             messages, add_generation_prompt=True, return_dict=True, return_tensors="pt"
         )
         tokens = prompt["input_ids"][0].tolist()
-        if shared := len(os.path.commonprefix([tokens[:-1], self.previous])):
+        alike = [new == old for new, old in zip(tokens[:-1], self.previous, strict=False)]
+        if shared := [*alike, False].index(False):
             self.cache.crop(shared - self.cache.get_seq_length())
         else:
             self.cache = DynamicCache()

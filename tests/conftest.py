@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,9 @@ from samples import QUICK, tied_table
 
 from holdfast import InvariantClassifier
 from holdfast.cli.main import run
+
+# Tests run in two processes, so an idle thread of torch must not spin on a core.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

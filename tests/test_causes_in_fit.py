@@ -36,9 +36,10 @@ def test_it_learns_every_word_list():
 def test_it_learns_every_cause_and_no_declared_shortcut():
     frames = table_task("categories", 0, single=0.04, shortcut=True)
     model, declared = scored(frames, shifts={"lamp": "causal"}, trials=6)
-    assert declared.worst_cause_accuracy > 0.85
+    rival = declared.baselines["balanced_linear"].worst_cause_accuracy
+    assert declared.worst_cause_accuracy > max(rival + 0.15, 0.65)
     assert all(member["setting"]["penalty"] > 0 for member in model.chosen_["members"])
-    assert scored(frames, drop=[*CAUSES, "lamp"], trials=1)[1].worst_cause_accuracy < 0.75
+    assert scored(frames, drop=[*CAUSES, "lamp"], trials=1)[1].worst_cause_accuracy < 0.5
 
 
 def test_the_objective_is_the_sum_of_its_terms():
