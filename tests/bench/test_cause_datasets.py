@@ -126,7 +126,7 @@ def test_hatexplain_keeps_what_two_annotators_agree_on(tmp_path):
 
     hate, rude = "hatespeech", "offensive"
     posts = [
-        post("a b", (hate, "Women", "African"), (hate, "Women"), (rude, "Homosexual")),
+        post("a b", (hate, "Women", "African"), (" HateSpeech", "women "), (rude, "Homosexual")),
         post("c", (rude, "Women", "African"), (rude, "None"), (hate, "African", "Women")),
         post("no label", (hate, "Women"), (rude, "Women"), ("normal", "Women")),
         post("no target", (hate, "Women", "Women"), (hate, "African"), (hate, "Islam")),
@@ -164,6 +164,8 @@ def test_the_two_hatexplain_files_agree_on_labels(shared_data):
         ("dataset.json", '{"1": {"annotators": []}}', "1 post_tokens"),
         ("dataset.json", '{"1": ', "Invalid JSON"),
         ("dataset.json", "{}", "too few"),
+        ("dataset.json", '{"1": {"annotators": [{"label": "hate"}]}}', "1 annotators 0 label"),
+        ("all_posts.csv", "text;label\na;offensive\n", "with commas"),
         ("all_posts.csv", "text,label\na,offensive\n", "no column 'Race'"),
         ("all_posts.csv", "text,label,Race,Gender,Sexual_Orientation\na,2,b,c,d\n", "'2' in"),
     ],

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, TypeAdapter, ValidationError
 
 from holdfast.bench.datasets.causes import (
     Examples,
@@ -39,9 +40,13 @@ _AGREEING = 2
 _FEWEST_OF_A_CLASS = 10
 
 
+def _loose(name: object) -> object:
+    return name.strip().casefold() if isinstance(name, str) else name
+
+
 class _Verdict(BaseModel):
-    label: str
-    target: list[str]
+    label: Annotated[Literal["hatespeech", "offensive", "normal"], BeforeValidator(_loose)]
+    target: list[Annotated[str, BeforeValidator(_loose)]]
 
 
 class _Post(BaseModel):
@@ -70,7 +75,7 @@ def _read_official(path: Path) -> Examples:
     agreed = np.zeros((len(posts), len(CLASSES) + len(TARGETS)), dtype=bool)
     for row, post in zip(agreed, posts, strict=True):
         votes = Counter(name for one in post.annotators for name in {one.label, *one.target})
-        row[:] = [votes[name] >= _AGREEING for name in (*CLASSES, *TARGETS)]
+        row[:] = [votes[name.casefold()] >= _AGREEING for name in (*CLASSES, *TARGETS)]
     labels, causes = np.hsplit(agreed, [len(CLASSES)])
     texts = np.array([" ".join(post.post_tokens) for post in posts], dtype=object)
     return Examples(
@@ -80,7 +85,12 @@ def _read_official(path: Path) -> Examples:
 
 def _read_flattened(path: Path) -> Examples:
     names = ["text", "label", *TARGETS.values()]
-    table = respell(read_table(path), names)
+    try:
+        table = respell(read_table(path), names)
+    except HoldfastError as error:
+        raise HoldfastError(
+            f"{error} A dataset takes no such options: save it as UTF-8, with commas."
+        ) from error
     if absent := [name for name in names if name not in table]:
         raise HoldfastError(
             f"{path} has no column {listing(absent)}. A flattened HateXplain file has "
