@@ -11,6 +11,9 @@ Floats = NDArray[np.floating]
 
 MISSING = -1
 
+# Up to this many possible codes for each row, counting them is quicker than sorting.
+_COUNTING_RANGE = 4
+
 
 def combine(columns: Sequence[Codes], rows: int) -> Codes:
     """One code, from 0 up, for each combination of values. MISSING where any part is."""
@@ -20,10 +23,17 @@ def combine(columns: Sequence[Codes], rows: int) -> Codes:
     joint = np.zeros(known.sum(), dtype=np.int64)
     for column in columns:
         # Renumbering after each column keeps the product far from overflow.
-        joint = np.unique(joint * (column.max() + 1) + column[known], return_inverse=True)[1]
+        joint = renumber(joint * (column.max() + 1) + column[known])
     codes = np.full(rows, MISSING, dtype=np.int64)
     codes[known] = joint
     return codes
+
+
+def renumber(codes: Codes) -> Codes:
+    """Codes that are not negative, in the same order, from 0 up and with no gaps."""
+    if codes.max(initial=0) > _COUNTING_RANGE * len(codes):
+        return np.unique(codes, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
 
 
 def count(codes: Codes) -> int:

@@ -55,7 +55,7 @@ def test_the_published_cacm_sums_over_pairs_of_cells(kernel, weight):
     setting = {"penalty": 2.0, "kernel": kernel, "gamma": 0.01}
     logits = torch.randn(60, 3, generator=torch.Generator().manual_seed(0))
     rows, y = torch.arange(60), torch.tensor(TASK.y[:60])
-    outputs = Outputs(logits[None], y[None], rows[None], logits[None], 1)
+    outputs = Outputs(logits[None], y[None], rows[None], logits[None], 1, rows[None].numpy())
     loss = PUBLISHED_CACM.objective(stack_of(TASK, [setting]))(outputs)
     gamma = {"gamma": 0.01} if kernel == "rbf" else {}
     penalty = CACMPenalty({"a": "causal"}, kernel=kernel, weight=weight, reduction="sum", **gamma)
@@ -75,7 +75,7 @@ def test_each_trial_gets_its_own_loss(name, offset, penalised, kernel):
     logits = torch.randn(2, 60, 3, generator=torch.Generator().manual_seed(0))
     y = torch.tensor(TASK.y)[rows]
     objective = ALGORITHMS[name].objective(stack_of(TASK, settings))
-    losses = objective(Outputs(logits, y, rows, logits, 1))
+    losses = objective(Outputs(logits, y, rows, logits, 1, rows.numpy()))
     for trial, weight in enumerate(weights):
         offsets = offset * torch.tensor(TASK.tie.offsets[rows[trial]])
         penalty = CACMPenalty({"a": "causal"}, kernel=kernel, weight=penalised * weight)

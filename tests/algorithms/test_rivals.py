@@ -30,7 +30,9 @@ def batch(seed=0, domains=3, rows=48, step=10):
         torch.tensor(rng.normal(size=(2, rows, width)), dtype=torch.float32, requires_grad=True)
         for width in (3, 4)
     )
-    return task, Outputs(logits, torch.tensor(task.y)[positions], positions, features, step)
+    return task, Outputs(
+        logits, torch.tensor(task.y)[positions], positions, features, step, positions.numpy()
+    )
 
 
 def objective_of(name, task, **changes):

@@ -10,7 +10,8 @@ from holdfast.algorithms.objectives import Objective, mean_cross_entropy
 from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import GAMMA, PENALTIES, Choice
 from holdfast.algorithms.stack import Outputs, Stack
-from holdfast.penalties.mmd import DEFAULT_GAMMA, conditional_mmd, lay_out
+from holdfast.penalties.layout import lay_out
+from holdfast.penalties.mmd import DEFAULT_GAMMA, conditional_mmd
 
 
 def penalised(stack: Stack, as_published: bool = False) -> Objective:
@@ -21,8 +22,7 @@ def penalised(stack: Stack, as_published: bool = False) -> Objective:
 def weighted_penalty(stack: Stack, as_published: bool = False) -> Objective:
     """As published, pairs of cells are summed, and the mean kernel averages over the logits."""
     # [2, constraints, all rows]: strata, then cells.
-    codes = stack.resident(np.array(stack.task.constraints).swapaxes(0, 1))
-    bins = int(codes.max()) + 1
+    codes = np.array(stack.task.constraints).swapaxes(0, 1)
     weight, kernel = stack.numbers("penalty"), stack.choice("kernel")
     reduction = "sum" if as_published else "mean"
     if as_published and kernel == "mean":
@@ -30,9 +30,10 @@ def weighted_penalty(stack: Stack, as_published: bool = False) -> Objective:
     gamma = float(stack.settings[0].get("gamma", DEFAULT_GAMMA))
 
     def objective(outputs: Outputs) -> Tensor:
-        stratum, cell = codes[:, :, outputs.rows].transpose(1, 2)
-        layout = lay_out(stratum, cell, bins, reduction, outputs.logits.dtype)
-        return weight * conditional_mmd(outputs.logits, layout, kernel, gamma).sum(-1)
+        stratum, cell = codes.take(outputs.drawn, axis=2).swapaxes(1, 2)
+        logits = outputs.logits.unflatten(0, (len(cell), -1))
+        layout = lay_out(stratum, cell, reduction)
+        return weight * conditional_mmd(logits, layout, kernel, gamma).flatten()
 
     return objective
 

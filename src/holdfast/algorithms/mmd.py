@@ -5,30 +5,33 @@ Li, Pan et al. (CVPR 2018) and Li, Gong et al. (AAAI 2018).
 
 from functools import partial
 
+import numpy as np
 from torch import Tensor
 
 from holdfast.algorithms.batches import even_domains
 from holdfast.algorithms.objectives import Objective, mean_cross_entropy
-from holdfast.algorithms.partition import Partition
 from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import GAMMA, PENALTIES, Choice
 from holdfast.algorithms.stack import Outputs, Stack
-from holdfast.penalties.mmd import lay_out, rbf_discrepancy
+from holdfast.penalties.layout import lay_out
+from holdfast.penalties.mmd import conditional_mmd
 
 
 def feature_discrepancy(stack: Stack, by_class: bool) -> Objective:
-    partition = Partition(stack, stack.task.domain)
+    assert stack.task.domain is not None
+    stratum = stack.task.y * by_class
+    cell = stratum * (stack.task.domain.max() + 1) + stack.task.domain
     weight, gamma = stack.numbers("penalty"), stack.shared("gamma")
-    bins = partition.count * stack.task.classes
 
     def objective(outputs: Outputs) -> Tensor:
-        stratum = outputs.y * by_class
-        cell = stratum * partition.count + partition(outputs.rows).codes
-        layout = lay_out(stratum[:, None], cell[:, None], bins, "sum", outputs.features.dtype)
-        # Over a stratum of k cells, the votes add up to k² and the shares to k.
-        pairs = ((layout.vote - layout.in_cell).sum((-1, -2)) / 2).round()
-        total = rbf_discrepancy(outputs.features, layout, gamma).squeeze(-1)
-        return mean_cross_entropy(outputs.logits, outputs.y) + weight * total / pairs.clamp(min=1)
+        rows = outputs.drawn[:, None]
+        layout = lay_out(stratum[rows], cell[rows], "sum")
+        # In a stratum of k cells, each has a vote of k and is in k - 1 pairs.
+        pairs = (layout.vote - 1).clip(min=0).sum(axis=-1, keepdims=True) / 2
+        layout = layout._replace(vote=layout.vote / np.maximum(pairs, 1))
+        features = outputs.features.unflatten(0, (len(rows), -1))
+        distance = conditional_mmd(features, layout, "rbf", gamma).flatten()
+        return mean_cross_entropy(outputs.logits, outputs.y) + weight * distance
 
     return objective
 

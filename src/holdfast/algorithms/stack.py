@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from holdfast.data.columns import Matrix
 from holdfast.data.task import Task
+from holdfast.devices import send
 from holdfast.groups import Codes
 
 Setting = Mapping[str, float | str]
@@ -51,7 +52,7 @@ class Stack:
     def resident(self, values: np.ndarray) -> Tensor:
         """An array on the training device, to be indexed by a batch's rows."""
         dtype = torch.float32 if values.dtype.kind == "f" else None
-        return torch.tensor(values, dtype=dtype, device=self.device)
+        return send(values.copy(), self.device, dtype)
 
 
 class Outputs(NamedTuple):
@@ -65,6 +66,8 @@ class Outputs(NamedTuple):
     features: Tensor
     # Counted from 1.
     step: int
+    # The positions on the host, [folds, rows]. A fold's trials share them.
+    drawn: Codes
     local: Tensor | None = None
 
 

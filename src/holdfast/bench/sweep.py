@@ -13,9 +13,9 @@ from holdfast.bench.executors import on_local_cores, on_ray
 from holdfast.bench.folder import SweepFolder
 from holdfast.bench.problem import draw_problem
 from holdfast.bench.records import Entrant, Job, Record, Request
+from holdfast.devices import resolve_device
 from holdfast.errors import HoldfastError, warn
 from holdfast.learners.backbone import Backbone
-from holdfast.learners.network import resolve_device
 from holdfast.progress import show_progress
 
 MAX_JOBS = 200_000

@@ -14,8 +14,8 @@ from holdfast.bench.inputs import with_image_features, with_word_features
 from holdfast.bench.paper_trial import run_constant, run_paper_trial
 from holdfast.bench.problem import Problem, draw_problem
 from holdfast.bench.records import AUTO, CONSTANT, LINEAR_RIVAL, Job, Record
+from holdfast.devices import resolve_device
 from holdfast.errors import HoldfastWarning
-from holdfast.learners.network import resolve_device
 
 
 def run_job(job: Job, folder: Path | None, device: str) -> Record:

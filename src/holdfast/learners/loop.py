@@ -45,7 +45,7 @@ def train(
     def losses() -> Tensor:
         trial_rows = stack.resident(rows.repeat(len(stack.settings) // len(streams), axis=0))
         features, logits, local = network(rows, inputs)
-        return objective(Outputs(logits, y[trial_rows], trial_rows, features, step, local))
+        return objective(Outputs(logits, y[trial_rows], trial_rows, features, step, rows, local))
 
     for step in range(1, shape.steps + 1):
         if not advance():

@@ -18,7 +18,6 @@ from holdfast.data.columns import Matrix
 from holdfast.data.features import Features
 from holdfast.data.masking import PartMasks
 from holdfast.data.task import Task
-from holdfast.errors import HoldfastError, listing
 from holdfast.groups import Codes, Floats
 from holdfast.learners.loop import new_stack, train
 from holdfast.learners.predictor import Predictor
@@ -108,19 +107,6 @@ class NetworkLearner:
                 )
                 results.append(_result(task, folds, candidate, step, predictors))
         return results
-
-
-def resolve_device(name: str) -> torch.device:
-    spelling = name.strip().casefold()
-    gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
-    if spelling in ("auto", "cuda") and gpus:
-        # Worker threads do not inherit the current device, so name it.
-        return torch.device("cuda", torch.cuda.current_device())
-    if spelling not in ("auto", "cpu", *gpus):
-        raise HoldfastError(
-            f"There is no device {name!r} here. Choose from {listing(['auto', 'cpu', *gpus])}."
-        )
-    return torch.device("cpu" if spelling == "auto" else spelling)
 
 
 def _stacks(

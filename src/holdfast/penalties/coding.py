@@ -1,70 +1,80 @@
-"""A batch's labels, attributes and environments as strata and cells, on the logits' device."""
+"""A batch's labels, attributes and environments as strata and cells."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor
 
 from holdfast.data.values import factorize
 from holdfast.errors import HoldfastError
-from holdfast.groups import MISSING
+from holdfast.groups import MISSING, Codes, count, renumber
 
 # In fewer rows, a discrete attribute may well have no value twice.
 _ROWS_TO_CALL_CONTINUOUS = 16
 
 
-def batch_codes(values: Any, name: str, rows: int, device: torch.device) -> Tensor:
-    """Codes in [0, rows), and MISSING for a blank."""
-    if not isinstance(values, Tensor):
-        values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-    if tuple(values.shape) not in ((rows,), (rows, 1)):
+class Coded(NamedTuple):
+    """A column as codes in [0, span). The span is at most the number of rows."""
+
+    codes: Codes
+    span: int
+    # Where the codes mean nothing.
+    blank: np.ndarray | None = None
+
+
+def batch_codes(values: Any, name: str, rows: int) -> Coded:
+    if isinstance(values, Tensor):
+        values = (values.cpu().double() if values.is_floating_point() else values).numpy(force=True)
+    values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if values.shape not in ((rows,), (rows, 1)):
         raise HoldfastError(
             f"{name!r} must have one value for each of the {rows} rows of the logits, but its "
-            f"shape is {tuple(values.shape)}."
+            f"shape is {values.shape}."
         )
-    if isinstance(values, np.ndarray):
-        column = pd.Series(values.ravel(), name=name).infer_objects()
-        values = torch.tensor(column.to_numpy() if column.dtype == float else _codes(column))
-    values = values.detach().flatten().to(device)
-    if not values.is_floating_point():
-        return values.unique(return_inverse=True)[1]
-    known = ~values.isnan()
-    distinct, codes = values.nan_to_num(torch.finfo(values.dtype).min).unique(return_inverse=True)
-    if (
-        len(distinct) > max(known.sum() / 2, _ROWS_TO_CALL_CONTINUOUS)
-        and values[known].frac().any()
+    values = values.ravel()
+    if values.dtype.kind not in "biuf":
+        column = pd.Series(values, name=name).infer_objects()
+        if column.dtype != float:
+            codes, found = factorize(column)
+            return Coded(codes.clip(min=0), max(len(found), 1), codes == MISSING)
+        values = column.to_numpy()
+    if values.dtype.kind != "f" and rows:
+        codes = values.astype(np.int64, copy=False)
+        # Seen as unsigned, a negative code is large.
+        if (largest := int(codes.view(np.uint64).max())) < rows:
+            return Coded(codes, largest + 1)
+    distinct, codes = np.unique(values, return_inverse=True)
+    blank = np.isnan(values)
+    if len(distinct) > max((~blank).sum() / 2, _ROWS_TO_CALL_CONTINUOUS) and (
+        np.modf(values[~blank])[0].any()
     ):
         raise HoldfastError(
             f"{name!r} looks continuous: it has {len(distinct)} different values in {rows} rows. "
             "Cut it into bins, for example with torch.bucketize."
         )
-    return codes.where(known, MISSING)
+    return Coded(codes, len(distinct), blank)
 
 
-def refuse_identifier(codes: Tensor, name: str) -> None:
-    if len(codes.unique()) == len(codes) > 2 * _ROWS_TO_CALL_CONTINUOUS:
+def refuse_identifier(column: Coded, name: str) -> None:
+    if count(column.codes) == len(column.codes) > 2 * _ROWS_TO_CALL_CONTINUOUS:
         raise HoldfastError(
-            f"{name!r} has a different value in each of the {len(codes)} rows, so its cells would "
-            "be single rows. Merge its values, or cut them into bins."
+            f"{name!r} has a different value in each of the {len(column.codes)} rows, so its cells "
+            "would be single rows. Merge its values, or cut them into bins."
         )
 
 
-def cell_codes(attribute: Tensor, given: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """Each row's stratum and cell, in [0, rows). The cell is MISSING where any code is."""
-    stratum = torch.zeros_like(attribute)
-    for codes in given:
-        stratum = _pair(stratum, codes)
-    return stratum, _pair(stratum, attribute)
-
-
-def _pair(first: Tensor, second: Tensor) -> Tensor:
-    joint = (first * len(first) + second).unique(return_inverse=True)[1]
-    return joint.where(first.minimum(second) != MISSING, MISSING)
-
-
-def _codes(column: pd.Series) -> np.ndarray:
-    codes = factorize(column)[0]
-    return np.where(codes == MISSING, np.nan, codes)
+def cell_codes(attribute: Coded, given: Sequence[Coded]) -> tuple[Codes, Codes]:
+    """Each row's stratum and cell. Both are MISSING where any value is blank."""
+    rows = len(attribute.codes)
+    stratum, span, _ = given[0] if given else Coded(np.zeros(rows, dtype=np.int64), 1)
+    for column in given[1:]:
+        stratum, span = stratum * column.span + column.codes, span * column.span
+        if span > rows:
+            stratum, span = renumber(stratum), rows
+    cell = stratum * attribute.span + attribute.codes
+    for column in (attribute, *given):
+        if column.blank is not None:
+            stratum, cell = (np.where(column.blank, MISSING, codes) for codes in (stratum, cell))
+    return stratum, cell

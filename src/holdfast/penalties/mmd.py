@@ -1,95 +1,99 @@
-"""Conditional maximum mean discrepancy (MMD), as pure functions over any leading axes.
+"""Conditional maximum mean discrepancy (MMD), with its gradient in closed form.
 
-Within a stratum, a weighted sum of squared distances over pairs of cells equals a weighted spread
-of the cells around their centre. So no function here forms pairs.
+Logits are [batches, models, rows, classes]: the models of a batch share its layout.
 
 Reference: Kaur, Kıcıman and Sharma, "Modeling the data-generating process is necessary for
 out-of-distribution generalization", ICLR 2023, Eq. 3.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from holdfast.devices import send
+from holdfast.penalties.layout import Layout
+from holdfast.penalties.tiles import tiles
+
 KERNELS = ("mean", "rbf")
-REDUCTIONS = ("mean", "sum")
 DEFAULT_GAMMA = 0.1
 
+# How many kernel values exist at once: a CPU wants them in its cache, and a GPU few launches.
+_MOST_ON_CPU, _MOST_ELSEWHERE = 2**18, 2**24
 
-class Layout(NamedTuple):
-    """Where each row stands under each constraint. Tensors are [..., constraints, rows]."""
-
-    stratum: Tensor
-    cell: Tensor
-    # One more than the largest code.
-    bins: int
-    # The row's part in the mean of its cell, and in the centre of its stratum.
-    in_cell: Tensor
-    in_stratum: Tensor
-    # What the squared distance between those two counts for.
-    vote: Tensor
-
-
-def lay_out(stratum: Tensor, cell: Tensor, bins: int, reduction: str, dtype: torch.dtype) -> Layout:
-    """Prepare codes in [0, bins), shaped [..., constraints, rows]. Rows coded -1 take no part.
-
-    "sum" adds up all pairs of cells in all strata, as the paper does. "mean" averages them, a pair
-    counting n_i * n_j / n_stratum, so a small cell has a small vote and the scale stays fixed.
-    """
-    known = (cell >= 0).to(dtype)
-    stratum, cell = stratum.clamp(min=0), cell.clamp(min=0)
-    cell_size = _totals(known, cell, bins).clamp(min=1)
-    in_cell = known / cell_size
-    mass = in_cell if reduction == "sum" else known
-    stratum_mass = _totals(mass, stratum, bins).clamp(min=1)
-    if reduction == "sum":
-        vote = mass * stratum_mass
-    else:
-        pairs = (known * (1 - cell_size / stratum_mass)).sum(-1, keepdim=True) / 2
-        # Any real pair counts at least 1/2; with none, rounding must not be magnified.
-        vote = known * (pairs > 0) / pairs.clamp(min=0.25)
-    return Layout(stratum, cell, bins, in_cell, mass / stratum_mass, vote)
-
-
-def mean_difference(logits: Tensor, layout: Layout) -> Tensor:
-    """Squared distance of mean logits. [..., rows, classes] -> [..., constraints]; O(rows)."""
-    values = logits.transpose(-1, -2).unsqueeze(-3)
-
-    def means(share: Tensor, codes: Tensor) -> Tensor:
-        return _totals(values * share.unsqueeze(-2), codes.unsqueeze(-2), layout.bins)
-
-    gap = means(layout.in_cell, layout.cell) - means(layout.in_stratum, layout.stratum)
-    return (gap.square().sum(-2) * layout.vote).sum(-1)
-
-
-def rbf_discrepancy(logits: Tensor, layout: Layout, gamma: float) -> Tensor:
-    """Biased MMD² under exp(-gamma * |u - v|²). [..., rows, classes] -> [..., constraints]."""
-    centred = logits - logits.mean(-2, keepdim=True).detach()
-    norms = centred.square().sum(-1, keepdim=True)
-    distances = (norms + norms.mT - 2 * centred @ centred.mT).clamp(min=0)
-    # The pair weights add up to 0, so the kernel's leading 1 can go. At a small gamma it would
-    # swamp the rest in float32.
-    kernel = torch.expm1(-gamma * distances)
-
-    def pair_weights(share: Tensor, codes: Tensor) -> Tensor:
-        together = codes.unsqueeze(-1) == codes.unsqueeze(-2)
-        return together * layout.vote.unsqueeze(-1) * share.unsqueeze(-2)
-
-    weights = pair_weights(layout.in_cell, layout.cell)
-    weights = weights - pair_weights(layout.in_stratum, layout.stratum)
-    return (weights * kernel.unsqueeze(-3)).sum((-1, -2))
+# From logits to the penalty, [batches, models], and its gradient.
+Measure = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
 def conditional_mmd(logits: Tensor, layout: Layout, kernel: str, gamma: float) -> Tensor:
-    """The penalty of each constraint. [..., rows, classes] -> [..., constraints]."""
-    if kernel == "rbf":
-        return rbf_discrepancy(logits, layout, gamma)
-    return mean_difference(logits, layout)
+    """The sum over constraints, as [batches, models]."""
+    measure = partial(rbf_discrepancy, gamma=gamma) if kernel == "rbf" else mean_difference
+    return _ClosedForm.apply(logits, partial(measure, layout=layout))
 
 
-def _totals(values: Tensor, codes: Tensor, bins: int) -> Tensor:
-    """For each row of the last axis, the sum over the rows that share its code."""
-    codes = codes.expand_as(values)
-    sums = values.new_zeros((*values.shape[:-1], bins)).scatter_add(-1, codes, values)
-    return sums.gather(-1, codes)
+def mean_difference(logits: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+    """The squared distance of mean logits, and its gradient. Linear in the rows."""
+    (batches, models, _, classes), constraints = logits.shape, layout.vote.shape[1]
+    shares = np.stack([layout.in_cell, layout.in_stratum, layout.vote]).reshape(3, -1)
+    in_cell, in_stratum, vote = send(shares, logits.device, logits.dtype).unbind()
+    # With cells as the last axis, each sum over them runs through adjacent memory.
+    values = logits.permute(1, 3, 0, 2).unsqueeze(3).expand(-1, -1, -1, constraints, -1)
+    cell, stratum = (
+        send(codes.ravel(), logits.device).expand(models, classes, -1)
+        for codes in (layout.cell, layout.stratum)
+    )
+    zeros = logits.new_zeros(stratum.shape)
+    means = zeros.scatter_add(2, cell, values.flatten(2)) * in_cell
+    gap = means - zeros.scatter_add(2, stratum, means * in_stratum).gather(2, stratum)
+    pull = gap * vote
+    value = (gap * pull).view(models, classes, batches, -1).sum((1, 3))
+    slope = (pull * (2 * in_cell)).gather(2, cell).view(values.shape).sum(3)
+    return value.T, slope.permute(2, 0, 3, 1)
+
+
+def rbf_discrepancy(logits: Tensor, layout: Layout, gamma: float) -> tuple[Tensor, Tensor]:
+    """Biased MMD² under exp(-gamma * |u - v|²), and its gradient. Memory is linear in the rows."""
+    batches, models, rows, classes = logits.shape
+    device, points = logits.device, logits.transpose(0, 1).flatten(1, 2)
+    value, slope = points.new_zeros(models, batches), points.new_zeros(points.shape)
+    most = _MOST_ON_CPU if device.type == "cpu" else _MOST_ELSEWHERE
+    for lot in tiles(layout, most // models):
+        row, cells = send(lot.rows, device), send(lot.cells, device)
+        vote, together, apart = send(lot.weights, device, logits.dtype).unsqueeze(2).unbind()
+        weights = together.where(cells[0].unsqueeze(2) == cells[1].unsqueeze(1), apart) * vote.mT
+        sides = points.index_select(1, row.flatten()).view(models, *row.shape, classes)
+        # Measured from one of a tile's own points, distances lose little to rounding.
+        sides = sides - sides[:, :1, :, :1]
+        left, right = sides.unbind(1)
+        left_norms, right_norms = (-gamma * sides.square().sum(-1, keepdim=True)).unbind(1)
+        exponent = (left @ right.mT).mul_(2 * gamma).add_(left_norms).add_(right_norms.mT)
+        # The weights add up to 0, so the kernel's leading 1 can go. At a small gamma it would
+        # swamp the rest in float32.
+        terms = exponent.clamp_(max=0).expm1_() * weights
+        value.index_add_(1, send(lot.batch, device), terms.sum((2, 3)))
+        terms = terms + weights
+        pull = terms @ right - terms.sum(3, keepdim=True) * left
+        slope.scatter_add_(1, row[0].view(1, -1, 1).expand(models, -1, classes), pull.flatten(1, 2))
+    return value.T, (4 * gamma * slope).view(models, batches, rows, classes).transpose(0, 1)
+
+
+class _ClosedForm(torch.autograd.Function):
+    """Keeps the gradient for the backward pass, rather than all that led to the value."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, measure: Measure) -> Tensor:
+        value, slope = measure(logits)
+        ctx.measure = measure
+        ctx.save_for_backward(logits, slope)
+        return value
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        logits, slope = ctx.saved_tensors
+        # Only for a second derivative.
+        if torch.is_grad_enabled():
+            slope = ctx.measure(logits)[1]
+        return gradients[0][..., None, None] * slope, None

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,8 +13,10 @@ from holdfast.causal.constraints import derive_constraints, why_unconstrained
 from holdfast.causal.declaration import GraphSource, declare
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL
 from holdfast.errors import HoldfastError, listing, one_of, suggestion, warn
+from holdfast.groups import Floats
 from holdfast.penalties.coding import batch_codes, cell_codes, refuse_identifier
-from holdfast.penalties.mmd import DEFAULT_GAMMA, KERNELS, REDUCTIONS, conditional_mmd, lay_out
+from holdfast.penalties.layout import REDUCTIONS, Layout, lay_out
+from holdfast.penalties.mmd import DEFAULT_GAMMA, KERNELS, conditional_mmd
 
 # Batches that may pass with nothing to compare before the user is told.
 _PATIENCE = 20
@@ -74,7 +77,7 @@ class CACMPenalty(nn.Module):
             )
         self._weights = _weights(weight, [constraint.attribute for constraint in self.constraints])
         self._batches = 0
-        self._compared = torch.zeros(len(self.constraints), dtype=torch.bool)
+        self._compared = np.zeros(len(self.constraints), dtype=bool)
 
     def forward(
         self, logits: Tensor, y: Any, attributes: Mapping[str, Any] | None = None, env: Any = None
@@ -87,13 +90,21 @@ class CACMPenalty(nn.Module):
         logits = logits.unsqueeze(-1) if logits.ndim == 1 else logits
         # Half precision cannot hold small differences of large sums.
         logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
-        rows = logits.shape[-2]
-        codes = {
-            name: batch_codes(values, name, rows, logits.device)
-            for name, values in self._columns(y, attributes, env).items()
-        }
-        if rows == 0:
+        *models, rows, classes = logits.shape
+        layout = self._lay_out(self._columns(y, attributes, env), rows)
+        if layout is None or not logits.numel():
             return logits.sum((-1, -2))
+        stacked = logits.reshape(1, -1, rows, classes)
+        with torch.autocast(logits.device.type, enabled=False):
+            return conditional_mmd(stacked, layout, self.kernel, self.gamma).view(models)
+
+    def extra_repr(self) -> str:
+        return "; ".join([*map(str, self.constraints), f"kernel={self.kernel}"])
+
+    def _lay_out(self, columns: Mapping[str, Any], rows: int) -> Layout | None:
+        codes = {name: batch_codes(values, name, rows) for name, values in columns.items()}
+        if rows == 0:
+            return None
         if self._batches == 0:
             for constraint in self.constraints:
                 refuse_identifier(codes[constraint.attribute], constraint.attribute)
@@ -102,15 +113,10 @@ class CACMPenalty(nn.Module):
             cell_codes(codes[c.attribute], [codes[name] for name in c.given if name in codes])
             for c in self.constraints
         ]
-        stratum, cell = (torch.stack(part) for part in zip(*pairs, strict=True))
-        with torch.autocast(logits.device.type, enabled=False):
-            layout = lay_out(stratum, cell, rows, self.reduction, logits.dtype)
-            self._watch((layout.in_cell != layout.in_stratum).any(-1))
-            penalties = conditional_mmd(logits, layout, self.kernel, self.gamma)
-            return (penalties * logits.new_tensor(self._weights)).sum(-1)
-
-    def extra_repr(self) -> str:
-        return "; ".join([*map(str, self.constraints), f"kernel={self.kernel}"])
+        both = np.array([pairs])
+        layout = lay_out(both[:, :, 0], both[:, :, 1], self.reduction)
+        self._watch(layout)
+        return layout.weighted(self._weights)
 
     def _columns(self, y: Any, attributes: Mapping[str, Any] | None, env: Any) -> dict[str, Any]:
         graph = self._graph
@@ -134,12 +140,12 @@ class CACMPenalty(nn.Module):
             )
         return {name: values for name, values in columns.items() if name in needed}
 
-    def _watch(self, compared: Tensor) -> None:
+    def _watch(self, layout: Layout) -> None:
         """Warn, once, of constraints that had no two cells in a stratum in the first batches."""
         if self._batches >= _PATIENCE:
             return
         self._batches += 1
-        self._compared |= compared.cpu()
+        self._compared |= layout.compared.any(axis=(0, 2))
         if self._batches == _PATIENCE and not self._compared.all():
             idle = [c for c, used in zip(self.constraints, self._compared, strict=True) if not used]
             warn(
@@ -149,7 +155,7 @@ class CACMPenalty(nn.Module):
             )
 
 
-def _weights(weight: float | Mapping[str, float], names: list[str]) -> list[float]:
+def _weights(weight: float | Mapping[str, float], names: list[str]) -> Floats:
     by_name = (
         {str(name): value for name, value in weight.items()}
         if isinstance(weight, Mapping)
@@ -164,4 +170,4 @@ def _weights(weight: float | Mapping[str, float], names: list[str]) -> list[floa
             raise HoldfastError(
                 f"The weight of {name!r} must be a number, and not negative: {value}."
             )
-    return [float(by_name.get(name, 1.0)) for name in names]
+    return np.array([by_name.get(name, 1.0) for name in names], dtype=float)
