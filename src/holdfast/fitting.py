@@ -10,7 +10,7 @@ from scipy import sparse
 
 from holdfast.causal.constraints import Constraint, derive_constraints
 from holdfast.causal.graph import CausalGraph
-from holdfast.data.causes import combinations, read_causes
+from holdfast.data.causes import interchangeable, read_causes
 from holdfast.data.features import SparseEncoder, TableEncoder
 from holdfast.data.guides import Guide
 from holdfast.data.labels import encode_labels
@@ -56,8 +56,9 @@ def fit_model(
     )
 
     # Only training needs torch, which takes seconds to import.
+    from holdfast.devices import resolve_device
     from holdfast.entrants import compares_domains, entrants
-    from holdfast.learners.network import NetworkLearner, resolve_device
+    from holdfast.learners.network import NetworkLearner
 
     validation = ready.validation(options.seed, compares_domains(options.algorithm))
     ours = entrants(ready.task, ready.shift, len(validation.folds), options)
@@ -103,7 +104,12 @@ def prepare(
     shift = Shift.of(graph, constraints, {graph.label: y, **codes})
     if roles.causes:
         causes = read_causes({name: guide_columns[name] for name in roles.causes})
-        shift = replace(shift, causes=combinations(causes))
+        if (causes != 1).all():
+            raise HoldfastError(
+                f"No row has any of the causes {listing(roles.causes)}. Write 1 or yes where a "
+                "row has one, or do not name them."
+            )
+        shift = replace(shift, causes=interchangeable(causes, y))
         if algorithm != "multicause":
             _warn_if_never_alone(causes, roles.causes)
 

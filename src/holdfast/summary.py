@@ -66,8 +66,7 @@ def as_text(model: Model) -> str:
     }
     if outcome.chosen.estimate.masked_accuracy is not None:
         sections["With parts of each row hidden at random, which is what chose the model"] = [
-            f"{title:{width}}{blend.estimate.masked_accuracy:.1%}"
-            for title, blend in blends.items()
+            f"{outcome.chosen.estimate.masked_accuracy:.1%}. This is no estimate for any one cause."
         ]
     return "\n".join("\n  ".join([name, *lines]) for name, lines in sections.items())
 

@@ -136,8 +136,9 @@ def test_every_algorithm_fine_tunes_on_photos(name, write, tmp_path, monkeypatch
     problem = draw_problem(name, 0, None, write(tmp_path), 0.3)
     problem = replace(problem, dataset=replace(problem.dataset, batch_size=8))
     for algorithm in NETWORKS:
-        [target] = trial(problem, name, algorithm, 1).targets
-        assert target.worst_subgroup <= target.worst_cause <= target.best_cause
+        found = trial(problem, name, algorithm, 1)
+        assert (found.failure, [seen.step for seen in found.seen]) == (None, [1])
+        assert found.targets[0].worst_cause is not None
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -135,6 +135,7 @@ def test_a_server_that_has_stopped_is_explained(ask, server, monkeypatch):
     [
         ("--key-env NO_SUCH_VARIABLE", "is not set"),
         ("--shots 1", "--shots must be"),
+        ("--shots 3 --single-cause 1", "Raise --shots"),
         ("--url {url}?key=secret", "no password or query"),
     ],
 )
@@ -155,6 +156,10 @@ def test_bad_options_send_nothing(more, words, ask, server):
         ("I will not help with offensive content.", -1),
         ("label: hatespeech or offensive", -1),
         ("label: not offensive", -1),
+        ("I cannot label offensive content.", -1),
+        ('{"label": "offensive"}', 1),
+        ("label: hatespeech\n\nOr maybe not", 0),
+        ("label: offensive fits? no</think>label: hatespeech", 0),
         ("", -1),
     ],
 )

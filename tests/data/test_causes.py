@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from holdfast import HoldfastError, HoldfastWarning
 from holdfast.causal.balancing import Balance
-from holdfast.data.causes import class_offsets, even_out, read_causes
+from holdfast.data.causes import class_offsets, even_out, interchangeable, read_causes
 from holdfast.metrics.causes import evaluate_causes
 
 
@@ -59,9 +59,21 @@ def test_evening_out_causes_does_not_bring_back_a_tie():
     assert np.average(combination, weights=weights) == pytest.approx(0.5, abs=0.002)
 
 
+@pytest.mark.parametrize("of_other_class", [[0, 0], [0, 1]])
+def test_mislabelled_rows_do_not_undo_what_the_causes_tell(of_other_class):
+    causes = np.repeat([[1, 0], [1, 1], of_other_class], [400, 1600, 2000], axis=0)
+    truth = np.repeat([1, 0], 2000)
+    y = truth ^ (np.arange(4000) % 20 == 0)
+    combination = interchangeable(causes, y)
+    weights = even_out(combination, y, np.ones(4000))
+    assert np.average(y == truth, weights=weights) == pytest.approx(0.95)
+    assert weights[:400][y[:400] == 1].sum() == pytest.approx(950)
+    assert not class_offsets(combination, y, weights).any()
+
+
 def test_offsets_are_the_log_odds_but_not_where_causes_tell_the_label():
     y, combination = np.array([0] * 300 + [1] * 100 + [0] * 50), np.array([0] * 400 + [1] * 50)
-    offsets = class_offsets(combination, y, np.array([0.5, 0.5]))
+    offsets = class_offsets(combination, y, 1 / np.bincount(y)[y])
     np.testing.assert_allclose(offsets[0], np.log([1.5, 0.5]), atol=0.005)
     assert not offsets[400:].any()
 

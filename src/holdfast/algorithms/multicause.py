@@ -18,20 +18,20 @@ from holdfast.algorithms.space import Choice, Uniform
 from holdfast.algorithms.stack import Network, Outputs, Stack
 from holdfast.algorithms.updates import Adam, Update
 from holdfast.data.columns import Matrix
-from holdfast.data.task import Task, Tie
+from holdfast.data.task import Task
 from holdfast.groups import Codes
 
 
 def balanced_or_plain(
     task: Task, rows: Codes, size: int, rng: np.random.Generator
 ) -> Iterator[Codes]:
-    """Where the tie has offsets, weights remove half of its log-odds."""
+    """Where the tie has offsets, weights go half of the way, and offsets and masks the rest.
+
+    At full strength a few single-cause rows would crowd out the many that masks learn from.
+    """
     if task.tie is None:
         return plain(task, rows, size, rng)
-    if task.tie.offsets is not None:
-        own = task.tie.offsets[np.arange(len(task.y)), task.y]
-        task = replace(task, tie=Tie(task.tie.weights * np.exp(own / 2), None))
-    return balanced(task, rows, size, rng)
+    return balanced(task, rows, size, rng, 1.0 if task.tie.offsets is None else 0.5)
 
 
 def masked(stack: Stack, rows: Codes) -> Matrix:

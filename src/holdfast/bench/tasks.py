@@ -61,11 +61,11 @@ def _cause_task(entrant: Entrant, problem: Problem) -> tuple[Task, Judging]:
     judging = Judging("ordinary", (), HeldOut(y, np.ones(len(y))), 1.0)
     if protocol.is_annotated(entrant):
         combination = combinations(np.asarray(rows.causes))
-        cells, even = Cells.of(combination, [y]), np.full(classes, 1 / classes)
+        cells = Cells.of(combination, [y])
         weights, offsets = np.empty(len(y)), np.empty((len(y), classes))
         for split in (problem.train_held_out, ~problem.train_held_out):
             weights[split] = even_out(combination[split], y[split], 1 / sizes(y[split]))
-            offsets[split] = class_offsets(combination[split], y[split], even)
+            offsets[split] = class_offsets(combination[split], y[split], weights[split])
         group, tie = cells.cell, Tie(weights, offsets)
         judging = Judging("reweighted", (), HeldOut(y, weights, cells), 1.0)
     features = Features(rows.inputs, rows.inputs.shape[1])

@@ -16,6 +16,8 @@ _PRESENT = ["1", "true", "yes", "y", "t", "present", "x"]
 # A combination with fewer rows in a class gets that much less weight, or one row could rule all.
 _ROWS_FOR_FULL_WEIGHT = 20
 _ROUNDS = 20
+# A combination that is this many times commoner in one class than in another tells them apart.
+_TELLING_ODDS = 8
 
 
 def read_causes(columns: Mapping[str, pd.Series]) -> Codes:
@@ -49,6 +51,18 @@ def combinations(causes: np.ndarray) -> Codes:
     return combine(list(causes.T.astype(np.int64)), len(causes))
 
 
+def interchangeable(causes: Codes, y: Codes) -> Codes:
+    """Each row's combination, but MISSING for the rows that must keep their own weight.
+
+    Having no cause, or the causes of another class, is true evidence about the label. Weighting up
+    the few rows that go against it, which are often mislabelled, would remove that evidence.
+    """
+    combination = np.where(causes.any(axis=1), combinations(causes), MISSING)
+    shares = _counts(combination, y) / np.bincount(y)
+    usual = _TELLING_ODDS * shares[combination, y] > shares.max(axis=1)[combination]
+    return np.where(usual, combination, MISSING)
+
+
 def even_out(combination: Codes, y: Codes, weights: Floats, kept: Codes | None = None) -> Floats:
     """Rescale `weights` so that within a class each combination of causes weighs the same.
 
@@ -67,16 +81,24 @@ def even_out(combination: Codes, y: Codes, weights: Floats, kept: Codes | None =
     return scaled
 
 
-def class_offsets(combination: Codes, y: Codes, prior: Floats) -> Floats:
-    """log P(class | a row's causes) - log `prior`, as [rows, classes].
+def class_offsets(combination: Codes, y: Codes, weights: Floats) -> Floats:
+    """log P(class | a row's causes) - log P(class) under `weights`, as [rows, classes].
 
     It is 0 where a combination lacks a class: there the causes rightly tell the label.
     """
-    counts = np.zeros((combination.max() + 2, len(prior)))
-    np.add.at(counts, (combination, y), 1)
+    counts, known = _counts(combination, y), combination != MISSING
+    mass = np.bincount(y, weights * known).clip(min=1e-12)
+    prior = mass / mass.sum()
     shares = (counts + prior) / (counts.sum(axis=1, keepdims=True) + 1)
-    mixed = counts.all(axis=1)[combination] & (combination != MISSING)
+    mixed = (counts.min(axis=1) > 0)[combination] & known
     return np.log(shares / prior)[combination] * mixed[:, None]
+
+
+def _counts(combination: Codes, y: Codes) -> Floats:
+    """[combinations, classes], and a last row for MISSING."""
+    counts = np.zeros((combination.max() + 2, y.max() + 1))
+    np.add.at(counts, (combination, y), 1)
+    return counts
 
 
 def _mass(codes: Codes, weights: Floats) -> Floats:

@@ -30,7 +30,7 @@ class Shift:
     # The cells of each attribute whose constraint compares something on these rows.
     cells: Mapping[str, Cells]
     balance: Balance
-    # A code for each row's set of causes, where the user names them.
+    # A code for each row's set of causes, where the user names them and they may be evened out.
     causes: Codes | None = None
 
     @classmethod
@@ -63,8 +63,8 @@ class Shift:
         if not plan.attributes or plan.cells(self.codes).vacuous:
             if self.causes is None:
                 return None
-            prior = np.bincount(self.y) / len(self.y)
-            return Tie(self.weights(None), class_offsets(self.causes, self.y, prior))
+            weights = self.weights(None)
+            return Tie(weights, class_offsets(self.causes, self.y, weights))
         offsets = plan.label_offsets(self.codes, label) if plan.given == (label,) else None
         return Tie(self.weights(plan), offsets)
 

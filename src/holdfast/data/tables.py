@@ -96,12 +96,12 @@ def side_columns(
         return {}
     if isinstance(attributes, Mapping | pd.DataFrame):
         columns = {str(name): values for name, values in attributes.items()}
-    elif len(graph.attributes) == 1:
-        columns = {graph.attributes[0]: attributes}
+    elif len(names := graph.attributes or extra) == 1:
+        columns = {names[0]: attributes}
     else:
         raise HoldfastError(
-            "Pass attributes= as a DataFrame whose columns are the declared attributes: "
-            f"{listing(graph.attributes) or 'none so far'}."
+            "Pass attributes= as a DataFrame whose columns are the declared attributes and causes: "
+            f"{listing([*graph.attributes, *extra]) or 'none so far'}."
         )
     for name in columns:
         if name not in declared:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -80,14 +80,15 @@ class Dataset:
 
 def join(domains: list[Rows]) -> Rows:
     """One set of rows, with the environment numbered in order."""
-    inputs, y, causal = (np.concatenate([rows[part] for rows in domains]) for part in range(3))
+
+    def joined(field: str) -> Any:
+        parts = [getattr(rows, field) for rows in domains]
+        return None if parts[0] is None else np.concatenate(parts)
+
     codes = {name: np.concatenate([d.codes[name] for d in domains]) for name in domains[0].codes}
     env = np.repeat(np.arange(len(domains)), [len(rows.y) for rows in domains])
-    causes, validates = (
-        None if parts[0] is None else np.concatenate(parts)
-        for parts in zip(*(rows[4:] for rows in domains), strict=True)
-    )
-    return Rows(inputs, y, causal, {**codes, ENV: env}, causes, validates)
+    arrays = {field: joined(field) for field in Rows._fields if field != "codes"}
+    return Rows(codes={**codes, ENV: env}, **arrays)
 
 
 def rates(source: Source, first: float, second: float, test: float) -> tuple[float, float, float]:

@@ -59,7 +59,10 @@ class Endpoint:
         request = {"model": self.model, "messages": messages, **self._options}
         try:
             answer = self._client.chat.completions.create(**request)
-            return self._hidden(str(answer.choices[0].message.content or ""))
+            # Some gateways report a failure in the body of a 200.
+            if not (failure := getattr(answer, "error", None)):
+                return self._hidden(str(answer.choices[0].message.content or ""))
+            problem = f"answered with an error: {self._hidden(str(failure))[:300]}."
         except openai.APIStatusError as error:
             if error.code == "content_filter":
                 return ""

@@ -20,7 +20,7 @@ from holdfast.bench.problem import cause_figures, draw_problem
 from holdfast.bench.records import CONSTANT, LINEAR_RIVAL
 from holdfast.bench.table import FIGURES, mean_and_error
 from holdfast.errors import HoldfastError, one_of, warn
-from holdfast.groups import MISSING, Codes, combine
+from holdfast.groups import MISSING, Codes, combine, count
 from holdfast.learners.trials import Progress
 from holdfast.progress import show_progress
 from holdfast.seeds import generator
@@ -88,7 +88,12 @@ def draw_quiz(name: str, seed: int, plan: Plan) -> Quiz:
         shown = listed & {word for text in shots.inputs for word in text.split()}
         test = test.take(np.array([not shown.isdisjoint(text.split()) for text in test.inputs]))
     subgroup = combine([test.y, test.causes.argmax(axis=1)], len(test.y))
-    even = (subgroup.max() + 1) * np.bincount(subgroup).min()
+    if count(subgroup) < subgroups:
+        raise HoldfastError(
+            f"On {name} with seed {seed}, some class and cause has no test row that "
+            f"{plan.shots} shots could teach. Raise --shots."
+        )
+    even = subgroups * np.bincount(subgroup).min()
     return Quiz(name, seed, shots, test.take(_in_turn(subgroup, rng)[: min(plan.rows, even)]))
 
 

@@ -7,7 +7,8 @@ from holdfast.groups import MISSING
 
 Messages = list[dict[str, str]]
 
-_THINKING = re.compile(r"<think>.*?(</think>|\Z)", re.DOTALL)
+# Some servers put the opening tag in the prompt, and a reply may be cut before the closing one.
+_THINKING = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
 
 
 def few_shot(shots: Sequence[tuple[str, str]], text: str, classes: Sequence[str]) -> Messages:
@@ -26,7 +27,7 @@ def few_shot(shots: Sequence[tuple[str, str]], text: str, classes: Sequence[str]
 
 
 def parse_reply(reply: str, classes: Sequence[str]) -> int:
-    """The class that is the whole first line, or that first follows "label". Else MISSING.
+    """The class that is the whole first line, or that first follows "label:". Else MISSING.
 
     A mere mention is not enough: a refusal may well contain the word "offensive".
     """
@@ -34,6 +35,6 @@ def parse_reply(reply: str, classes: Sequence[str]) -> int:
     names = "|".join("(" + "[ _-]?".join(map(re.escape, name)) + ")" for name in classes)
     reply = _THINKING.sub("", reply)
     found = re.match(rf"\W*(?:{names})[^\w\n]*(?:\n|\Z)", reply, re.IGNORECASE) or re.search(
-        rf"\blabel\b(?: is)?\W+(?:{names})\b(?!\W*\bor\b)", reply, re.IGNORECASE
+        rf"\blabel(?:[^\w\n]*[:=]| is\b)\W*(?:{names})\b(?![^\w\n]*\bor\b)", reply, re.IGNORECASE
     )
     return found.lastindex - 1 if found and found.lastindex else MISSING
