@@ -15,7 +15,7 @@ from holdfast import CACMPenalty
 
 GAMMA = 0.01
 
-_BATCHES, _ROUNDS, _SECONDS_A_TURN = 16, 30, 0.03
+_BATCHES, _ROUNDS, _SECONDS_A_TURN = 16, 100, 0.015
 
 
 class Shape(NamedTuple):

@@ -6,6 +6,8 @@ from torch import Tensor
 
 from holdfast.errors import HoldfastError, listing
 
+CPU = torch.device("cpu")
+
 
 def resolve_device(name: str) -> torch.device:
     spelling = name.strip().casefold()
@@ -20,9 +22,14 @@ def resolve_device(name: str) -> torch.device:
     return torch.device("cpu" if spelling == "auto" else spelling)
 
 
-def send(array: np.ndarray, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+def send(array: np.ndarray, device: torch.device) -> Tensor:
     """The array on the device, without waiting for a GPU. On the CPU they may share memory."""
-    tensor = torch.as_tensor(array, dtype=dtype)
-    if device.type == "cuda":
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor if device.type == "cpu" else tensor.to(device)
+    tensor = torch.from_numpy(array)
+    if device == CPU:
+        return tensor
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+def precision(tensor: Tensor) -> type:
+    """The NumPy type of a float32 or float64 tensor."""
+    return np.float32 if tensor.dtype == torch.float32 else np.float64

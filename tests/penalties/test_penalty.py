@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from samples import CEILING, tied_table
 
 from holdfast import CACMPenalty, HoldfastError, HoldfastWarning
+from holdfast.penalties import rbf, tiles
 
 kernels = pytest.mark.parametrize("kernel", ["mean", "rbf"])
 reductions = pytest.mark.parametrize("reduction", ["mean", "sum"])
@@ -55,6 +56,97 @@ def test_value_and_gradient_match_a_loop_over_pairs(kernel, reduction, rows, see
     theirs = theirs + 2.5 * naive(logits, angle, [env], kernel, reduction)
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(*(torch.autograd.grad(value, logits) for value in (ours, theirs)))
+
+
+@reductions
+@given(rows=st.integers(1, 60), seed=st.integers(0, 10**6), side=st.integers(1, 9))
+def test_strata_cut_into_tiles_give_the_same(reduction, rows, seed, side):
+    logits, y, color, angle, env = batch(rows, seed)
+    logits = torch.stack([logits, logits.flip(1) * 2])
+    penalty = CACMPenalty(
+        {"color": "causal", "angle": "independent"}, kernel="rbf", reduction=reduction
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tiles, "_FEW_PAIRS", 0)
+        patch.setattr(tiles, "_LONGEST_SIDE", side)
+        patch.setattr(rbf, "_MOST_ON_CPU", 400)
+        ours = penalty(logits, y, {"color": color, "angle": angle}, env=env)
+    pairs = ((color, [y, env]), (angle, [env]))
+    theirs = torch.stack([sum(naive(f, *pair, "rbf", reduction) for pair in pairs) for f in logits])
+    torch.testing.assert_close(ours, theirs)
+    scales = torch.tensor([1.0, -3.0]).double()
+    torch.testing.assert_close(*(torch.autograd.grad(v, logits, scales) for v in (ours, theirs)))
+
+
+@kernels
+@given(seed=st.integers(0, 10**6), values=st.sampled_from([3, 30, 2**62]))
+def test_codes_may_be_negative_scattered_or_blank(kernel, seed, values):
+    logits, *small = batch(30, seed)
+    rng = np.random.default_rng(seed)
+    y, color, angle, env = (torch.tensor(rng.integers(-1, values, 4))[codes] for codes in small)
+    known = torch.tensor(rng.random(30) < 0.8)
+    blanked = [
+        value if has else None for value, has in zip(map(str, color.tolist()), known, strict=True)
+    ]
+    penalty = CACMPenalty({"color": "causal", "angle": "causal"}, kernel=kernel)
+    expected = naive(logits[known], color[known], [y[known], env[known]], kernel, "mean")
+    expected = expected + naive(logits, angle, [y, env], kernel, "mean")
+    torch.testing.assert_close(
+        penalty(logits, y, {"color": blanked, "angle": angle}, env), expected
+    )
+
+
+@kernels
+def test_second_derivatives_are_right(kernel):
+    logits, y, color, angle, _ = batch(12)
+    penalty = CACMPenalty({"color": "causal", "angle": "independent"}, kernel=kernel)
+
+    def value(logits):
+        return penalty(logits, y, {"color": color, "angle": angle})
+
+    graphs = (False, True)
+    slopes = [torch.autograd.grad(value(logits), logits, create_graph=kept) for kept in graphs]
+    torch.testing.assert_close(*slopes)
+    assert torch.autograd.gradgradcheck(value, logits)
+
+
+@kernels
+def test_no_tensor_is_as_large_as_the_pairs_of_a_large_batch(kernel):
+    rows = 4000
+    logits, y, color, _, _ = batch(rows)
+    # One large stratum, and many small ones that must not be padded to its size.
+    y = torch.arange(rows).clamp(min=rows // 2) // 4
+    with torch.profiler.profile(profile_memory=True) as profile:
+        CACMPenalty({"color": "causal"}, kernel=kernel)(logits, y, {"color": color}).backward()
+    sizes = [event.self_cpu_memory_usage / 8 for event in profile.events()]
+    assert rows <= max(sizes) < rows**2 / 50
+
+
+@kernels
+def test_nothing_is_read_back_from_the_device(kernel):
+    """The meta device has no values, so reading one fails."""
+    logits, y, color, _, _ = batch(1000)
+    logits = logits.detach().float().to("meta").requires_grad_()
+    CACMPenalty({"color": "causal"}, kernel=kernel)(logits, y, {"color": color}).backward()
+    assert (logits.grad.shape, logits.grad.dtype) == (logits.shape, torch.float32)
+
+
+@kernels
+def test_a_compiled_step_gives_the_same_and_is_compiled_once(kernel):
+    penalty, graphs = CACMPenalty({"color": "causal"}, kernel=kernel), []
+
+    def loss(logits, y, color):
+        return logits.square().mean() + penalty(2 * logits, y, {"color": color})
+
+    torch.compiler.reset()
+    compiled = torch.compile(loss, backend=lambda graph, _: graphs.append(graph) or graph)
+    counts = []
+    for seed in range(4):
+        logits, y, color, _, _ = batch(seed=seed)
+        values = [step(logits, y, color % (seed + 2)) for step in (loss, compiled)]
+        torch.testing.assert_close(*(torch.autograd.grad(value, logits) for value in values))
+        counts.append(len(graphs))
+    assert counts[0] == counts[-1] > 0
 
 
 def test_two_cells_give_the_squared_distance_of_their_means():

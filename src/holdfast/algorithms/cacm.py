@@ -10,7 +10,8 @@ from holdfast.algorithms.objectives import Objective, mean_cross_entropy
 from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import GAMMA, PENALTIES, Choice
 from holdfast.algorithms.stack import Outputs, Stack
-from holdfast.penalties.layout import lay_out
+from holdfast.groups import MISSING
+from holdfast.penalties.layout import BLANK, lay_out
 from holdfast.penalties.mmd import DEFAULT_GAMMA, conditional_mmd
 
 
@@ -22,7 +23,8 @@ def penalised(stack: Stack, as_published: bool = False) -> Objective:
 def weighted_penalty(stack: Stack, as_published: bool = False) -> Objective:
     """As published, pairs of cells are summed, and the mean kernel averages over the logits."""
     # [2, constraints, all rows]: strata, then cells.
-    codes = np.array(stack.task.constraints).swapaxes(0, 1)
+    codes = np.array(stack.task.constraints).swapaxes(0, 1) + (BLANK - MISSING)
+    cells = int(codes.max()) + 1
     weight, kernel = stack.numbers("penalty"), stack.choice("kernel")
     reduction = "sum" if as_published else "mean"
     if as_published and kernel == "mean":
@@ -32,7 +34,7 @@ def weighted_penalty(stack: Stack, as_published: bool = False) -> Objective:
     def objective(outputs: Outputs) -> Tensor:
         stratum, cell = codes.take(outputs.drawn, axis=2).swapaxes(1, 2)
         logits = outputs.logits.unflatten(0, (len(cell), -1))
-        layout = lay_out(stratum, cell, reduction)
+        layout = lay_out(stratum, cell, cells, reduction)
         return weight * conditional_mmd(logits, layout, kernel, gamma).flatten()
 
     return objective

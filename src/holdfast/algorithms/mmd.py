@@ -13,19 +13,21 @@ from holdfast.algorithms.objectives import Objective, mean_cross_entropy
 from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import GAMMA, PENALTIES, Choice
 from holdfast.algorithms.stack import Outputs, Stack
-from holdfast.penalties.layout import lay_out
+from holdfast.groups import MISSING, Cells
+from holdfast.penalties.layout import BLANK, lay_out
 from holdfast.penalties.mmd import conditional_mmd
 
 
 def feature_discrepancy(stack: Stack, by_class: bool) -> Objective:
     assert stack.task.domain is not None
-    stratum = stack.task.y * by_class
-    cell = stratum * (stack.task.domain.max() + 1) + stack.task.domain
+    given = [stack.task.y] * by_class
+    stratum, cell = np.add(Cells.of(stack.task.domain, given), BLANK - MISSING)
+    cells = int(cell.max()) + 1
     weight, gamma = stack.numbers("penalty"), stack.shared("gamma")
 
     def objective(outputs: Outputs) -> Tensor:
         rows = outputs.drawn[:, None]
-        layout = lay_out(stratum[rows], cell[rows], "sum")
+        layout = lay_out(stratum[rows], cell[rows], cells, "sum")
         # In a stratum of k cells, each has a vote of k and is in k - 1 pairs.
         pairs = (layout.vote - 1).clip(min=0).sum(axis=-1, keepdims=True) / 2
         layout = layout._replace(vote=layout.vote / np.maximum(pairs, 1))

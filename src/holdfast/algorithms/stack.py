@@ -51,8 +51,8 @@ class Stack:
 
     def resident(self, values: np.ndarray) -> Tensor:
         """An array on the training device, to be indexed by a batch's rows."""
-        dtype = torch.float32 if values.dtype.kind == "f" else None
-        return send(values.copy(), self.device, dtype)
+        dtype = np.float32 if values.dtype.kind == "f" else None
+        return send(np.array(values, dtype=dtype, order="C"), self.device)
 
 
 class Outputs(NamedTuple):

@@ -10,6 +10,7 @@ from torch import Tensor
 from holdfast.data.values import factorize
 from holdfast.errors import HoldfastError
 from holdfast.groups import MISSING, Codes, count, renumber
+from holdfast.penalties.layout import BLANK
 
 # In fewer rows, a discrete attribute may well have no value twice.
 _ROWS_TO_CALL_CONTINUOUS = 16
@@ -25,26 +26,29 @@ class Coded(NamedTuple):
 
 
 def batch_codes(values: Any, name: str, rows: int) -> Coded:
-    if isinstance(values, Tensor):
-        values = (values.cpu().double() if values.is_floating_point() else values).numpy(force=True)
-    values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if not isinstance(values, Tensor):
+        values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    elif values.dtype.is_floating_point:
+        values = values.detach().cpu().double().numpy()
+    else:
+        values = (values if values.is_cpu else values.cpu()).numpy()
     if values.shape not in ((rows,), (rows, 1)):
         raise HoldfastError(
             f"{name!r} must have one value for each of the {rows} rows of the logits, but its "
             f"shape is {values.shape}."
         )
     values = values.ravel()
+    if values.dtype.kind in "biu" and rows:
+        codes = values.astype(np.int64, copy=False)
+        # Seen as unsigned, a negative code is large. argmax is the cheapest call that finds it.
+        if 0 <= (largest := codes.item(codes.view(np.uint64).argmax())) < rows:
+            return Coded(codes, largest + 1)
     if values.dtype.kind not in "biuf":
         column = pd.Series(values, name=name).infer_objects()
         if column.dtype != float:
             codes, found = factorize(column)
             return Coded(codes.clip(min=0), max(len(found), 1), codes == MISSING)
         values = column.to_numpy()
-    if values.dtype.kind != "f" and rows:
-        codes = values.astype(np.int64, copy=False)
-        # Seen as unsigned, a negative code is large.
-        if (largest := int(codes.view(np.uint64).max())) < rows:
-            return Coded(codes, largest + 1)
     distinct, codes = np.unique(values, return_inverse=True)
     blank = np.isnan(values)
     if len(distinct) > max((~blank).sum() / 2, _ROWS_TO_CALL_CONTINUOUS) and (
@@ -65,16 +69,16 @@ def refuse_identifier(column: Coded, name: str) -> None:
         )
 
 
-def cell_codes(attribute: Coded, given: Sequence[Coded]) -> tuple[Codes, Codes]:
-    """Each row's stratum and cell. Both are MISSING where any value is blank."""
+def cell_codes(attribute: Coded, given: Sequence[Coded]) -> tuple[Codes, Codes, int]:
+    """Each row's stratum and cell, from 1 or else BLANK, and a number that they are below."""
     rows = len(attribute.codes)
     stratum, span, _ = given[0] if given else Coded(np.zeros(rows, dtype=np.int64), 1)
     for column in given[1:]:
         stratum, span = stratum * column.span + column.codes, span * column.span
         if span > rows:
             stratum, span = renumber(stratum), rows
-    cell = stratum * attribute.span + attribute.codes
+    stratum, cell = stratum + 1, stratum * attribute.span + attribute.codes + 1
     for column in (attribute, *given):
         if column.blank is not None:
-            stratum, cell = (np.where(column.blank, MISSING, codes) for codes in (stratum, cell))
-    return stratum, cell
+            stratum, cell = (np.where(column.blank, BLANK, codes) for codes in (stratum, cell))
+    return stratum, cell, span * attribute.span + 1

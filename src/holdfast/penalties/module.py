@@ -59,7 +59,7 @@ class CACMPenalty(nn.Module):
         if gamma is not None and (self.kernel != "rbf" or not 0 < gamma < math.inf):
             raise HoldfastError(f"gamma={gamma} needs kernel='rbf', and must be above 0.")
         self.gamma = DEFAULT_GAMMA if gamma is None else gamma
-        self._env_is_optional = graph is None and env is None and not same_population
+        env_is_optional = graph is None and env is None and not same_population
         self._graph = declare(
             shifts,
             graph,
@@ -76,6 +76,8 @@ class CACMPenalty(nn.Module):
                 + (" ".join(reasons) or "Declare an attribute, or set same_population=True.")
             )
         self._weights = _weights(weight, [constraint.attribute for constraint in self.constraints])
+        self._needed = {name for c in self.constraints for name in (c.attribute, *c.given)}
+        self._required = self._needed - ({self._graph.env} if env_is_optional else set())
         self._batches = 0
         self._compared = np.zeros(len(self.constraints), dtype=bool)
 
@@ -87,19 +89,23 @@ class CACMPenalty(nn.Module):
         `y`, `env` and each attribute have one value for each row, as tensors on any device, arrays,
         Series or lists. A row with NaN or None takes no part in the constraints that need it.
         """
-        logits = logits.unsqueeze(-1) if logits.ndim == 1 else logits
-        # Half precision cannot hold small differences of large sums.
-        logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
-        *models, rows, classes = logits.shape
-        layout = self._lay_out(self._columns(y, attributes, env), rows)
-        if layout is None or not logits.numel():
-            return logits.sum((-1, -2))
-        stacked = logits.reshape(1, -1, rows, classes)
-        with torch.autocast(logits.device.type, enabled=False):
-            return conditional_mmd(stacked, layout, self.kernel, self.gamma).view(models)
+        # Shapes here depend on the batch's values, so a compiler would start anew at each step.
+        compiling = torch.compiler.is_compiling()
+        measure = torch.compiler.disable(self._measure) if compiling else self._measure
+        return measure(logits, self._columns(y, attributes, env))
 
     def extra_repr(self) -> str:
         return "; ".join([*map(str, self.constraints), f"kernel={self.kernel}"])
+
+    def _measure(self, logits: Tensor, columns: Mapping[str, Any]) -> Tensor:
+        logits = logits.unsqueeze(-1) if logits.ndim == 1 else logits
+        # Half precision cannot hold small differences of large sums.
+        if logits.dtype not in (torch.float32, torch.float64):
+            logits = logits.float()
+        layout = self._lay_out(columns, logits.shape[-2])
+        if layout is None or not logits.numel():
+            return logits.sum((-1, -2))
+        return conditional_mmd(logits, layout, self.kernel, self.gamma)
 
     def _lay_out(self, columns: Mapping[str, Any], rows: int) -> Layout | None:
         codes = {name: batch_codes(values, name, rows) for name, values in columns.items()}
@@ -109,14 +115,16 @@ class CACMPenalty(nn.Module):
             for constraint in self.constraints:
                 refuse_identifier(codes[constraint.attribute], constraint.attribute)
         # In the canonical graph, leaving out the environment changes nothing else.
-        pairs = [
+        coded = [
             cell_codes(codes[c.attribute], [codes[name] for name in c.given if name in codes])
             for c in self.constraints
         ]
-        both = np.array([pairs])
-        layout = lay_out(both[:, :, 0], both[:, :, 1], self.reduction)
+        strata, cells, bounds = zip(*coded, strict=True)
+        layout = lay_out(
+            np.array(strata), np.array(cells), max(bounds), self.reduction, self._weights
+        )
         self._watch(layout)
-        return layout.weighted(self._weights)
+        return layout
 
     def _columns(self, y: Any, attributes: Mapping[str, Any] | None, env: Any) -> dict[str, Any]:
         graph = self._graph
@@ -131,21 +139,19 @@ class CACMPenalty(nn.Module):
             if graph.env is None:
                 raise HoldfastError("Name the graph's environment node: CACMPenalty(env=...).")
             columns[graph.env] = env
-        needed = {name for c in self.constraints for name in (c.attribute, *c.given)}
-        absent = needed - set(columns) - ({graph.env} if self._env_is_optional else set())
-        if absent:
+        if absent := self._required.difference(columns):
             raise HoldfastError(
                 f"The constraints need {listing(sorted(absent))}. Pass each attribute in the dict, "
                 "and the environment as env=."
             )
-        return {name: values for name, values in columns.items() if name in needed}
+        return {name: values for name, values in columns.items() if name in self._needed}
 
     def _watch(self, layout: Layout) -> None:
         """Warn, once, of constraints that had no two cells in a stratum in the first batches."""
         if self._batches >= _PATIENCE:
             return
         self._batches += 1
-        self._compared |= layout.compared.any(axis=(0, 2))
+        self._compared |= layout.compared.any(axis=1)
         if self._batches == _PATIENCE and not self._compared.all():
             idle = [c for c, used in zip(self.constraints, self._compared, strict=True) if not used]
             warn(
@@ -170,4 +176,4 @@ def _weights(weight: float | Mapping[str, float], names: list[str]) -> Floats:
             raise HoldfastError(
                 f"The weight of {name!r} must be a number, and not negative: {value}."
             )
-    return np.array([by_name.get(name, 1.0) for name in names], dtype=float)
+    return np.array([[by_name.get(name, 1.0)] for name in names], dtype=float)

@@ -10,52 +10,62 @@ from holdfast.groups import Codes, Floats
 from holdfast.penalties.layout import Layout
 
 _LONGEST_SIDE = 256
+# Up to this many pairs, padding costs less than cutting strata up.
+_FEW_PAIRS = 2**15
 
 
-class Tiles(NamedTuple):
-    # [2, tiles, side]: the rows along each side, counted through all batches, and their cells.
-    rows: Codes
-    cells: Codes
-    # [tiles]: the batch.
-    batch: Codes
-    # [3, tiles, side], 0 for padding. A pair counts the first, for its left row, times the second
-    # or third, for its right row, as they share a cell or not.
+class Strips(NamedTuple):
+    """The rows of each stratum, cut into strips of one length. Arrays are [strips, length]."""
+
+    # Counted through all batches. Padding repeats a row of the stratum, with no weight.
+    row: Codes
+    cell: Codes
+    # [3, strips, length]: a row's vote, its part in its cell's mean, and in its stratum's centre.
     weights: Floats
+    # [strata]: how many strips each has.
+    across: Codes
+
+    def tiles(self, most_pairs: int) -> Iterator[Codes]:
+        """The two strips of each tile, in lots of [2, tiles]."""
+        lot = max(most_pairs // self.row.shape[1] ** 2, 1)
+        last_strips, last_tiles = self.across.cumsum(), (self.across**2).cumsum()
+        for start in range(0, last_tiles[-1], lot):
+            tile = np.arange(start, min(start + lot, last_tiles[-1]))
+            own = last_tiles.searchsorted(tile, side="right")
+            from_last = np.divmod(last_tiles[own] - 1 - tile, self.across[own])
+            yield last_strips[own] - 1 - np.array(from_last)
 
 
-def tiles(layout: Layout, most_pairs: int) -> Iterator[Tiles]:
-    """In lots of about `most_pairs` pairs. A stratum of one cell has none."""
-    _, constraints, rows = layout.cell.shape
-    cell = layout.cell.ravel()
-    entries = layout.compared.take(cell).nonzero()[0]
+def cut_strips(layout: Layout) -> Strips | None:
+    """A stratum of one cell has no strips. None if all are such."""
+    constraints, rows = layout.cell.shape[-2:]
+    cell = layout.run_on(layout.cell).ravel()
+    entries = layout.compared.ravel()[cell].nonzero()[0]
     if not len(entries):
-        return
-    stratum = layout.stratum.take(cell[entries])
+        return None
+    stratum = layout.run_on(layout.stratum).ravel()[cell[entries]]
     entries = entries[stratum.argsort(kind="stable")]
     sizes = np.bincount(stratum)
-    sizes = sizes[sizes > 0]
-    side, ends = _side(sizes), sizes.cumsum()
-    across = -(-sizes // side)
-    last_tiles = (across * across).cumsum()
-
-    vote, in_stratum = layout.vote * layout.in_cell, layout.in_stratum * layout.in_cell
-    by_cell = np.stack([vote, layout.in_cell - in_stratum, -in_stratum]).reshape(3, -1)
-    cell, batch = cell[entries], entries // (constraints * rows)
-    row = batch * rows + entries % rows
-    lot = max(most_pairs // side**2, 1)
-    for start in range(0, last_tiles[-1], lot):
-        number = np.arange(start, min(start + lot, last_tiles[-1]))
-        own = last_tiles.searchsorted(number, side="right")
-        corners = np.array(np.divmod(last_tiles[own] - 1 - number, across[own])) * side
-        places = (ends[own] - 1 - corners)[..., None] - np.arange(side)
-        first = (ends - sizes)[own, None]
-        real, places = places >= first, np.maximum(places, first)
-        cells, sides = cell[places], [0, 1, 1]
-        weights = by_cell[np.arange(3)[:, None, None], cells[sides]] * real[sides]
-        yield Tiles(row[places], cells, batch[places[0, :, 0]], weights)
+    sizes = sizes[sizes.nonzero()]
+    counted, ends = sizes.tolist(), sizes.cumsum()
+    length = _length(counted)
+    starts, across = ends - sizes, (sizes + (length - 1)) // length
+    if length < max(counted):
+        starts = (starts - (across.cumsum() - across) * length).repeat(across)
+        starts, ends = starts + length * np.arange(len(starts)), ends.repeat(across)
+    places, last = starts[:, None] + np.arange(length), ends[:, None] - 1
+    entries = entries[np.minimum(places, last)]
+    cell, in_cell = cell[entries], layout.in_cell
+    by_cell = np.array([layout.vote * in_cell, in_cell, layout.in_stratum * in_cell])
+    weights = by_cell.reshape(3, -1).take(cell, axis=1) * (places <= last)
+    row = entries if constraints == 1 else entries // (constraints * rows) * rows + entries % rows
+    return Strips(row, cell, weights, across)
 
 
-def _side(sizes: Codes) -> int:
+def _length(sizes: list[int]) -> int:
     """That of the largest stratum, or an even part of it if small strata would be all padding."""
-    largest, typical = int(sizes.max()), math.sqrt(sizes @ sizes / len(sizes))
-    return math.ceil(largest / math.ceil(largest / min(2 * typical, _LONGEST_SIDE)))
+    largest = max(sizes)
+    if len(sizes) * largest**2 <= _FEW_PAIRS:
+        return largest
+    longest = min(2 * math.hypot(*sizes) / math.sqrt(len(sizes)), _LONGEST_SIDE)
+    return math.ceil(largest / math.ceil(largest / longest))
