@@ -21,7 +21,7 @@ def adjusted(stack: Stack, strength: float = 1.0) -> Objective:
     offsets = strength * stack.resident(tie.offsets)
 
     def objective(outputs: Outputs) -> Tensor:
-        return mean_cross_entropy(outputs.logits + offsets[outputs.rows], outputs.y)
+        return mean_cross_entropy(outputs.logits + outputs.of_rows(offsets), outputs.y)
 
     return objective
 

@@ -53,7 +53,7 @@ def _adjusted_risk(stack: Stack) -> Objective:
     if tie is None or tie.offsets is None:
         return cross_entropy(stack)
     offsets, share = stack.resident(tie.offsets), stack.numbers("adjustment").view(-1, 1, 1)
-    return lambda out: mean_cross_entropy(out.logits + share * offsets[out.rows], out.y)
+    return lambda out: mean_cross_entropy(out.logits + share * out.of_rows(offsets), out.y)
 
 
 def _decoupling(stack: Stack) -> Objective:

@@ -45,4 +45,4 @@ class Partition:
         self._codes, self.count = stack.resident(codes), int(codes.max()) + 1
 
     def __call__(self, rows: Tensor) -> Parts:
-        return Parts.of(self._codes[rows], self.count)
+        return Parts.of(self._codes.take(rows), self.count)

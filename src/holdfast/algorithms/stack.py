@@ -70,6 +70,10 @@ class Outputs(NamedTuple):
     drawn: Codes
     local: Tensor | None = None
 
+    def of_rows(self, values: Tensor) -> Tensor:
+        """[all rows, width] -> [trials, rows, width]."""
+        return nn.functional.embedding(self.rows, values)
+
 
 class Pass(NamedTuple):
     """What a network makes of a batch. Tensors are [trials, rows, ...]."""

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from holdfast.algorithms.stack import Network, Stack
 
@@ -12,27 +14,46 @@ from holdfast.algorithms.stack import Network, Stack
 Update = Callable[[int, Callable[[], Tensor]], None]
 
 _WARM_UP = 0.05
+_OPTIONS: dict[str, Any] = {
+    "fused": True,
+    "eps": 1e-8,
+    "weight_decay": 0.0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 class Adam:
-    """Adam on the summed losses, at the stack's rate for each step. Trials share no weights."""
+    """Adam on the summed losses, at the stack's rate for each step. Trials share no weights.
+
+    This is torch's fused kernel without its Optimizer class, which takes longer than the kernel
+    at these sizes, and seconds to import.
+    """
 
     def __init__(
         self, stack: Stack, network: Network, beta1: float = 0.9, rate_factor: float = 1.0
     ) -> None:
         self._stack, self._rate = stack, stack.learning_rate * rate_factor
-        betas = (beta1, 0.999 if stack.stock else 0.99)
-        self._optimiser = torch.optim.Adam(network.parameters(), betas=betas, fused=True)
+        self._betas: dict[str, Any] = {"beta1": beta1, "beta2": 0.999 if stack.stock else 0.99}
+        self._states = [
+            (weight, torch.zeros_like(weight), torch.zeros_like(weight), weight.new_zeros(()))
+            for weight in network.parameters()
+        ]
 
     def measure(self, losses: Tensor) -> None:
-        self._optimiser.zero_grad()
+        for weight, *_ in self._states:
+            weight.grad = None
         losses.sum().backward()
 
+    @torch.no_grad()
     def move(self, step: int) -> None:
         progress = (step - 0.5) / self._stack.steps
         share = min(progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
-        self._optimiser.param_groups[0]["lr"] = self._rate * (1 if self._stack.stock else share)
-        self._optimiser.step()
+        rate = self._rate * (1 if self._stack.stock else share)
+        used = (state for state in self._states if state[0].grad is not None)
+        weights, means, squares, counts = map(list, zip(*used, strict=True))
+        slopes = [weight.grad for weight in weights]
+        adam(weights, slopes, means, squares, [], counts, lr=rate, **self._betas, **_OPTIONS)
 
     def __call__(self, step: int, losses: Callable[[], Tensor]) -> None:
         self.measure(losses())

@@ -9,6 +9,7 @@ from torch import Tensor
 from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.stack import Network, Outputs, Setting, Stack
 from holdfast.data.task import Task
+from holdfast.devices import send
 from holdfast.learners.trials import Architecture, Fold
 
 
@@ -43,14 +44,15 @@ def train(
     checkpoints = {max(round(share * shape.steps), 1) for share in shares}
 
     def losses() -> Tensor:
-        trial_rows = stack.resident(rows.repeat(len(stack.settings) // len(streams), axis=0))
+        trial_rows = send(rows.repeat(len(stack.settings) // len(streams), axis=0), stack.device)
         features, logits, local = network(rows, inputs)
-        return objective(Outputs(logits, y[trial_rows], trial_rows, features, step, rows, local))
+        labels = y.take(trial_rows)
+        return objective(Outputs(logits, labels, trial_rows, features, step, rows, local))
 
     for step in range(1, shape.steps + 1):
         if not advance():
             return
-        rows = np.stack([next(stream) for stream in streams])
+        rows = np.array([next(stream) for stream in streams])
         inputs = None if algorithm.inputs is None else algorithm.inputs(stack, rows)
         update(step, losses)
         if step in checkpoints:

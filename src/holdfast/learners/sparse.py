@@ -6,6 +6,8 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from holdfast.devices import send
+
 
 def sparse_product(matrix: sparse.csr_array, weight: Tensor) -> Tensor:
     # On the CPU, SciPy's product halves the time of a fit on text.
@@ -15,10 +17,9 @@ def sparse_product(matrix: sparse.csr_array, weight: Tensor) -> Tensor:
 
 def bag_product(matrix: sparse.csr_array, weight: Tensor) -> Tensor:
     indices, starts = (
-        torch.as_tensor(part, dtype=torch.int64, device=weight.device)
-        for part in (matrix.indices, matrix.indptr[:-1])
+        send(part.astype("int64"), weight.device) for part in (matrix.indices, matrix.indptr[:-1])
     )
-    values = torch.as_tensor(matrix.data, device=weight.device)
+    values = send(matrix.data, weight.device)
     return torch.nn.functional.embedding_bag(
         indices, weight, starts, mode="sum", per_sample_weights=values
     )

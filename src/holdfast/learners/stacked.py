@@ -10,15 +10,20 @@ from torch import Tensor, nn
 
 from holdfast.algorithms.stack import Network, Pass
 from holdfast.data.columns import Matrix
+from holdfast.devices import send
 from holdfast.groups import Codes
 from holdfast.learners.predictor import Predictor
 from holdfast.learners.sparse import sparse_product
+
+_ROWS_FOR_ENERGY = 65_536
 
 
 class StackedNetwork(Network):
     """The settings of a fold share its batch and its initial weights.
 
     So their first layers are one product, and their differences are due to the setting alone.
+    Activations are [trials, units, rows]. Then no layer needs a copy, and a product with few
+    classes or settings is several times quicker than with the rows first.
     """
 
     def __init__(
@@ -41,11 +46,13 @@ class StackedNetwork(Network):
         self.bounded = bounded
         self.folds, self.settings = decay.shape
         self.device = decay.device
-        is_sparse = sparse.issparse(features)
-        self.features = features if is_sparse else torch.as_tensor(features, device=self.device)
-        row_energy = (
-            np.linalg.norm(features.data if is_sparse else features) ** 2 / features.shape[0]
+        self._is_sparse = sparse.issparse(features)
+        self.features = (
+            features if self._is_sparse else torch.as_tensor(features, device=self.device)
         )
+        sample = features[:: 1 + features.shape[0] // _ROWS_FOR_ENERGY]
+        values = sample.data if self._is_sparse else sample
+        row_energy = np.linalg.norm(values) ** 2 / sample.shape[0]
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         for layer, (inputs, outputs) in enumerate(pairwise([features.shape[1], *widths])):
             # A hidden unit starts with a variance near 1/2, however large or sparse its input.
@@ -55,52 +62,59 @@ class StackedNetwork(Network):
             spread = (3 / energy) ** 0.5 if embedded and not layer else spread
             drawn = np.stack([rng.uniform(-1, 1, (inputs + 1, outputs)) for rng in fold_rngs])
             start = torch.tensor(drawn * spread, dtype=torch.float32, device=self.device)
-            start = start.unsqueeze(1).repeat(1, self.settings, 1, 1)
-            weight, strength = start[:, :, 1:], decay[:, :, None, None]
-            if layer == 0:
-                weight, strength = weight.transpose(1, 2), strength.transpose(1, 2)
-            weight = weight.clone(memory_format=torch.contiguous_format)
-            self.weights.append(decaying(nn.Parameter(weight), strength))
-            self.biases.append(nn.Parameter(start[:, :, :1].clone()))
+            start = start.mT.unsqueeze(1).expand(-1, self.settings, -1, -1)
+            strength = decay[:, :, None, None].expand(-1, -1, outputs, 1)
+            # Settings join the folds, but in the first layer the outputs.
+            axis, parts = 0 if layer else 1, (start[..., 1:], start[..., :1], strength)
+            weight, bias, strength = (part.flatten(axis, axis + 1) for part in parts)
+            if self._is_sparse and not layer:
+                # Broadcasting over a short last axis would cost more than the optimiser's step.
+                weight, strength = weight.mT, strength.expand_as(weight).mT
+            self.weights.append(decaying(_parameter(weight), strength.contiguous()))
+            self.biases.append(_parameter(bias))
+        self._layers = list(zip(self.weights, self.biases, strict=True))
 
     def forward(self, rows: Codes, inputs: Matrix | None = None) -> Pass:
-        values = self._first_layer(rows, inputs).unflatten(2, (self.settings, -1)).transpose(1, 2)
-        features = values = (self.biases[0] + values).flatten(0, 1)
-        for weight, bias in list(zip(self.weights, self.biases, strict=True))[1:]:
-            squash = self.bounded and weight is self.weights[-1]
-            features = values.tanh() if squash else values.relu()
-            values = torch.baddbmm(bias.flatten(0, 1), features, weight.flatten(0, 1))
-        return Pass(features, values)
+        features = values = self._first_layer(rows, inputs)
+        by_trial = (self.folds * self.settings, -1, rows.shape[1])
+        for weight, bias in self._layers[1:]:
+            squash = self.bounded and weight is self._layers[-1][0]
+            features = values.tanh_() if squash else values.relu_()
+            values = torch.baddbmm(bias, weight, features.view(by_trial))
+        return Pass(features.view(by_trial).mT, values.view(by_trial).mT)
 
     def by_trial(self, tensors: Sequence[Tensor]) -> list[Tensor]:
-        return [tensors[0].transpose(1, 2), *tensors[1:]]
+        first, *later = tensors
+        first = (first.mT if self._is_sparse else first).unflatten(1, (self.settings, -1))
+        return [first, *(t.view(self.folds, self.settings, -1, t.shape[-1]) for t in later)]
 
     def set_head(self, weight: Tensor, bias: Tensor) -> None:
-        for parameter, value in ((self.weights[-1], weight), (self.biases[-1], bias)):
-            parameter.data.copy_(value.view_as(parameter))
+        self.weights[-1].data.copy_(weight.mT)
+        self.biases[-1].data.copy_(bias.unsqueeze(-1))
 
     def predictor(self, fold: int, setting: int, columns: Codes) -> Predictor:
-        first, *later = self.weights
-        weights = [first[fold, :, setting], *(weight[fold, setting] for weight in later)]
-        biases = [bias[fold, setting, 0] for bias in self.biases]
-        return Predictor(columns, _arrays(weights), _arrays(biases), self.bounded)
+        parts = self.by_trial([parameter.detach() for parameter in self.parameters()])
+        arrays = [part[fold, setting].mT.cpu().numpy().copy() for part in parts]
+        weights, biases = arrays[: len(self._layers)], arrays[len(self._layers) :]
+        return Predictor(columns, tuple(weights), tuple(bias[0] for bias in biases), self.bounded)
 
     def _first_layer(self, rows: Codes, inputs: Matrix | None) -> Tensor:
-        weight = self.weights[0].flatten(2)
-        if isinstance(self.features, Tensor):
+        """[folds, settings * outputs, rows]."""
+        weight, bias = self._layers[0]
+        if not self._is_sparse:
             if inputs is None:
-                positions = torch.as_tensor(rows.ravel(), device=self.device)
-                dense = self.features.index_select(0, positions)
+                dense = self.features.index_select(0, send(rows.ravel(), self.device))
             else:
-                dense = torch.as_tensor(inputs, device=self.device)
-            return torch.bmm(dense.unflatten(0, rows.shape), weight)
+                dense = send(inputs, self.device)
+            return torch.baddbmm(bias, weight, dense.view(*rows.shape, -1).mT)
         # Each fold reads its own block of one tall weight matrix.
         batch = self.features[rows.ravel()] if inputs is None else inputs
         block_starts = np.arange(self.folds) * batch.shape[1]
         shift = np.repeat(block_starts, np.diff(batch.indptr[:: rows.shape[1]]))
         shape = (rows.size, self.folds * batch.shape[1])
         blocks = sparse.csr_array((batch.data, batch.indices + shift, batch.indptr), shape=shape)
-        return sparse_product(blocks, weight.flatten(0, 1)).unflatten(0, rows.shape)
+        product = sparse_product(blocks, weight.flatten(0, 1)).unflatten(0, rows.shape)
+        return product.mT.contiguous() + bias
 
 
 def decaying(parameter: nn.Parameter, strength: Tensor) -> nn.Parameter:
@@ -111,12 +125,9 @@ def decaying(parameter: nn.Parameter, strength: Tensor) -> nn.Parameter:
         parameter.grad.addcmul_(parameter.detach(), strength)
 
     if strength.any():
-        if strength.numel() > 1:
-            # Broadcasting over a short last axis would cost more than the whole optimiser step.
-            strength = strength.expand_as(parameter).contiguous()
         parameter.register_post_accumulate_grad_hook(add_decay)
     return parameter
 
 
-def _arrays(tensors: list[Tensor]) -> tuple[np.ndarray, ...]:
-    return tuple(tensor.detach().cpu().numpy().copy() for tensor in tensors)
+def _parameter(start: Tensor) -> nn.Parameter:
+    return nn.Parameter(start.clone(memory_format=torch.contiguous_format))
