@@ -1,8 +1,9 @@
 """From a table, its labels and a graph to a trained model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from holdfast.data.tables import Table
 from holdfast.data.task import Task
 from holdfast.errors import HoldfastError, listing, suggestion, warn
 from holdfast.groups import Codes
+from holdfast.learners.trials import Result
 from holdfast.model import Model
 from holdfast.options import Options
 from holdfast.progress import show_progress
@@ -63,10 +65,14 @@ def fit_model(
     validation = ready.validation(options.seed, compares_domains(options.algorithm))
     ours = entrants(ready.task, ready.shift, len(validation.folds), options)
     device = resolve_device(options.device)
-    with show_progress(options.verbose) as progress:
-        learner = NetworkLearner(options.seed, device, progress)
-        budget = options.trials, options.steps
-        outcome = search(ready.task, validation, learner, options.algorithm, *budget, ours)
+
+    def train(title: str, *work: Any) -> Iterator[Result]:
+        with show_progress(options.verbose, title) as progress:
+            yield from NetworkLearner(options.seed, device, progress)(*work)
+
+    pilot, learner = partial(train, "Screening"), partial(train, "Training")
+    budget = options.trials, options.steps
+    outcome = search(ready.task, validation, learner, options.algorithm, *budget, ours, pilot)
     vacuous = [c.attribute for c in ready.constraints if c.attribute not in ready.shift.cells]
     return Model(
         graph,

@@ -1,5 +1,6 @@
 """CACM: cross-entropy plus the penalty of every constraint, times the setting `penalty`."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -29,13 +30,16 @@ def weighted_penalty(stack: Stack, as_published: bool = False) -> Objective:
     reduction = "sum" if as_published else "mean"
     if as_published and kernel == "mean":
         weight = weight / stack.task.classes
-    gamma = float(stack.settings[0].get("gamma", DEFAULT_GAMMA))
+    # Scaling the logits gives each trial a gamma of its own.
+    gammas = np.array([setting.get("gamma", DEFAULT_GAMMA) for setting in stack.settings], float)
+    stretch = stack.resident(gammas[:, None, None] ** 0.5)
 
     def objective(outputs: Outputs) -> Tensor:
         stratum, cell = codes.take(outputs.drawn, axis=2).swapaxes(1, 2)
-        logits = outputs.logits.unflatten(0, (len(cell), -1))
+        logits = outputs.logits * stretch if kernel == "rbf" else outputs.logits
+        logits = logits.unflatten(0, (len(cell), -1))
         layout = lay_out(stratum, cell, cells, reduction)
-        return weight * conditional_mmd(logits, layout, kernel, gamma).flatten()
+        return weight * conditional_mmd(logits, layout, kernel, 1.0).flatten()
 
     return objective
 
@@ -45,5 +49,5 @@ BALANCED_CACM = Algorithm(batches=balanced, objective=penalised)
 # For sweeps: the paper's scale and search space, with the weight of DoWhy's example as the default.
 PUBLISHED_CACM = Algorithm(
     objective=partial(penalised, as_published=True),
-    space={"penalty": Choice(100.0, PENALTIES), "gamma": GAMMA},
+    space={"penalty": Choice(100.0, PENALTIES), "gamma": replace(GAMMA, shared=False)},
 )

@@ -1,11 +1,9 @@
 """The network learner: it gathers candidates into stacks, and trains those side by side."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,19 +12,20 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from holdfast.algorithms import ALGORITHMS
+from holdfast.algorithms.recipe import Algorithm
 from holdfast.data.columns import Matrix
 from holdfast.data.features import Features
 from holdfast.data.masking import PartMasks
 from holdfast.data.task import Task
+from holdfast.devices import CPU
 from holdfast.groups import Codes, Floats
 from holdfast.learners.loop import new_stack, train
 from holdfast.learners.predictor import Predictor
 from holdfast.learners.stacked import StackedNetwork
+from holdfast.learners.stacks import gather
 from holdfast.learners.trials import Architecture, Candidate, Fold, Progress, Result
 from holdfast.seeds import generator
 
-# Bounds the memory of a stack: Adam holds four floats for each weight.
-_MOST_WEIGHTS = 4_000_000
 # An MLP on a whole vocabulary is slow and no better; it reads the heaviest sparse columns.
 _MOST_SPARSE_INPUTS = 1024
 # Past this, threads mostly wait for the interpreter.
@@ -45,6 +44,7 @@ class NetworkLearner:
     seed: int
     device: torch.device
     progress: Progress = lambda share: None
+    recipes: Mapping[str, Algorithm] = field(default_factory=ALGORITHMS.copy)
 
     def __call__(
         self, task: Task, candidates: Sequence[Candidate], folds: Sequence[Fold]
@@ -55,7 +55,11 @@ class NetworkLearner:
         operation, and the weights do not depend on the number of cores.
         """
         inputs = {shape: _inputs(task, shape) for shape in {c.architecture for c in candidates}}
-        stacks = _stacks(candidates, inputs, task.classes, len(folds))
+        matrices, on_cpu = (
+            {shape: read.matrix for shape, read in inputs.items()},
+            self.device == CPU,
+        )
+        stacks = gather(candidates, self.recipes, matrices, task.classes, len(folds), on_cpu)
         step_share = 1 / sum(stack[0].architecture.steps for stack in stacks)
         stop = threading.Event()
 
@@ -87,7 +91,7 @@ class NetworkLearner:
         folds: Sequence[Fold],
         advance: Callable[[], bool],
     ) -> list[Result]:
-        algorithm, shape = ALGORITHMS[candidates[0].algorithm], candidates[0].architecture
+        algorithm, shape = self.recipes[candidates[0].algorithm], candidates[0].architecture
         settings = [candidate.setting for _ in folds for candidate in candidates]
         rngs = [
             generator(self.seed, candidates[0].algorithm, shape.name, number)
@@ -107,30 +111,6 @@ class NetworkLearner:
                 )
                 results.append(_result(task, folds, candidate, step, predictors))
         return results
-
-
-def _stacks(
-    candidates: Sequence[Candidate], inputs: Mapping[Architecture, Inputs], classes: int, folds: int
-) -> list[list[Candidate]]:
-    """Candidates that can train together, the slowest stacks first so that workers end together."""
-    alike = defaultdict(list)
-    for candidate in candidates:
-        space = ALGORITHMS[candidate.algorithm].space
-        shared = sorted(
-            (name, value)
-            for name, value in candidate.setting.items()
-            if isinstance(value, str) or (name in space and space[name].shared)
-        )
-        alike[candidate.algorithm, candidate.architecture, tuple(shared)].append(candidate)
-    stacks = []
-    for (_, shape, _), members in alike.items():
-        widths = [len(inputs[shape].columns), *shape.hidden, classes]
-        weights = sum(before * after for before, after in pairwise(widths))
-        size = max(_MOST_WEIGHTS // (folds * weights), 1)
-        for start in range(0, len(members), size):
-            stack = members[start : start + size]
-            stacks.append((len(stack) * weights * shape.steps, stack))
-    return [stack for _, stack in sorted(stacks, key=lambda entry: -entry[0])]
 
 
 def _inputs(task: Task, shape: Architecture) -> Inputs:

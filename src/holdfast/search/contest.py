@@ -67,7 +67,7 @@ class Contest:
         """
         self.entrants = entrants
         self._validation, self._prior = validation, prior
-        self._shortlist, self._ordinary, self._masked = shortlist, ordinary, masked
+        self.shortlist, self._ordinary, self._masked = shortlist, ordinary, masked
         y = validation.held_out.y
         self._held_out = HeldOut(y, np.ones(len(y))) if ordinary else validation.held_out
         self._criterion = Criterion(self._held_out, prior, np.arange(len(y)))
@@ -75,6 +75,12 @@ class Contest:
         self._shifted: list[Floats] = []
         self._hidden: list[Floats] = []
         self._leaders: dict[Rating, Result] = {}
+        self._ratings: dict[Rating, Candidate] = {}
+
+    def on(self, validation: Validation) -> "Contest":
+        """A new contest with the same entrants and rules."""
+        rules = {"ordinary": self._ordinary, "masked": self._masked}
+        return Contest(self.entrants, validation, self._prior, shortlist=self.shortlist, **rules)
 
     def offer(self, result: Result) -> None:
         if result.candidate not in self.entrants:
@@ -83,11 +89,16 @@ class Contest:
         if result.masked_logits is not None:
             self._hidden.append(result.masked_logits)
             logits = result.masked_logits if self._masked else logits
-        self._leaders[rate(self._criterion, logits, len(self._judged))] = result
+        rating = rate(self._criterion, logits, len(self._judged))
+        self._leaders[rating], self._ratings[rating] = result, result.candidate
         self._judged.append(logits)
         self._shifted.append(result.shifted_logits)
-        if len(self._leaders) > self._shortlist:
+        if len(self._leaders) > self.shortlist:
             del self._leaders[max(self._leaders)]
+
+    def ranking(self) -> list[Candidate]:
+        """The entrants so far, each at its best checkpoint, the best first."""
+        return list(dict.fromkeys(self._ratings[rating] for rating in sorted(self._ratings)))
 
     def winner(self) -> Blend | None:
         if not self._leaders:
@@ -113,7 +124,7 @@ class Contest:
             scored = part == number
             criterion = Criterion(self._held_out, self._prior, np.flatnonzero(~scored))
             ratings = sorted(rate(criterion, logits, n) for n, logits in enumerate(self._judged))
-            picks, tilt = choose(criterion, self._judged, ratings[: self._shortlist])
+            picks, tilt = choose(criterion, self._judged, ratings[: self.shortlist])
             for right, view in zip(correct, views, strict=True):
                 evidence = sum(
                     pick.share * pick.scale * (view[pick.position][scored] - self._prior)

@@ -9,6 +9,7 @@ from holdfast.errors import HoldfastError, listing, warn
 from holdfast.learners.trials import Candidate, Learner
 from holdfast.search.candidates import FAMILIES, LINEAR, candidates
 from holdfast.search.contest import Blend, Contest
+from holdfast.search.pilot import survivors
 from holdfast.search.selection import SHORTLIST
 from holdfast.search.validation import Method, Validation
 
@@ -33,8 +34,9 @@ def search(
     trials: int | None = None,
     steps: int | None = None,
     entrants: list[Candidate] | None = None,
+    pilot: Learner | None = None,
 ) -> Outcome:
-    """`entrants` take the place of the family's fixed list."""
+    """`entrants` take the place of the family's fixed list. A `pilot` may drop some early."""
     folds = len(validation.folds)
     ours = (entrants or candidates(task, FAMILIES[family], folds, steps))[:trials]
     plain = candidates(task, ["erm"], folds, steps)
@@ -53,8 +55,11 @@ def search(
     if family != "erm":
         contests["chosen"] = Contest(ours, validation, prior, shortlist=SHORTLIST, masked=True)
 
+    trained = list(dict.fromkeys([*ours, *plain, *linear]))
+    if pilot is not None:
+        trained = survivors(task, validation, trained, list(contests.values()), pilot)
     diverged = set()
-    for result in learner(task, list(dict.fromkeys([*ours, *plain, *linear])), validation.folds):
+    for result in learner(task, trained, validation.folds):
         if not result.is_finite:
             diverged.add(str(result.candidate))
             continue

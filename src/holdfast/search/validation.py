@@ -1,6 +1,6 @@
 """How held-out training rows stand in for the target domain, as the graph dictates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -49,6 +49,11 @@ class Validation:
     # The share of the balanced distribution that lies in cells with data.
     coverage: float
     effective_rows: float
+
+    def first_fold(self) -> "Validation":
+        rows = np.arange(len(self.folds[0].held_out))
+        held_out, part = self.held_out.take(rows), self.part[rows]
+        return replace(self, folds=self.folds[:1], held_out=held_out, part=part)
 
 
 class Judging(NamedTuple):

@@ -1,0 +1,131 @@
+"""The same 16 CACM settings on census, through DoWhy with Lightning and through holdfast."""
+
+import logging
+import time
+import warnings
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import peer
+import torch
+from torch import nn
+from torch.utils.data import TensorDataset
+
+from holdfast import InvariantClassifier
+from holdfast.algorithms.batches import even_domains
+from holdfast.algorithms.cacm import PUBLISHED_CACM
+from holdfast.causal.declaration import declare
+from holdfast.data.features import Features
+from holdfast.data.roles import Roles
+from holdfast.data.task import Task
+from holdfast.devices import resolve_device
+from holdfast.fitting import prepare
+from holdfast.learners.network import NetworkLearner
+from holdfast.learners.trials import Architecture, Candidate, Fold
+
+SETTINGS = list(product((0.1, 1.0, 10.0, 100.0), (1.0, 0.1, 1e-2, 1e-4)))
+WIDTH, STEPS, ROWS_A_SITE, RATE, HELD_OUT = 64, 1000, 128, 1e-3, 0.2
+
+_ROUNDS = 4
+_SHIFTS = {"sex": "selected"}
+
+
+def encoded(table: pd.DataFrame) -> tuple[Task, np.ndarray]:
+    """What both sides train on: standardised numbers and one-hot categories, and each row's sex."""
+    graph = declare(_SHIFTS, None, label="income", env="site")
+    guides = {name: table[name] for name in graph.guides}
+    ready = prepare(table.drop(columns="income"), table.income, guides, graph, Roles(), 0)
+    matrix, width = ready.task.features
+    basic = Features(np.ascontiguousarray(matrix[:, :width]), width)
+    return replace(ready.task, features=basic), ready.shift.codes["sex"]
+
+
+def ours(task: Task, device: str) -> list[float]:
+    """Each setting's held-out accuracy, with DoWhy's batches, penalty and optimiser."""
+    order = np.random.default_rng(0).permutation(len(task.y))
+    held_out, train = np.split(order, [int(HELD_OUT * len(order))])
+    shape = Architecture("mlp", (WIDTH, WIDTH), False, RATE, 2 * ROWS_A_SITE, STEPS, stock=True)
+    candidates = [
+        Candidate("cacm", shape, {"l2": 0.0, "kernel": "rbf", "penalty": weight, "gamma": gamma})
+        for weight, gamma in SETTINGS
+    ]
+    recipes = {"cacm": replace(PUBLISHED_CACM, batches=even_domains)}
+    learner = NetworkLearner(0, resolve_device(device), recipes=recipes)
+    results = {r.candidate: r for r in learner(task, candidates, [Fold(train, held_out)])}
+    return [(results[c].logits.argmax(1) == task.y[held_out]).mean() for c in candidates]
+
+
+class Sites(list):
+    """The dataset that DoWhy's loaders read. Worker processes only slow them down at this size."""
+
+    N_WORKERS = 0
+
+
+def theirs(task: Task, sex: np.ndarray, weight: float, gamma: float, device: str) -> float:
+    """One setting's held-out accuracy, as DoWhy's tutorial trains but with no logs or files."""
+    import pytorch_lightning as lightning
+
+    logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
+    columns = [torch.as_tensor(part) for part in (task.features.matrix, task.y, sex[:, None])]
+    sites = Sites(TensorDataset(*(c[task.domain == site] for c in columns)) for site in (0, 1))
+    loaders = peer.module("dataloaders.get_data_loader").get_loaders(
+        sites, [0, 1], ROWS_A_SITE, holdout_fraction=HELD_OUT
+    )
+    layers = nn.Linear(task.features.basic_width, WIDTH), nn.Linear(WIDTH, WIDTH)
+    body = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU())
+    network = nn.Sequential(body, nn.Linear(WIDTH, task.classes))
+    algorithm = peer.module("algorithms.cacm").CACM(
+        network, lr=RATE, attr_types=["sel"], gamma=gamma, lambda_sel=weight
+    )
+    trainer = lightning.Trainer(
+        accelerator=device,
+        devices=1,
+        max_steps=STEPS,
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+    with warnings.catch_warnings(action="ignore"):
+        trainer.fit(algorithm, loaders["train_loaders"])
+    x, y, _ = (
+        torch.cat(part)
+        for part in zip(*(b for loader in loaders["val_loaders"] for b in loader), strict=True)
+    )
+    return (network.cpu()(x).argmax(1) == y).float().mean().item()
+
+
+def through_fit(table: pd.DataFrame, device: str) -> None:
+    model = InvariantClassifier(_SHIFTS, env="site", device=device, verbose=False)
+    model.set_params(algorithm="cacm", trials=len(SETTINGS), steps=STEPS)
+    model.fit(table.drop(columns="income"), table.income)
+
+
+def timed(function, *arguments):
+    start = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - start, result
+
+
+def report(data: Path, device: str) -> None:
+    table = pd.read_csv(data / "tasks" / "census" / "train.csv")
+    task, sex = encoded(table)
+    # Neither side pays for imports or first calls.
+    theirs(task, sex, *SETTINGS[0], device), ours(task, device)
+    peers, stacked = [], []
+    for settings in np.array_split(SETTINGS, _ROUNDS):
+        peers += [timed(theirs, task, sex, *setting, device) for setting in settings.tolist()]
+        stacked.append(timed(ours, task, device))
+    their_seconds, their_accuracies = np.transpose(peers)
+    rows = [
+        ("DoWhy and Lightning", their_seconds.sum(), their_accuracies),
+        ("holdfast, the same settings", np.mean([run[0] for run in stacked]), stacked[0][1]),
+        ("holdfast, a whole `fit` of its own 16", *timed(through_fit, table, device)),
+    ]
+    print("| search | seconds | times faster | held-out accuracy |\n|---|---|---|---|")
+    for name, seconds, accuracies in rows:
+        span = "" if accuracies is None else f"{min(accuracies):.3f} to {max(accuracies):.3f}"
+        print(f"| {name} | {seconds:.1f} | {their_seconds.sum() / seconds:.1f} | {span} |")
