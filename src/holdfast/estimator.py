@@ -3,7 +3,7 @@
 import numbers
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -137,8 +137,8 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[rows, classes], in the order of `classes_`. Columns are found by name."""
-        features = self._features(X)
-        return probabilities(self._stored.model.outcome.chosen, features)
+        chunks = self._features(X)
+        return probabilities([self._stored.model.outcome.chosen], chunks)[0]
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(axis=1)
@@ -153,10 +153,9 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
         `causes` are columns that say which causes a row has, and default to those of `fit`.
         Where X lacks those columns, pass them as the DataFrame or dict `attributes`.
         """
-        features = self._features(X)
-        model = self._stored.model
-        labels = as_labels(y, features.shape[0]).rename(model.graph.label)
-        table = as_table(X) if has_names(X) else pd.DataFrame(index=range(len(labels)))
+        chunks, table, model = self._features(X), as_table(X), self._stored.model
+        labels = as_labels(y, table.shape[0]).rename(model.graph.label)
+        table = table if has_names(X) else pd.DataFrame(index=range(len(labels)))
         beside = side_columns(
             attributes,
             model.graph,
@@ -164,7 +163,7 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
             [*as_names(by), *(as_names(causes) or model.causes)],
         )
         table = table.assign(**{name: column.array for name, column in beside.items()})
-        return evaluation.evaluate(model, features, labels, table, as_names(by), as_names(causes))
+        return evaluation.evaluate(model, chunks, labels, table, as_names(by), as_names(causes))
 
     def summary(self) -> str:
         """The constraints, what was chosen, and its estimate beside the baselines'."""
@@ -196,7 +195,7 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
             del self.feature_names_in_
         return self
 
-    def _features(self, X: Any) -> Matrix:
+    def _features(self, X: Any) -> Iterator[Matrix]:
         check_is_fitted(self)
         table, names, encoder = as_table(X), self._stored.input_names, self._stored.model.encoder
         if names is None or not has_names(X):
@@ -206,10 +205,10 @@ class InvariantClassifier(ClassifierMixin, BaseEstimator):
                     f"{self.n_features_in_} features as input."
                 )
             if isinstance(encoder, SparseEncoder):
-                return encoder.encode(sparse.csr_array(table, dtype=float)).matrix
+                return encoder.stream(sparse.csr_array(table, dtype=float))
             table = pd.DataFrame(table.toarray()) if sparse.issparse(table) else table
             table = table.set_axis(names or array_names(table.shape[1]), axis=1)
-        return encoder.encode(table).matrix
+        return encoder.stream(table)
 
     def _graph(self, label_column: str | None, has_env: bool) -> CausalGraph:
         if not isinstance(self.env, str | None):

@@ -1,6 +1,6 @@
 """A trained model and its baselines on labelled rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,12 +16,11 @@ from holdfast.groups import Codes
 from holdfast.metrics.causes import evaluate_causes
 from holdfast.metrics.groups import Evaluation, evaluate_groups
 from holdfast.model import Model, probabilities
-from holdfast.search.contest import Blend
 
 
 def evaluate(
     model: Model,
-    features: Matrix,
+    chunks: Iterable[Matrix],
     labels: pd.Series,
     table: pd.DataFrame,
     by: Sequence[str],
@@ -36,8 +35,7 @@ def evaluate(
     columns = _cause_columns(model, table, causes)
     present = read_causes(columns) if columns else None
 
-    def score(blend: Blend) -> Evaluation:
-        correct = np.argmax(probabilities(blend, features), axis=1) == y
+    def score(correct: np.ndarray) -> Evaluation:
         result = evaluate_groups(correct, grouping)
         if present is None or not (
             found := evaluate_causes(correct, y, names, present, [*columns])
@@ -45,8 +43,9 @@ def evaluate(
             return result
         return replace(result, **vars(found))
 
-    baselines = {name: score(blend) for name, blend in model.outcome.baselines.items()}
-    result = score(model.outcome.chosen)
+    blends = [model.outcome.chosen, *model.outcome.baselines.values()]
+    result, *others = map(score, probabilities(blends, chunks).argmax(axis=2) == y)
+    baselines = dict(zip(model.outcome.baselines, others, strict=True))
     if never := [n for n in columns if result.causes is None or n not in result.causes.index]:
         warn(f"No row has {listing(never)} as its only cause, so there is no figure for that.")
     return replace(result, baselines=baselines)

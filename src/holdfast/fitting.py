@@ -121,7 +121,7 @@ def prepare(
 
     encoder = _fit_encoder(table, graph, roles)
     features = encoder.encode(table)
-    if features.basic_width == 0 or not abs(features.matrix).sum():
+    if features.basic_width == 0 or features.matrix.min() == features.matrix.max() == 0:
         raise HoldfastError(
             f"No feature is of any use: each of {listing(encoder.names) or 'the columns'} has one "
             "value, or no value twice. Name a column of prose with --text."

@@ -1,5 +1,6 @@
 """A trained model: everything that predicting, evaluating and saving need."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,8 +14,6 @@ from holdfast.data.guides import Guide
 from holdfast.groups import Floats
 from holdfast.search.contest import Blend
 from holdfast.search.run import Outcome
-
-_ROWS_PER_CHUNK = 4096
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,8 @@ class Model:
     causes: list[str] = field(default_factory=list)
 
 
-def probabilities(blend: Blend, features: Matrix) -> Floats:
-    """[rows, classes]. In float64, a row's result does not depend on the rows beside it."""
-    starts = range(0, features.shape[0], _ROWS_PER_CHUNK)
-    chunks = (features[start : start + _ROWS_PER_CHUNK].astype(float) for start in starts)
-    return softmax(np.concatenate([blend.logits(chunk) for chunk in chunks]), axis=1)
+def probabilities(blends: Sequence[Blend], chunks: Iterable[Matrix]) -> Floats:
+    """[blends, rows, classes]. In float64, a row's result does not depend on the rows beside it."""
+    doubles = (chunk.astype(float) for chunk in chunks)
+    results = [softmax([blend.logits(chunk) for blend in blends], axis=2) for chunk in doubles]
+    return np.concatenate(results, axis=1)

@@ -1,6 +1,8 @@
 """Fitted transforms from one column to numeric features. All their state is plain JSON.
 
-Each gives *basic* features, which a textbook linear model would get, and *extra* ones.
+Each `read`s a whole column, since one value can settle what the others mean. From any run of the
+rows that it read, it then gives *basic* features, which a textbook linear model would get, and
+*extra* ones.
 """
 
 from dataclasses import dataclass, replace
@@ -22,7 +24,7 @@ from holdfast.data.values import (
     typed,
 )
 from holdfast.errors import listing, warn
-from holdfast.groups import MISSING, Floats
+from holdfast.groups import MISSING, Codes, Floats
 
 MAX_CATEGORIES = 10_000
 
@@ -61,14 +63,14 @@ class NumberColumn:
         knots = _knots(known) if curved else []
         return cls(name, float(tamed.mean()), float(tamed.std()), knots, len(known) < len(numbers))
 
-    def encode(self, column: pd.Series) -> tuple[Matrix, Matrix]:
+    def read(self, column: pd.Series) -> Floats:
         # A column that never varied in training can hold anything now.
         if self.scale == 0:
-            return self.encode_numbers(np.where(factorize(column)[0] == MISSING, np.nan, 0))
-        return self.encode_numbers(to_numbers(column, self.decimal_comma))
+            return np.where(factorize(column)[0] == MISSING, np.nan, 0)
+        return to_numbers(column, self.decimal_comma)
 
     @np.errstate(over="ignore")
-    def encode_numbers(self, numbers: Floats) -> tuple[Matrix, Matrix]:
+    def encode(self, numbers: Floats) -> tuple[Matrix, Matrix]:
         blank = np.isnan(numbers)[:, None]
         filled = np.where(blank, self.centre, numbers[:, None])
         basic = ((filled - self.centre) / (self.scale or np.inf)).clip(-_CLIP, _CLIP)
@@ -99,7 +101,7 @@ class CategoryColumn:
         closed = bool(counts[common][counts[common] > 1].sum() > 0.9 * counts.sum())
         return cls(str(column.name), kept, bool((codes == MISSING).any()), closed)
 
-    def encode(self, column: pd.Series) -> tuple[Matrix, Matrix]:
+    def read(self, column: pd.Series) -> Codes:
         found_codes, found = factorize(column)
         codes, blank = positions(found, self.values)[found_codes], found_codes == MISSING
         unseen = (codes == MISSING) & ~blank
@@ -111,6 +113,9 @@ class CategoryColumn:
             )
         if self.flags_blanks:
             codes[blank] = len(self.values)
+        return codes
+
+    def encode(self, codes: Codes) -> tuple[Matrix, Matrix]:
         rows = np.flatnonzero(codes != MISSING)
         shape = (len(codes), len(self.values) + self.flags_blanks)
         one_hot = sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=shape)
@@ -132,9 +137,13 @@ class DateColumn:
         fitted = [NumberColumn.fit(name, values, curved=True) for name, values in parts.items()]
         return cls(str(column.name), form, fitted)
 
-    def encode(self, column: pd.Series) -> tuple[Matrix, Matrix]:
+    def read(self, column: pd.Series) -> Floats:
         parts = _date_parts(to_dates(column, self.format))
-        basic, extra = zip(*(p.encode_numbers(parts[p.name]) for p in self.parts), strict=True)
+        return np.column_stack([parts[part.name] for part in self.parts])
+
+    def encode(self, numbers: Floats) -> tuple[Matrix, Matrix]:
+        encoded = [part.encode(values) for part, values in zip(self.parts, numbers.T, strict=True)]
+        basic, extra = zip(*encoded, strict=True)
         return np.hstack(basic), np.hstack(extra)
 
 

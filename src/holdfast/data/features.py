@@ -1,8 +1,9 @@
 """A whole table as one feature matrix, with the basic features first."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from itertools import chain
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from holdfast.data.masking import Parts
 from holdfast.data.tables import require, respell
 from holdfast.data.text import TextColumn
 from holdfast.errors import HoldfastError
+
+ROWS_PER_CHUNK = 8192
 
 # Past this many columns (pixels, embeddings), curves for each cost more than they bring.
 _MOST_CURVED_COLUMNS = 64
@@ -48,17 +51,25 @@ class TableEncoder:
         return [column.name for column in self.columns]
 
     def encode(self, table: pd.DataFrame) -> Features:
-        table = respell(table, self.names)
-        require(table, self.names, "the model was trained on")
-        encoded = [column.encode(table[column.name]) for column in self.columns]
-        blocks = [basic for basic, _ in encoded] + [extra for _, extra in encoded]
-        return Features(_join(blocks), sum(basic.shape[1] for basic, _ in encoded))
+        first = next(chunks := self._chunks(table))
+        matrices = (chunk.matrix for chunk in chain([first], chunks))
+        if sparse.issparse(first.matrix):
+            return first._replace(matrix=sparse.vstack(list(matrices), format="csr"))
+        whole = np.empty((len(table), first.matrix.shape[1]), dtype=np.float32)
+        for run, matrix in zip(_runs(len(table)), matrices, strict=True):
+            whole[run] = matrix
+        return first._replace(matrix=whole)
+
+    def stream(self, table: pd.DataFrame) -> Iterator[Matrix]:
+        """The rows of `encode`'s matrix, a chunk at a time."""
+        return (chunk.matrix for chunk in self._chunks(table))
 
     def parts(self, table: pd.DataFrame) -> Parts:
         """A run of characters may come from many words, so it is a part of its own."""
         basics, extras, numeric, used = [], [], [], 0
         for column in self.columns:
-            basic, extra = (block.shape[1] for block in column.encode(table[column.name].iloc[:1]))
+            first: Any = column.read(table[column.name].iloc[:1])
+            basic, extra = (block.shape[1] for block in column.encode(first))
             if isinstance(column, TextColumn):
                 basics.append(used + column.word_numbers())
                 extras.append(np.tile(used + basic + np.arange(extra), (2, 1)))
@@ -69,6 +80,28 @@ class TableEncoder:
                 used += 1
             numeric += [isinstance(column, NumberColumn)] * basic
         return Parts(np.hstack([*basics, *extras]), np.flatnonzero(numeric))
+
+    def _chunks(self, table: pd.DataFrame) -> Iterator[Features]:
+        table = respell(table, self.names)
+        require(table, self.names, "the model was trained on")
+        read: list[tuple[Column, Any]] = [(c, c.read(table[c.name])) for c in self.columns]
+        return (
+            self._join([column.encode(values[run]) for column, values in read])
+            for run in _runs(len(table))
+        )
+
+    def _join(self, encoded: list[tuple[Matrix, Matrix]]) -> Features:
+        """Whether the result is sparse depends on the columns alone, so all chunks agree."""
+        basics, extras = zip(*encoded, strict=True)
+        blocks = [block for block in (*basics, *extras) if block.shape[1]] or basics[:1]
+        basic_width, width = (sum(block.shape[1] for block in some) for some in (basics, blocks))
+        stored = sum(1 if sparse.issparse(block) else block.shape[1] for block in blocks)
+        has_text = any(isinstance(column, TextColumn) for column in self.columns)
+        if width >= _SPARSE_FROM_WIDTH and (has_text or stored < _SPARSE_BELOW_DENSITY * width):
+            parts = [sparse.csr_array(block, dtype=np.float32) for block in blocks]
+            return Features(sparse.hstack(parts, format="csr"), basic_width)
+        parts = [block.toarray() if sparse.issparse(block) else block for block in blocks]
+        return Features(np.hstack(parts, dtype=np.float32), basic_width)
 
 
 @dataclass(frozen=True)
@@ -92,17 +125,12 @@ class SparseEncoder:
         scaled = sparse.csr_array(matrix / np.array(self.scales), dtype=np.float32)
         return Features(scaled, len(self.scales))
 
+    def stream(self, matrix: sparse.csr_array) -> Iterator[Matrix]:
+        return (self.encode(matrix[run]).matrix for run in _runs(matrix.shape[0]))
+
     def parts(self, matrix: sparse.csr_array) -> Parts:
         return Parts.of_matrix(matrix)
 
 
-def _join(blocks: list[Matrix]) -> Matrix:
-    blocks = [block for block in blocks if block.shape[1]] or blocks[:1]
-    rows, width = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
-    # `size` counts the stored values of a sparse block, and all values of a dense one.
-    stored = sum(block.size for block in blocks)
-    if width >= _SPARSE_FROM_WIDTH and stored < _SPARSE_BELOW_DENSITY * rows * width:
-        parts = [sparse.csr_array(block, dtype=np.float32) for block in blocks]
-        return sparse.hstack(parts, format="csr")
-    parts = [block.toarray() if sparse.issparse(block) else block for block in blocks]
-    return np.hstack(parts, dtype=np.float32)
+def _runs(rows: int) -> Iterator[slice]:
+    return (slice(start, start + ROWS_PER_CHUNK) for start in range(0, rows, ROWS_PER_CHUNK))

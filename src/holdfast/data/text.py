@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
@@ -15,6 +16,8 @@ from holdfast.groups import Codes
 
 MAX_TERMS = 20_000
 
+# Enough to find the commonest terms. Counting all terms of more rows would take gigabytes.
+_ROWS_FOR_VOCABULARY = 50_000
 _UNITS: dict[str, dict[str, Any]] = {
     "words": {"ngram_range": (1, 2), "token_pattern": r"(?u)\w+|[!?]"},
     "characters": {"analyzer": "char_wb", "ngram_range": (3, 5)},
@@ -55,7 +58,7 @@ class TextColumn:
 
     @classmethod
     def fit(cls, column: pd.Series) -> "TextColumn":
-        texts = _texts(column)
+        texts = _texts(column.array[_sample(len(column))])
         words, characters = Vocabulary.fit("words", texts), Vocabulary.fit("characters", texts)
         if not words.terms and not characters.terms:
             raise HoldfastError(
@@ -64,8 +67,11 @@ class TextColumn:
             )
         return cls(str(column.name), words, characters)
 
-    def encode(self, column: pd.Series) -> tuple[sparse.csr_array, sparse.csr_array]:
-        texts = _texts(column)
+    def read(self, column: pd.Series) -> ExtensionArray:
+        return column.array
+
+    def encode(self, cells: ExtensionArray) -> tuple[sparse.csr_array, sparse.csr_array]:
+        texts = _texts(cells)
         return self.words.encode(texts), self.characters.encode(texts)
 
     def word_numbers(self) -> Codes:
@@ -75,6 +81,10 @@ class TextColumn:
         return pd.factorize(ends)[0].reshape(2, -1)
 
 
-def _texts(column: pd.Series) -> list[str]:
-    texts = column.astype(object).where(column.notna(), "")
+def _sample(rows: int) -> Codes:
+    return np.sort(np.random.default_rng(0).permutation(rows)[:_ROWS_FOR_VOCABULARY])
+
+
+def _texts(cells: ExtensionArray) -> list[str]:
+    texts = np.where(cells.isna(), "", np.asarray(cells.astype(object)))
     return [unicodedata.normalize("NFKC", str(text)) for text in texts]

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from scipy import sparse
 from threadpoolctl import threadpool_limits
+from torch import Tensor
 
 from holdfast.algorithms import ALGORITHMS
 from holdfast.algorithms.recipe import Algorithm
@@ -37,6 +38,8 @@ class Inputs(NamedTuple):
 
     columns: Codes
     matrix: Matrix
+    # A dense matrix on the training device, for all stacks to share.
+    resident: Tensor | None
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,10 @@ class NetworkLearner:
         Stacks run side by side on one thread each. At these sizes that beats splitting each
         operation, and the weights do not depend on the number of cores.
         """
-        inputs = {shape: _inputs(task, shape) for shape in {c.architecture for c in candidates}}
+        inputs = {
+            shape: _inputs(task, shape, self.device)
+            for shape in {c.architecture for c in candidates}
+        }
         matrices, on_cpu = (
             {shape: read.matrix for shape, read in inputs.items()},
             self.device == CPU,
@@ -101,7 +107,13 @@ class NetworkLearner:
         decay = stack.numbers("l2").view(len(folds), -1) / len(task.y)
         widths, bounded = [*shape.hidden, task.classes], algorithm.features == "tanh"
         network = StackedNetwork(
-            inputs.matrix, widths, decay, rngs, bounded=bounded, stock=shape.stock
+            inputs.matrix,
+            widths,
+            decay,
+            rngs,
+            bounded=bounded,
+            stock=shape.stock,
+            resident=inputs.resident,
         )
         results = []
         for step in train(algorithm, stack, network, shape, advance):
@@ -113,16 +125,17 @@ class NetworkLearner:
         return results
 
 
-def _inputs(task: Task, shape: Architecture) -> Inputs:
+def _inputs(task: Task, shape: Architecture, device: torch.device) -> Inputs:
     matrix, basic_width = task.features
     width = matrix.shape[1] if shape.extra_features else basic_width
     columns = np.arange(width)
-    if shape.hidden and sparse.issparse(matrix):
-        energy = (matrix**2).sum(axis=0)[:width]
+    if not sparse.issparse(matrix):
+        view = np.ascontiguousarray(matrix)[:, :width]
+        return Inputs(columns, view, torch.as_tensor(view, device=device))
+    if shape.hidden:
+        energy = np.bincount(matrix.indices, matrix.data**2, width)[:width]
         columns = np.sort(np.argsort(-energy, kind="stable")[:_MOST_SPARSE_INPUTS])
-    if len(columns) < matrix.shape[1]:
-        matrix = matrix[:, columns]
-    return Inputs(columns, matrix if sparse.issparse(matrix) else np.ascontiguousarray(matrix))
+    return Inputs(columns, matrix[:, columns] if len(columns) < matrix.shape[1] else matrix, None)
 
 
 def _narrowed(task: Task, inputs: Inputs) -> Task:

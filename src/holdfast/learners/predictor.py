@@ -21,8 +21,10 @@ class Predictor:
 
     def logits(self, features: Matrix) -> Floats:
         """[rows, classes], in the precision of `features`."""
-        whole = len(self.columns) == features.shape[1]
-        values = features if whole else features[:, self.columns]
+        # Columns are sorted, and leading ones need no copy.
+        leading = self.columns[-1] == len(self.columns) - 1
+        columns = slice(len(self.columns)) if leading else self.columns
+        values = features if len(self.columns) == features.shape[1] else features[:, columns]
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             if layer:
                 squash = self.bounded and layer == len(self.weights) - 1

@@ -36,20 +36,22 @@ class StackedNetwork(Network):
         bounded: bool = False,
         stock: bool = False,
         embedded: bool = False,
+        resident: Tensor | None = None,
     ) -> None:
         """`decay` is [folds, settings], the L2 strength of each trial, on the training device.
 
         `bounded` features end in tanh. `stock` starting weights are those of `nn.Linear`. An
         `embedded` first layer starts as word embeddings do, with a sum of variance 1.
+        `resident` is `features` where they are on the device already.
         """
         super().__init__()
         self.bounded = bounded
         self.folds, self.settings = decay.shape
         self.device = decay.device
         self._is_sparse = sparse.issparse(features)
-        self.features = (
-            features if self._is_sparse else torch.as_tensor(features, device=self.device)
-        )
+        self.features: Matrix = features if resident is None else resident
+        if not self._is_sparse:
+            self.features = torch.as_tensor(self.features, device=self.device)
         sample = features[:: 1 + features.shape[0] // _ROWS_FOR_ENERGY]
         values = sample.data if self._is_sparse else sample
         row_energy = np.linalg.norm(values) ** 2 / sample.shape[0]

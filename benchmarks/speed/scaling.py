@@ -1,0 +1,84 @@
+"""Time and peak memory of `holdfast fit` and `predict`, as whole processes. For Linux."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+OPTIONS = {
+    "census": "--label income --shift sex=selected --env site",
+    "reviews": "--label sentiment --text text --shift source=selected",
+    "heart": "--label disease --env hospital",
+}
+MULTIPLES = (1, 10, 100)
+
+# A child's peak includes its parent's, so a bare interpreter starts each command and measures it.
+_MEASURE = (
+    "import resource, subprocess, sys;"
+    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def cost(*arguments: object) -> tuple[float, float]:
+    """Seconds and megabytes, imports included."""
+    command = [
+        sys.executable,
+        "-c",
+        _MEASURE,
+        sys.executable,
+        "-m",
+        "holdfast",
+        *map(str, arguments),
+    ]
+    start = time.perf_counter()
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    if run.returncode:
+        raise SystemExit(run.stderr)
+    return time.perf_counter() - start, int(run.stdout) / 1024
+
+
+def enlarged(table: pd.DataFrame, multiple: int) -> pd.DataFrame:
+    """Census rows many times over, with their ages and hours moved a little."""
+    rng = np.random.default_rng(0)
+    large = pd.concat([table] * multiple).sample(frac=1, random_state=0)
+    for name in ("age", "hours_per_week"):
+        large[name] = (large[name] + rng.normal(size=len(large))).round(2)
+    return large
+
+
+def report_rows(data: Path, device: str) -> None:
+    table = pd.read_csv(data / "tasks" / "census" / "train.csv")
+    print("| rows | `fit` | `predict` | `fit`, times the row above | `predict`, the same |")
+    print("|---|---|---|---|---|")
+    before = None
+    for multiple in MULTIPLES:
+        with tempfile.TemporaryDirectory() as folder:
+            train, model = Path(folder, "train.csv"), Path(folder, "model")
+            enlarged(table, multiple).to_csv(train, index=False)
+            fit = cost("fit", train, *OPTIONS["census"].split(), "--device", device, "--out", model)
+            costs = np.array([fit, cost("predict", model, train, "--out", os.devnull)])
+        growth = ["", ""] if before is None else [f"{r:.1f}" for r in costs[:, 0] / before[:, 0]]
+        print(f"| {multiple * len(table):,} | {' | '.join(_cells(costs) + growth)} |", flush=True)
+        before = costs
+
+
+def report_defaults(data: Path, device: str) -> None:
+    print("| task | one plain candidate | default fit | time ratio | memory ratio |")
+    print("|---|---|---|---|---|")
+    for name, options in OPTIONS.items():
+        with tempfile.TemporaryDirectory() as out:
+            train = data / "tasks" / name / "train.csv"
+            fit = ["fit", train, *options.split(), "--device", device, "--out", out]
+            costs = np.array([cost(*fit, "--algorithm", "erm", "--trials", 1), cost(*fit)])
+        ratios = [f"{ratio:.1f}" for ratio in costs[1] / costs[0]]
+        print(f"| {name} | {' | '.join(_cells(costs) + ratios)} |", flush=True)
+
+
+def _cells(costs: np.ndarray) -> list[str]:
+    return [f"{seconds:.0f} s, {megabytes:,.0f} MB" for seconds, megabytes in costs]
