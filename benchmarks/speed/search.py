@@ -4,7 +4,9 @@ import logging
 import time
 import warnings
 from dataclasses import replace
+from functools import partial
 from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -64,10 +66,11 @@ class Sites(list):
     N_WORKERS = 0
 
 
-def theirs(task: Task, sex: np.ndarray, weight: float, gamma: float, device: str) -> float:
+def theirs(task: Task, sex: np.ndarray, device: str, setting: tuple[float, float]) -> float:
     """One setting's held-out accuracy, as DoWhy's tutorial trains but with no logs or files."""
     import pytorch_lightning as lightning
 
+    weight, gamma = setting
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     columns = [torch.as_tensor(part) for part in (task.features.matrix, task.y, sex[:, None])]
     sites = Sites(TensorDataset(*(c[task.domain == site] for c in columns)) for site in (0, 1))
@@ -113,19 +116,29 @@ def timed(function, *arguments):
 def report(data: Path, device: str) -> None:
     table = pd.read_csv(data / "tasks" / "census" / "train.csv")
     task, sex = encoded(table)
-    # Neither side pays for imports or first calls.
-    theirs(task, sex, *SETTINGS[0], device), ours(task, device)
-    peers, stacked = [], []
-    for settings in np.array_split(SETTINGS, _ROUNDS):
-        peers += [timed(theirs, task, sex, *setting, device) for setting in settings.tolist()]
-        stacked.append(timed(ours, task, device))
-    their_seconds, their_accuracies = np.transpose(peers)
+    one = partial(theirs, task, sex, device)
+    cores, spawn = torch.get_num_threads(), get_context("spawn")
+    with spawn.Pool(cores, torch.set_num_threads, [1]) as pool:
+        # No side pays for imports or first calls.
+        pool.map(one, SETTINGS[:cores], 1), one(SETTINGS[0]), ours(task, device)
+        rounds = [
+            [
+                timed(list, map(one, settings)),
+                timed(pool.map, one, settings, 1),
+                timed(ours, task, device),
+            ]
+            for settings in np.reshape(SETTINGS, (_ROUNDS if cores <= 4 else 1, -1, 2)).tolist()
+        ]
+    in_turn, spread, stacked = (
+        tuple(zip(*runs, strict=True)) for runs in zip(*rounds, strict=True)
+    )
     rows = [
-        ("DoWhy and Lightning", their_seconds.sum(), their_accuracies),
-        ("holdfast, the same settings", np.mean([run[0] for run in stacked]), stacked[0][1]),
+        ("DoWhy and Lightning, a setting at a time", sum(in_turn[0]), in_turn[1]),
+        ("The same, in a process for each core", sum(spread[0]), spread[1]),
+        ("holdfast, the same settings", np.mean(stacked[0]), stacked[1]),
         ("holdfast, a whole `fit` of its own 16", *timed(through_fit, table, device)),
     ]
     print("| search | seconds | times faster | held-out accuracy |\n|---|---|---|---|")
     for name, seconds, accuracies in rows:
-        span = "" if accuracies is None else f"{min(accuracies):.3f} to {max(accuracies):.3f}"
-        print(f"| {name} | {seconds:.1f} | {their_seconds.sum() / seconds:.1f} | {span} |")
+        span = "" if accuracies is None else f"{np.min(accuracies):.3f} to {np.max(accuracies):.3f}"
+        print(f"| {name} | {seconds:.1f} | {rows[0][1] / seconds:.1f} | {span} |")

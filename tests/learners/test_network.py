@@ -8,10 +8,14 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
+from holdfast.algorithms import ALGORITHMS
+from holdfast.algorithms.cacm import PUBLISHED_CACM
 from holdfast.data.features import Features
+from holdfast.learners import loop
 from holdfast.learners.network import NetworkLearner
 from holdfast.learners.sparse import bag_product, sparse_product
 from holdfast.learners.stacked import StackedNetwork
+from holdfast.learners.stacks import gather
 from holdfast.learners.trials import Candidate, Fold
 from holdfast.search.candidates import LINEAR, MLP
 
@@ -48,6 +52,51 @@ def test_a_trial_does_not_depend_on_the_others_even_if_they_diverge():
     [alone] = train(TASK, candidates[1:])
     assert (broken.is_finite, stacked.is_finite) == (False, True)
     np.testing.assert_allclose(stacked.logits, alone.logits, atol=1e-3)
+
+
+def test_trials_of_a_stack_each_have_their_own_gamma():
+    learner = NetworkLearner(0, torch.device("cpu"), recipes={"cacm": PUBLISHED_CACM})
+    candidates = [
+        Candidate("cacm", SHORT_MLP, {"l2": 1.0, "kernel": "rbf", "penalty": 10.0, "gamma": gamma})
+        for gamma in (1.0, 0.01)
+    ]
+    assert gather(candidates, learner.recipes, {SHORT_MLP: TASK.features.matrix}, 3, 2, True) == [
+        candidates
+    ]
+    stacked = [result.logits for result in learner(TASK, candidates, FOLDS)]
+    alone = [next(learner(TASK, [candidate], FOLDS)).logits for candidate in candidates]
+    np.testing.assert_allclose(stacked, alone, atol=1e-3)
+    assert not np.allclose(*stacked, atol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("width", "on_cpu", "sizes"), [(16, True, [12]), (256, True, [3] * 4), (256, False, [12])]
+)
+def test_wide_networks_form_several_stacks_on_a_cpu_only(width, on_cpu, sizes):
+    shape = replace(MLP, hidden=(width, width))
+    candidates = [Candidate("erm", shape, {"l2": float(l2)}) for l2 in range(12)]
+    stacks = gather(candidates, ALGORITHMS, {shape: np.ones((9, 128))}, 2, 1, on_cpu)
+    assert [len(stack) for stack in stacks] == sizes
+    assert [candidate for stack in stacks for candidate in stack] == candidates
+
+
+@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=cuda)])
+@pytest.mark.parametrize("kernel", ["mean", "rbf"])
+@pytest.mark.parametrize("name", ["erm", "balanced-adjusted", "cacm", "balanced-cacm"])
+def test_the_loop_never_waits_for_the_device(name, kernel, device, monkeypatch):
+    """The meta device has no values, so reading one fails. CUDA is told to fail likewise."""
+    # This reads one value, before the loop starts.
+    monkeypatch.setattr("holdfast.learners.stacked.decaying", lambda parameter, _: parameter)
+    rngs, settings = [np.random.default_rng(0)] * 2, [{"kernel": kernel, "penalty": 1.0}] * 4
+    stack = loop.new_stack(TASK, settings, SHORT_MLP, torch.device(device), FOLDS, rngs)
+    decay = torch.ones(2, 2, device=device)
+    network = StackedNetwork(TASK.features.matrix, [4, 3], decay, rngs)
+    forbid_waiting = torch.cuda.set_sync_debug_mode if device == "cuda" else lambda mode: None
+    forbid_waiting("error")
+    try:
+        assert list(loop.train(ALGORITHMS[name], stack, network, SHORT_MLP)) == [20]
+    finally:
+        forbid_waiting("default")
 
 
 def test_held_out_labels_have_no_effect_on_their_own_logits():

@@ -61,10 +61,8 @@ class NetworkLearner:
             shape: _inputs(task, shape, self.device)
             for shape in {c.architecture for c in candidates}
         }
-        matrices, on_cpu = (
-            {shape: read.matrix for shape, read in inputs.items()},
-            self.device == CPU,
-        )
+        matrices = {shape: read.matrix for shape, read in inputs.items()}
+        on_cpu = self.device == CPU
         stacks = gather(candidates, self.recipes, matrices, task.classes, len(folds), on_cpu)
         step_share = 1 / sum(stack[0].architecture.steps for stack in stacks)
         stop = threading.Event()

@@ -20,7 +20,6 @@ from holdfast.penalties.rbf import rbf_discrepancy
 KERNELS = ("mean", "rbf")
 DEFAULT_GAMMA = 0.1
 
-
 # From logits to the penalty and its gradient.
 Measure = Callable[[Tensor], tuple[Tensor, Tensor]]
 

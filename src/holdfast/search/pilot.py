@@ -7,11 +7,11 @@ from dataclasses import replace
 from holdfast.data.task import Task
 from holdfast.learners.trials import Candidate, Learner
 from holdfast.search.contest import Contest
-from holdfast.search.splits import FOLDS
 from holdfast.search.validation import Validation
 
 # With fewer effective rows in the pilot's fold, chance would decide too much.
 _LEAST_EFFECTIVE_ROWS = 400
+_SHARE_OF_TRAINING = 0.1
 _SURVIVING_SHARE = 0.25
 _LEAST_SURVIVORS = 3
 
@@ -25,8 +25,8 @@ def survivors(
 ) -> list[Candidate]:
     """The candidates to train in full: all, unless a pilot would be both sound and worth its cost.
 
-    The pilot is a fifth of the training: one fold, and where many rows leave fewer folds, fewer
-    steps, which see a sample of the rows.
+    The pilot trains on one fold, for a tenth of the steps of all folds. Where rows are many, those
+    steps see only a sample of them.
     """
     folds = len(validation.folds)
     # One domain that is left out says little of the others.
@@ -35,12 +35,11 @@ def survivors(
     if not sound or 2 * sum(map(_places, contests)) > len(everyone):
         return everyone
 
-    full = {_shortened(candidate, min(folds / FOLDS, 1)): candidate for candidate in everyone}
+    full = {_shortened(candidate, _SHARE_OF_TRAINING * folds): candidate for candidate in everyone}
     heats = [contest.on(validation.first_fold()) for contest in contests]
     for result in learner(task, list(full), validation.folds[:1]):
-        if result.is_finite:
-            for heat in heats:
-                heat.offer(replace(result, candidate=full[result.candidate]))
+        for heat in heats:
+            heat.offer(replace(result, candidate=full[result.candidate]))
     kept = set()
     for heat in heats:
         ranking = heat.ranking()

@@ -1,12 +1,14 @@
 """The whole search: train the candidates, then choose ours and the two baselines beside it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from holdfast.data.task import Task
 from holdfast.errors import HoldfastError, listing, warn
-from holdfast.learners.trials import Candidate, Learner
+from holdfast.learners.trials import Candidate, Learner, Result
 from holdfast.search.candidates import FAMILIES, LINEAR, candidates
 from holdfast.search.contest import Blend, Contest
 from holdfast.search.pilot import survivors
@@ -56,13 +58,11 @@ def search(
         contests["chosen"] = Contest(ours, validation, prior, shortlist=SHORTLIST, masked=True)
 
     trained = list(dict.fromkeys([*ours, *plain, *linear]))
+    diverged: set[str] = set()
     if pilot is not None:
+        pilot = _finite_only(pilot, diverged)
         trained = survivors(task, validation, trained, list(contests.values()), pilot)
-    diverged = set()
-    for result in learner(task, trained, validation.folds):
-        if not result.is_finite:
-            diverged.add(str(result.candidate))
-            continue
+    for result in _finite_only(learner, diverged)(task, trained, validation.folds):
         for contest in contests.values():
             contest.offer(result)
     winners = {name: blend for name, contest in contests.items() if (blend := contest.winner())}
@@ -80,3 +80,14 @@ def search(
         validation.effective_rows,
         validation.coverage,
     )
+
+
+def _finite_only(learner: Learner, diverged: set[str]) -> Learner:
+    def learn(*work: Any) -> Iterator[Result]:
+        for result in learner(*work):
+            if result.is_finite:
+                yield result
+            else:
+                diverged.add(str(result.candidate))
+
+    return learn
