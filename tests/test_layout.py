@@ -8,9 +8,9 @@ import pytest
 import holdfast
 
 LAYERS = (
-    "errors groups seeds files devices causal data metrics penalties algorithms learners search "
-    "progress model options entrants fitting evaluation summary storage estimator scoring bench "
-    "cli __main__ __init__"
+    "errors groups seeds files devices progress encoders causal data metrics penalties algorithms "
+    "learners search model options preparing entrants training fitting evaluation summary storage "
+    "estimators reweighting sampling scoring bench cli __main__ __init__"
 )
 SOURCE = Path(holdfast.__file__).parent
 

@@ -24,9 +24,10 @@ from holdfast.data.features import Features
 from holdfast.data.roles import Roles
 from holdfast.data.task import Task
 from holdfast.devices import resolve_device
-from holdfast.fitting import prepare
 from holdfast.learners.network import NetworkLearner
 from holdfast.learners.trials import Architecture, Candidate, Fold
+from holdfast.options import Options
+from holdfast.preparing import prepare
 
 SETTINGS = list(product((0.1, 1.0, 10.0, 100.0), (1.0, 0.1, 1e-2, 1e-4)))
 WIDTH, STEPS, ROWS_A_SITE, RATE, HELD_OUT = 64, 1000, 128, 1e-3, 0.2
@@ -39,7 +40,7 @@ def encoded(table: pd.DataFrame) -> tuple[Task, np.ndarray]:
     """What both sides train on: standardised numbers and one-hot categories, and each row's sex."""
     graph = declare(_SHIFTS, None, label="income", env="site")
     guides = {name: table[name] for name in graph.guides}
-    ready = prepare(table.drop(columns="income"), table.income, guides, graph, Roles(), 0)
+    ready = prepare(table.drop(columns="income"), table.income, guides, graph, Roles(), Options())
     matrix, width = ready.task.features
     basic = Features(np.ascontiguousarray(matrix[:, :width]), width)
     return replace(ready.task, features=basic), ready.shift.codes["sex"]

@@ -1,4 +1,6 @@
-"""Where to train, and how arrays get there."""
+"""Where to train, and how arrays and weights get there and back."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -33,3 +35,23 @@ def send(array: np.ndarray, device: torch.device) -> Tensor:
 def precision(tensor: Tensor) -> type:
     """The NumPy type of a float32 or float64 tensor."""
     return np.float32 if tensor.dtype == torch.float32 else np.float64
+
+
+def snapshot(module: torch.nn.Module) -> dict[str, np.ndarray]:
+    """A copy of a module's state on the host. NumPy has no bfloat16."""
+    tensors = {n: t for n, t in module.state_dict().items() if isinstance(t, Tensor)}
+    return {
+        name: (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).cpu().numpy().copy()
+        for name, tensor in tensors.items()
+    }
+
+
+def restore(module: torch.nn.Module, state: Mapping[str, np.ndarray]) -> None:
+    tensors = {name: torch.tensor(array) for name, array in state.items()}
+    others = {n: t for n, t in module.state_dict().items() if not isinstance(t, Tensor)}
+    try:
+        module.load_state_dict(tensors | others)
+    except RuntimeError as error:
+        raise HoldfastError(
+            f"The saved weights do not fit this network. Use the one that was trained. {error}"
+        ) from error

@@ -1,5 +1,7 @@
 """The candidates of the algorithm that a user asked for, or why the data do not allow it."""
 
+from dataclasses import replace
+
 from holdfast.algorithms import ALGORITHMS
 from holdfast.algorithms.space import draw_setting
 from holdfast.causal.constraints import why_no_constraint
@@ -7,18 +9,38 @@ from holdfast.data.shift import Shift
 from holdfast.data.task import Task
 from holdfast.errors import HoldfastError, warn
 from holdfast.groups import count
-from holdfast.learners.trials import Candidate
+from holdfast.learners.trials import Architecture, Candidate
 from holdfast.options import Options
 from holdfast.search.candidates import DRAWN, FAMILIES, candidates, drawn_candidates
+from holdfast.search.whole import FINETUNED, MODULE, on_whole, whole_steps
 
 _DRAWS = 6
 
 
 def entrants(task: Task, shift: Shift, folds: int, options: Options) -> list[Candidate]:
-    name = options.algorithm
     _check(task, shift, options)
+    found = _on_small_models(task, folds, options)
+    return on_whole(found, _whole(task, options), options.trials) if options.trains_whole else found
+
+
+def plain_module(task: Task, options: Options) -> Candidate:
+    return Candidate("erm", _whole(task, options), {})
+
+
+def _whole(task: Task, options: Options) -> Architecture:
+    shape = FINETUNED if options.finetune else MODULE
+    rate, size = options.learning_rate, options.batch_size
+    shape = replace(
+        shape, learning_rate=rate or shape.learning_rate, batch_size=size or shape.batch_size
+    )
+    return replace(shape, steps=options.steps or whole_steps(shape, len(task.y)))
+
+
+def _on_small_models(task: Task, folds: int, options: Options) -> list[Candidate]:
+    name = options.algorithm
     if name not in DRAWN:
-        return candidates(task, FAMILIES[name], folds, options.steps)
+        found = candidates(task, FAMILIES[name], folds, options.steps)
+        return [c for c in found if name != "trees" or c.architecture.kind == "trees"]
     algorithm = ALGORITHMS[name]
     # Shared settings keep their defaults, so that all the draws train as one stack.
     varied = {key: knob for key, knob in algorithm.space.items() if not knob.shared}

@@ -10,6 +10,8 @@ Codes = NDArray[np.int64]
 Floats = NDArray[np.floating]
 
 MISSING = -1
+# From the log-odds of two classes to their logits.
+TWO_LOGITS = np.array([-0.5, 0.5])
 
 # Up to this many possible codes for each row, counting them is quicker than sorting.
 _COUNTING_RANGE = 4
@@ -46,6 +48,12 @@ def sizes(codes: Codes) -> Codes:
     return np.bincount(codes - MISSING)[codes - MISSING]
 
 
+def as_logits(scores: Floats, outputs: int) -> Floats:
+    """Scores as [rows, outputs], where two classes have one score: their log-odds."""
+    scores = scores.reshape(len(scores), -1)
+    return scores * TWO_LOGITS if outputs == 2 else scores
+
+
 class Cells(NamedTuple):
     """Each row's stratum and cell under one constraint. Both are MISSING where either is."""
 
@@ -64,3 +72,20 @@ class Cells(NamedTuple):
 
     def take(self, rows: Codes) -> "Cells":
         return Cells(self.stratum[rows], self.cell[rows])
+
+
+def ranks(numbers: Floats) -> Floats:
+    """The share of the rows that lie below each, counting equal ones as half. NaN stays NaN."""
+    ordered = np.sort(numbers[~np.isnan(numbers)])
+    below = ordered.searchsorted(numbers, "left") + ordered.searchsorted(numbers, "right")
+    return np.where(np.isnan(numbers), np.nan, below / max(2 * len(ordered), 1))
+
+
+class Continuum(NamedTuple):
+    """Each row's stratum and rank under a constraint on a continuous attribute: it has no cells."""
+
+    stratum: Codes
+    rank: Floats
+
+    def take(self, rows: Codes) -> "Continuum":
+        return Continuum(self.stratum[rows], self.rank[rows])

@@ -1,13 +1,14 @@
 """Progress on standard error: a bar in a terminal or notebook, and a few lines in a log."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich import progress
 from rich.console import Console
 
-from holdfast.learners.trials import Progress
+# Gets the share of all the work that was just done.
+Progress = Callable[[float], None]
 
 _LINES = 4
 

@@ -1,53 +1,57 @@
-"""Accuracy under shift as a scikit-learn scorer."""
+"""The score under shift as a scikit-learn scorer."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from holdfast.causal.balancing import plan_balance
-from holdfast.data.labels import as_labels, match_labels
-from holdfast.data.tables import as_table, guide_columns
+from holdfast.causal.weighting import merge_sparse
+from holdfast.data.guides import read_guides
+from holdfast.data.labels import match_labels
+from holdfast.data.shift import Shift
+from holdfast.data.tables import guide_columns
+from holdfast.data.target import label_bins, label_numbers
 from holdfast.errors import HoldfastError, listing
-from holdfast.estimator import InvariantClassifier
+from holdfast.estimators.base import InvariantEstimator
+from holdfast.groups import Codes, Floats
+from holdfast.model import Model
+from holdfast.reweighting import refuse_unresolved
 
 
 class ShiftScorer:
-    """Accuracy on held-out rows, reweighted as the classifier's graph dictates.
+    """Accuracy, or minus the RMSE, on held-out rows, reweighted as the estimator's graph dictates.
 
-    Pass it as `scoring=`: plain accuracy would choose the model that leans on the attribute. It
+    Pass it as `scoring=`: a plain score would choose the model that leans on the attribute. It
     finds attributes and the environment as `fit` does, in X or through metadata routing.
     """
 
     def __call__(
         self, estimator: Any, X: Any, y: Any, attributes: Any = None, env: Any = None
     ) -> float:
-        classifier = estimator
-        while isinstance(classifier, Pipeline):
-            classifier = classifier[-1]
-        if not isinstance(classifier, InvariantClassifier):
+        last = estimator
+        while isinstance(last, Pipeline):
+            last = last[-1]
+        if not isinstance(last, InvariantEstimator):
             raise HoldfastError(
-                "shift_scorer takes the graph from an InvariantClassifier, or from a Pipeline "
-                f"that ends in one, but got a {type(classifier).__name__}."
+                "shift_scorer takes the graph from an InvariantClassifier or InvariantRegressor, "
+                f"or from a Pipeline that ends in one, but got a {type(last).__name__}."
             )
-        predictions = estimator.predict(X)
-        model = classifier._stored.model
-        truth, _ = match_labels(as_labels(y, len(predictions)), model.classes)
-        correct = np.searchsorted(classifier.classes_, predictions) == truth
-        columns = guide_columns(model.graph, as_table(X), attributes, env)
-        codes = {guide.name: guide.encode(columns[guide.name])[0] for guide in model.guides}
-        codes[model.graph.label] = truth
-        plan = plan_balance(model.graph, codes)
-        if plan.unresolved:
-            raise HoldfastError(
-                f"No weighting removes the label's tie to {listing(plan.unresolved)}, so accuracy "
-                "under shift cannot be scored. Let the classifier's own search choose."
-            )
-        weights = plan.weights(codes) if plan.attributes else np.ones(len(correct))
-        if not weights.any():
-            raise HoldfastError(f"No scored row has a value for {listing(plan.attributes)}.")
-        return float(np.average(correct, weights=weights))
+        predictions, model, (table, labels, _) = (
+            estimator.predict(X),
+            last._model,
+            last._labelled(X, y),
+        )
+        columns = guide_columns(model.graph, table, attributes, env)
+        if model.target is not None:
+            numbers = label_numbers(labels)
+            weights = _weights(model, label_bins(numbers, labels.name), columns)
+            return -(float(np.average((predictions - numbers) ** 2, weights=weights)) ** 0.5)
+        truth, _ = match_labels(labels, model.classes)
+        correct = np.searchsorted(last.classes_, predictions) == truth
+        return float(np.average(correct, weights=_weights(model, truth, columns)))
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=repr(self))
@@ -57,6 +61,17 @@ class ShiftScorer:
 
     def __repr__(self) -> str:
         return "shift_scorer"
+
+
+def _weights(model: Model, y: Codes, columns: dict[str, pd.Series]) -> Floats:
+    """With none of `fit`'s checks, which a small fold may fail by chance."""
+    codes, ranks = read_guides(model.guides, columns)
+    codes = merge_sparse(model.graph, {model.graph.label: y, **codes})
+    shift = Shift(model.graph, codes, [], plan_balance(model.graph, codes), ranks)
+    refuse_unresolved(shift)
+    if not shift.balanced.weights.any():
+        raise HoldfastError(f"No scored row has a value for {listing(shift.balance.attributes)}.")
+    return shift.balanced.weights
 
 
 shift_scorer = ShiftScorer()

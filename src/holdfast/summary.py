@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
+from holdfast.data.features import TableEncoder
 from holdfast.model import Model
 from holdfast.search.contest import Blend
 from holdfast.search.estimate import MIN_COVERAGE, Estimate
@@ -20,13 +21,16 @@ def as_json(model: Model) -> dict[str, Any]:
     return {
         "constraints": [asdict(constraint) for constraint in model.constraints],
         "chosen": {"algorithm": model.algorithm, "members": _members(outcome.chosen)},
-        **_estimate_json(outcome.chosen.estimate),
+        **_estimate_json(outcome.chosen.estimate, model),
+        "encoders": _encoders(model),
         "validation": {
             "method": outcome.method,
             "effective_rows": outcome.effective_rows,
             "coverage": outcome.coverage,
         },
-        "baselines": {name: _estimate_json(b.estimate) for name, b in outcome.baselines.items()},
+        "baselines": {
+            name: _estimate_json(b.estimate, model) for name, b in outcome.baselines.items()
+        },
     }
 
 
@@ -50,17 +54,20 @@ def as_text(model: Model) -> str:
     }
     width = max(map(len, blends)) + 2
     estimates = [
-        f"{title:{width}}{_estimate_text(blend.estimate)}"
+        f"{title:{width}}{text}"
         for title, blend in blends.items()
-        if blend.estimate.accuracy is not None
+        if (text := _estimate_text(blend.estimate, model))
     ]
-    title = "accuracy" if outcome.method == "ordinary" else "accuracy under shift"
-    enforced = model.algorithm in ("auto", "cacm", "multicause") or not constraints
+    title = "accuracy" if model.target is None else "root mean squared error"
+    title += "" if outcome.method == "ordinary" else " under shift"
+    enforced = model.algorithm in ("auto", "cacm", "multicause", "trees") or not constraints
     heading = (
         "Constraints" if enforced else f"Constraints, which {model.algorithm} does not enforce"
     )
+    encoders = [f"{e['column']}: {e['name']} at {e['revision'][:12]}" for e in _encoders(model)]
     sections = {
         heading: constraints or ["none"],
+        **({"Encoders": encoders} if encoders else {}),
         f"Chosen from {outcome.candidates} candidates": chosen,
         f"Estimated {title}": [*estimates, *textwrap.wrap(_basis(model), 76)],
     }
@@ -99,14 +106,28 @@ def _members(blend: Blend) -> list[dict[str, Any]]:
     return [{key: getattr(member, key) for key in keys} for member in blend.members]
 
 
-def _estimate_json(estimate: Estimate) -> dict[str, Any]:
-    found = {"shift_accuracy": estimate.accuracy, "shift_accuracy_interval": estimate.interval}
+def _encoders(model: Model) -> list[dict[str, str]]:
+    columns = model.encoder.embedded if isinstance(model.encoder, TableEncoder) else []
+    return [{"column": column.name, **asdict(column.source)} for column in columns]
+
+
+def _estimate_json(estimate: Estimate, model: Model) -> dict[str, Any]:
+    found: dict[str, Any] = {
+        "shift_accuracy": estimate.accuracy,
+        "shift_accuracy_interval": estimate.interval,
+    }
+    if model.target is not None:
+        rmse, interval, unit = estimate.rmse, estimate.rmse_interval, model.target.spread
+        found["shift_rmse"] = None if rmse is None else unit * rmse
+        found["shift_rmse_interval"] = interval and (unit * interval[0], unit * interval[1])
     masked = estimate.masked_accuracy
     return found if masked is None else {**found, "masked_accuracy": masked}
 
 
-def _estimate_text(estimate: Estimate) -> str:
-    if estimate.interval is None:
-        return f"{estimate.accuracy:.1%}"
-    low, high = estimate.interval
-    return f"{estimate.accuracy:.1%}  (90% interval {low:.1%} to {high:.1%})"
+def _estimate_text(estimate: Estimate, model: Model) -> str | None:
+    key, form = ("shift_accuracy", ".1%") if model.target is None else ("shift_rmse", ".4g")
+    found = _estimate_json(estimate, model)
+    figure, interval = found[key], found[f"{key}_interval"]
+    if interval is None:
+        return None if figure is None else f"{figure:{form}}"
+    return f"{figure:{form}}  (90% interval {interval[0]:{form}} to {interval[1]:{form}})"

@@ -11,7 +11,8 @@ from holdfast.algorithms.objectives import Objective, mean_cross_entropy
 from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import GAMMA, PENALTIES, Choice
 from holdfast.algorithms.stack import Outputs, Stack
-from holdfast.groups import MISSING
+from holdfast.groups import MISSING, Cells, Continuum
+from holdfast.penalties.hsic import conditional_hsic
 from holdfast.penalties.layout import BLANK, lay_out
 from holdfast.penalties.mmd import DEFAULT_GAMMA, conditional_mmd
 
@@ -23,9 +24,11 @@ def penalised(stack: Stack, as_published: bool = False) -> Objective:
 
 def weighted_penalty(stack: Stack, as_published: bool = False) -> Objective:
     """As published, pairs of cells are summed, and the mean kernel averages over the logits."""
+    discrete = [c for c in stack.task.constraints if isinstance(c, Cells)]
+    continuous = [c for c in stack.task.constraints if isinstance(c, Continuum)]
     # [2, constraints, all rows]: strata, then cells.
-    codes = np.array(stack.task.constraints).swapaxes(0, 1) + (BLANK - MISSING)
-    cells = int(codes.max()) + 1
+    codes = np.reshape(discrete, (-1, 2, len(stack.task.y))).swapaxes(0, 1) + (BLANK - MISSING)
+    cells = int(codes.max(initial=0)) + 1
     weight, kernel = stack.numbers("penalty"), stack.choice("kernel")
     reduction = "sum" if as_published else "mean"
     if as_published and kernel == "mean":
@@ -35,11 +38,18 @@ def weighted_penalty(stack: Stack, as_published: bool = False) -> Objective:
     stretch = stack.resident(gammas[:, None, None] ** 0.5)
 
     def objective(outputs: Outputs) -> Tensor:
-        stratum, cell = codes.take(outputs.drawn, axis=2).swapaxes(1, 2)
         logits = outputs.logits * stretch if kernel == "rbf" else outputs.logits
-        logits = logits.unflatten(0, (len(cell), -1))
-        layout = lay_out(stratum, cell, cells, reduction)
-        return weight * conditional_mmd(logits, layout, kernel, 1.0).flatten()
+        drawn = outputs.drawn
+        logits = logits.unflatten(0, (len(drawn), -1))
+        terms = [
+            conditional_hsic(logits, c.take(drawn), kernel, 1.0, reduction) for c in continuous
+        ]
+        if discrete:
+            stratum, cell = codes.take(drawn, axis=2).swapaxes(1, 2)
+            terms.append(
+                conditional_mmd(logits, lay_out(stratum, cell, cells, reduction), kernel, 1.0)
+            )
+        return weight * sum(terms[1:], terms[0]).flatten()
 
     return objective
 

@@ -1,7 +1,8 @@
-"""`auto` in a sweep: the very search that `fit` runs, with each of its candidates written down."""
+"""`auto` in a sweep: the search that `fit` runs on networks, with each candidate written down."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,13 +15,15 @@ from holdfast.bench.problem import Problem
 from holdfast.bench.protocol import is_annotated
 from holdfast.bench.records import AUTO, Job, OwnChoice, Seen, Target, Trial
 from holdfast.data.columns import Matrix
+from holdfast.data.features import TableEncoder
 from holdfast.data.roles import Roles
 from holdfast.data.tables import array_names
 from holdfast.data.task import Task
 from holdfast.errors import HoldfastError
-from holdfast.fitting import Prepared, prepare
 from holdfast.learners.network import NetworkLearner
 from holdfast.learners.trials import Candidate, Fold, Result
+from holdfast.options import Options
+from holdfast.preparing import Prepared, prepare
 from holdfast.search.candidates import FAMILIES, candidates
 from holdfast.search.run import search
 from holdfast.search.validation import Method, plan_judging
@@ -35,6 +38,7 @@ def run_auto(
     ours = candidates(task, FAMILIES[AUTO], len(folds), job.steps)[: job.trial]
     rows = np.concatenate([fold.held_out for fold in folds])
     judged = plan_judging(task, ready.shift).rows.take(rows)
+    assert isinstance(ready.encoder, TableEncoder)
     test = ready.encoder.encode(_table(problem, problem.test.inputs)).matrix
     seen: dict[Candidate, list[Seen]] = defaultdict(list)
     targets: dict[Candidate, list[Target]] = defaultdict(list)
@@ -90,7 +94,9 @@ def _prepare(job: Job, problem: Problem) -> Prepared:
         guides |= {n: pd.Series(has, name=n) for n, has in zip(causes, train.causes.T, strict=True)}
     roles = Roles((TEXT,) * problem.has_texts, (), kept, causes)
     table, labels = _table(problem, train.inputs), pd.Series(train.y, name=LABEL)
-    return prepare(table, labels, guides, dataset.graph, roles, job.seed)
+    ready = prepare(table, labels, guides, dataset.graph, roles, Options(seed=job.seed))
+    # The papers compare networks.
+    return ready._replace(task=replace(ready.task, for_trees=False))
 
 
 def _table(problem: Problem, inputs: np.ndarray) -> pd.DataFrame:

@@ -9,11 +9,12 @@ from holdfast.bench import protocol
 from holdfast.bench.datasets.dataset import ENV, LABEL
 from holdfast.bench.problem import Problem
 from holdfast.bench.records import MULTICAUSE, Entrant
+from holdfast.causal.weighting import Tie
 from holdfast.data.causes import class_offsets, combinations, even_out
 from holdfast.data.features import Features
 from holdfast.data.masking import ImageMasks, PartMasks, Parts
 from holdfast.data.shift import Shift
-from holdfast.data.task import Task, Tie
+from holdfast.data.task import Task
 from holdfast.groups import Cells, combine, sizes
 from holdfast.search.validation import HeldOut, Judging, plan_judging
 from holdfast.seeds import generator

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +11,10 @@ from holdfast.errors import HoldfastError
 GRAPH = "Causal graph"
 COLUMNS = "Columns"
 SEARCH = "Search"
+ENCODERS = "Pretrained encoders"
 FILES = "Reading files"
 ALGORITHMS = (
-    "auto, multicause, cacm, erm, balanced, irm, vrex, mmd, coral, dann, cmmd, cdann, sam, "
+    "auto, trees, multicause, cacm, erm, balanced, irm, vrex, mmd, coral, dann, cmmd, cdann, sam, "
     "groupdro, rdm, urm, dfr"
 )
 
@@ -87,6 +89,10 @@ Separator = Annotated[
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 ModelFolder = Annotated[Path, Argument(metavar="DIR", help="The folder that fit wrote.")]
 Data = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, xlsx or JSON Lines.")]
+
+
+def as_json(result: object) -> str:
+    return json.dumps(result, indent=2, allow_nan=False)
 
 
 def parse_shifts(pairs: list[str] | None) -> dict[str, str] | None:

@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from holdfast.data.dates import date_format, to_dates
+from holdfast.data.embedded import EmbeddedColumn
 from holdfast.data.text import TextColumn
 from holdfast.data.values import (
     factorize,
@@ -147,7 +148,7 @@ class DateColumn:
         return np.hstack(basic), np.hstack(extra)
 
 
-Column = NumberColumn | CategoryColumn | DateColumn | TextColumn
+Column = NumberColumn | CategoryColumn | DateColumn | TextColumn | EmbeddedColumn
 
 
 def fit_column(column: pd.Series, curved: bool) -> Column:

@@ -1,7 +1,8 @@
 """A whole table as one feature matrix, with the basic features first."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
@@ -10,9 +11,11 @@ import pandas as pd
 from scipy import sparse
 
 from holdfast.data.columns import Column, Matrix, NumberColumn, fit_column
+from holdfast.data.embedded import EmbeddedColumn
 from holdfast.data.masking import Parts
 from holdfast.data.tables import require, respell
 from holdfast.data.text import TextColumn
+from holdfast.encoders.embedding import State
 from holdfast.errors import HoldfastError
 
 ROWS_PER_CHUNK = 8192
@@ -36,15 +39,23 @@ class TableEncoder:
     kind: Literal["table"] = "table"
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, text: Collection[str] = ()) -> "TableEncoder":
-        curved = table.shape[1] <= _MOST_CURVED_COLUMNS
+    def fit(
+        cls,
+        table: pd.DataFrame,
+        text: Collection[str] = (),
+        embedded: Mapping[str, Callable[[pd.Series], EmbeddedColumn]] | None = None,
+    ) -> "TableEncoder":
+        plain = partial(fit_column, curved=table.shape[1] <= _MOST_CURVED_COLUMNS)
+        special: dict[str, Callable[[pd.Series], Column]] = {
+            **dict.fromkeys(text, TextColumn.fit),
+            **(embedded or {}),
+        }
         # Sorted, so that the order of the user's columns has no effect on the model.
-        return cls(
-            [
-                TextColumn.fit(table[name]) if name in text else fit_column(table[name], curved)
-                for name in sorted(table.columns)
-            ]
-        )
+        return cls([special.get(name, plain)(table[name]) for name in sorted(table.columns)])
+
+    @property
+    def embedded(self) -> list[EmbeddedColumn]:
+        return [column for column in self.columns if isinstance(column, EmbeddedColumn)]
 
     @property
     def names(self) -> list[str]:
@@ -60,31 +71,39 @@ class TableEncoder:
             whole[run] = matrix
         return first._replace(matrix=whole)
 
-    def stream(self, table: pd.DataFrame) -> Iterator[Matrix]:
-        """The rows of `encode`'s matrix, a chunk at a time."""
-        return (chunk.matrix for chunk in self._chunks(table))
+    def stream(self, table: pd.DataFrame, tuned: State | None = None) -> Iterator[Matrix]:
+        """The rows of `encode`'s matrix, a chunk at a time. `tuned` has each medium's encoder."""
+        return (chunk.matrix for chunk in self._chunks(table, tuned))
+
+    def embedded_spans(self, table: pd.DataFrame) -> list[tuple[EmbeddedColumn, slice]]:
+        """Where each embedding lies among the features."""
+        ends = np.cumsum([_widths(column, table)[0] for column in self.columns]).tolist()
+        spans = zip(self.columns, map(slice, [0, *ends], ends), strict=True)
+        return [(column, span) for column, span in spans if isinstance(column, EmbeddedColumn)]
 
     def parts(self, table: pd.DataFrame) -> Parts:
         """A run of characters may come from many words, so it is a part of its own."""
         basics, extras, numeric, used = [], [], [], 0
         for column in self.columns:
-            first: Any = column.read(table[column.name].iloc[:1])
-            basic, extra = (block.shape[1] for block in column.encode(first))
+            basic, extra = _widths(column, table)
             if isinstance(column, TextColumn):
                 basics.append(used + column.word_numbers())
                 extras.append(np.tile(used + basic + np.arange(extra), (2, 1)))
                 used += basic + extra
+            elif isinstance(column, EmbeddedColumn):
+                basics.append(np.tile(used + np.arange(basic), (2, 1)))
+                used += basic
             else:
                 basics.append(np.full((2, basic), used))
                 extras.append(np.full((2, extra), used))
                 used += 1
-            numeric += [isinstance(column, NumberColumn)] * basic
+            numeric += [isinstance(column, NumberColumn | EmbeddedColumn)] * basic
         return Parts(np.hstack([*basics, *extras]), np.flatnonzero(numeric))
 
-    def _chunks(self, table: pd.DataFrame) -> Iterator[Features]:
+    def _chunks(self, table: pd.DataFrame, tuned: State | None = None) -> Iterator[Features]:
         table = respell(table, self.names)
         require(table, self.names, "the model was trained on")
-        read: list[tuple[Column, Any]] = [(c, c.read(table[c.name])) for c in self.columns]
+        read: list[tuple[Column, Any]] = [(c, _read(c, table[c.name], tuned)) for c in self.columns]
         return (
             self._join([column.encode(values[run]) for column, values in read])
             for run in _runs(len(table))
@@ -130,6 +149,20 @@ class SparseEncoder:
 
     def parts(self, matrix: sparse.csr_array) -> Parts:
         return Parts.of_matrix(matrix)
+
+
+def _read(column: Column, values: pd.Series, tuned: State | None) -> Any:
+    if tuned is None or not isinstance(column, EmbeddedColumn):
+        return column.read(values)
+    prefix = f"{column.medium}."
+    own = {n.removeprefix(prefix): array for n, array in tuned.items() if n.startswith(prefix)}
+    return column.read(values, own)
+
+
+def _widths(column: Column, table: pd.DataFrame) -> list[int]:
+    """Of the basic features, and of the extra ones."""
+    first: Any = column.read(table[column.name].iloc[:1])
+    return [block.shape[1] for block in column.encode(first)]
 
 
 def _runs(rows: int) -> Iterator[slice]:

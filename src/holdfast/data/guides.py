@@ -1,49 +1,45 @@
 """Attribute and environment columns as codes. A blank is MISSING, wherever it comes from."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from holdfast.causal.graph import CausalGraph
 from holdfast.data.values import factorize, looks_numeric, to_numbers
-from holdfast.errors import HoldfastError, warn
-from holdfast.groups import MISSING, Codes
+from holdfast.errors import HoldfastError
+from holdfast.groups import MISSING, Codes, Floats, combine, count, ranks, sizes
 
-MAX_VALUES = 1000
+MAX_VALUES = 10_000
 
 _ALWAYS_DISCRETE = 20
-_ROWS_PER_WHOLE_NUMBER = 100
 _BINS = 5
+_BINS_FOR_TREND = 20
 
 
 @dataclass(frozen=True)
 class Guide:
     name: str
-    # For a quantity, where one bin ends and the next begins.
+    # For a quantity, where one bin ends and the next begins. Groups are reported by these.
     edges: list[float]
 
     @classmethod
-    def fit(cls, column: pd.Series, may_bin: bool = True) -> "Guide":
+    def fit(cls, column: pd.Series, may_bin: bool = True, y: Codes | None = None) -> "Guide":
+        """The labels `y` tell whole numbers that are codes from those that are a quantity."""
         name = str(column.name)
         codes, values = factorize(column)
-        rows = int((codes != MISSING).sum())
-        if looks_numeric(column) and len(values) > _ALWAYS_DISCRETE and may_bin:
-            numbers = to_numbers(column)[codes != MISSING]
-            if (numbers % 1).any() or rows < _ROWS_PER_WHOLE_NUMBER * len(values):
-                shares = np.arange(1, _BINS) / _BINS
-                # Even where most rows are at the maximum, the others must be set apart from them.
-                last = numbers[numbers < numbers.max()].max()
-                edges = np.unique(np.quantile(numbers, shares, method="lower").clip(max=last))
-                warn(
-                    f"{name!r} has {len(values)} different numbers, so it is treated as a quantity "
-                    f"and cut into {len(edges) + 1} bins. If they are codes, put a letter in them."
-                )
-                return cls(name, edges.tolist())
-        if len(values) > MAX_VALUES or len(values) > max(rows / 2, _ALWAYS_DISCRETE):
+        known = codes != MISSING
+        may_bin &= not isinstance(column.dtype, pd.CategoricalDtype)
+        if may_bin and len(values) > _ALWAYS_DISCRETE and looks_numeric(column):
+            numbers = to_numbers(column)[known]
+            if y is None or (numbers % 1).any() or not _are_codes(numbers, y[known]):
+                return cls(name, bin_edges(numbers, _BINS))
+        if len(values) > MAX_VALUES or len(values) > max(known.sum() / 2, _ALWAYS_DISCRETE):
             raise HoldfastError(
-                f"{name!r} has {len(values)} different values in {rows} rows: too many to form "
-                f"groups (at most {MAX_VALUES}, with two rows each on average). Merge them."
+                f"{name!r} has {len(values)} different values in {known.sum()} rows: too many to "
+                f"form groups (at most {MAX_VALUES}, with two rows each on average). Merge them."
             )
         return cls(name, [])
 
@@ -55,3 +51,36 @@ class Guide:
         codes = np.where(np.isnan(numbers), MISSING, np.searchsorted(self.edges, numbers))
         middle = [f"over {low:g}, up to {high:g}" for low, high in pairwise(self.edges)]
         return codes, [f"up to {self.edges[0]:g}", *middle, f"over {self.edges[-1]:g}"]
+
+
+def fit_guides(graph: CausalGraph, columns: Mapping[str, pd.Series], y: Codes) -> list[Guide]:
+    return [Guide.fit(columns[name], name != graph.env, y) for name in graph.guides]
+
+
+def read_guides(
+    guides: Sequence[Guide], columns: Mapping[str, pd.Series]
+) -> tuple[dict[str, Codes], dict[str, Floats]]:
+    """The codes of all, and the ranks of those that are continuous."""
+    codes = {guide.name: guide.encode(columns[guide.name])[0] for guide in guides}
+    return codes, {g.name: ranks(to_numbers(columns[g.name])) for g in guides if g.edges}
+
+
+def bin_edges(numbers: Floats, bins: int) -> list[float]:
+    """Quantiles that close all bins but the last. The numbers must not be all alike."""
+    # Even where most rows are at the maximum, the others must be set apart from them.
+    last = numbers[numbers < numbers.max()].max()
+    edges = np.quantile(numbers, np.arange(1, bins) / bins, method="lower")
+    return np.unique(edges.clip(max=last)).tolist()
+
+
+def _are_codes(numbers: Floats, y: Codes) -> bool:
+    """Whether the label goes with single values much more than with their order."""
+
+    def chi_square(code: Codes) -> tuple[float, int]:
+        excess = sizes(combine([code, y], len(y))) * len(y) / sizes(code) / sizes(y) - 1
+        freedom = (count(code) - 1) * (count(y) - 1)
+        return excess.sum() - freedom, freedom
+
+    by_value, freedom = chi_square(np.unique(numbers, return_inverse=True)[1])
+    by_order, _ = chi_square(np.searchsorted(bin_edges(numbers, _BINS_FOR_TREND), numbers))
+    return by_value - by_order > max(by_order / 2, 5 * (2 * freedom) ** 0.5)

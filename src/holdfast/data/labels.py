@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
+from holdfast.data.tables import on_host
 from holdfast.data.values import is_numeric, refuse, spelling
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.groups import Codes
@@ -26,7 +27,7 @@ def as_labels(y: Any, rows: int) -> pd.Series:
     if isinstance(y, pd.api.extensions.ExtensionArray) or (isinstance(y, list) and np.ndim(y) == 1):
         y = pd.Series(y)
     if not isinstance(y, pd.Series):
-        array = column_or_1d(y, warn=True)
+        array = column_or_1d(on_host(y), warn=True)
         y = pd.Series(array, dtype=object if array.dtype.kind in "OSU" else None)
     if len(y) != rows:
         raise HoldfastError(f"X has {rows} rows, but y has {len(y)} labels.")
@@ -65,7 +66,8 @@ def encode_labels(labels: pd.Series) -> tuple[Codes, np.ndarray]:
         refuse(
             labels,
             (classes % 1 != 0)[codes],
-            "so it looks continuous (Unknown label type). Cut it into named classes",
+            "so it looks continuous (Unknown label type). Use --task regression "
+            "(InvariantRegressor in Python), or cut it into named classes",
         )
     elif classes.dtype.kind not in "biu" and not all(isinstance(c, str) for c in classes):
         raise HoldfastError(
@@ -79,7 +81,8 @@ def encode_labels(labels: pd.Series) -> tuple[Codes, np.ndarray]:
     if len(classes) > min(MAX_CLASSES, max(len(labels) / 2, 25)):
         raise HoldfastError(
             f"The label {labels.name!r} has {len(classes)} classes in {len(labels)} rows. The "
-            f"limit is {MAX_CLASSES}, with two rows each on average. Is it the right column?"
+            f"limit is {MAX_CLASSES}, with two rows each on average. Is it the right column? "
+            "For a quantity, use --task regression (InvariantRegressor in Python)."
         )
     warn_of_twins(classes, "are separate classes")
     return codes, classes

@@ -1,5 +1,6 @@
 """Which columns are features."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -20,14 +21,18 @@ class Roles:
     keep: tuple[str, ...] = ()
     # Columns that say which causes a row has. They too are features only if they are kept.
     causes: tuple[str, ...] = ()
+    # Columns of paths.
+    image: tuple[str, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (*self.text, *self.drop, *self.keep)
+        return (*self.text, *self.image, *self.drop, *self.keep)
 
     def features(self, table: pd.DataFrame, graph: CausalGraph) -> list[str]:
-        for option, names in (("text", self.text), ("drop", self.drop), ("keep", self.keep)):
-            require(table, names, f"is named as {option}")
+        for option in ("text", "image", "drop", "keep"):
+            require(table, getattr(self, option), f"is named as {option}")
+        if both := [name for name in self.text if name in self.image]:
+            raise HoldfastError(f"{listing(both)} is named as text and as image. Give it one role.")
         guiding = {*graph.guides, *self.causes}
         if stray := [name for name in self.keep if name not in guiding]:
             raise HoldfastError(
@@ -35,7 +40,7 @@ class Roles:
                 "environment. Other columns are features already."
             )
         left_out = {*self.drop, *guiding} - (set(self.keep) - set(self.drop))
-        if clash := [name for name in (*self.text, *self.keep) if name in left_out]:
+        if clash := [name for name in (*self.text, *self.image, *self.keep) if name in left_out]:
             raise HoldfastError(
                 f"{listing(clash)} is named as a feature, but is also dropped or is an attribute "
                 "or a cause. Give it one role."
@@ -52,4 +57,6 @@ class Roles:
 def as_names(names: Names) -> tuple[str, ...]:
     if names is None:
         return ()
-    return tuple(dict.fromkeys(map(str, [names] if isinstance(names, str | int) else names)))
+    return tuple(
+        dict.fromkeys(map(str, [names] if isinstance(names, str | int | os.PathLike) else names))
+    )

@@ -1,7 +1,8 @@
 """What the causal graph means for the rows at hand, and where the two do not fit together."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,14 @@ from scipy import stats
 from holdfast.causal.balancing import Balance, plan_balance, untied
 from holdfast.causal.constraints import Constraint
 from holdfast.causal.graph import CausalGraph
+from holdfast.causal.weighting import Tie, merge_sparse, merged_if_sparse, weigh
 from holdfast.data.causes import class_offsets, even_out
 from holdfast.data.columns import Matrix
 from holdfast.data.features import Features
-from holdfast.data.task import Task, Tie
+from holdfast.data.imputation import can_impute, donors
+from holdfast.data.task import Task
 from holdfast.errors import HoldfastError, listing, warn
-from holdfast.groups import MISSING, Cells, Codes, Floats, combine, count
+from holdfast.groups import MISSING, Cells, Codes, Continuum, Floats, combine, count
 
 MAX_GROUPS = 20_000
 
@@ -27,54 +30,77 @@ class Shift:
     graph: CausalGraph
     # The label, the attributes and the environment, by name.
     codes: Mapping[str, Codes]
-    # The cells of each attribute whose constraint compares something on these rows.
-    cells: Mapping[str, Cells]
+    # Those that compare something on these rows.
+    constraints: Sequence[Constraint]
     balance: Balance
+    # Of the continuous attributes, whose codes are bins.
+    ranks: Mapping[str, Floats] = field(default_factory=dict)
     # A code for each row's set of causes, where the user names them and they may be evened out.
     causes: Codes | None = None
 
     @classmethod
     def of(
-        cls, graph: CausalGraph, constraints: Sequence[Constraint], codes: Mapping[str, Codes]
+        cls,
+        graph: CausalGraph,
+        constraints: Sequence[Constraint],
+        codes: Mapping[str, Codes],
+        ranks: Mapping[str, Floats] | None = None,
     ) -> "Shift":
         _check_guides(graph, codes)
-        cells = {}
+        codes, enforced = merge_sparse(graph, codes), []
         for constraint in constraints:
-            given = [codes[name] for name in constraint.given]
-            found = Cells.of(codes[constraint.attribute], given)
-            if found.vacuous:
+            if _cells(constraint, codes).vacuous:
                 warn(_why_vacuous(graph, constraint, codes))
             else:
-                cells[constraint.attribute] = found
+                enforced.append(constraint)
         plan = _usable(plan_balance(graph, codes), graph, codes)
         for name in untied(graph, plan.within):
             _warn_if_tied(Balance((name,), (graph.label,), plan.within), codes)
-        return cls(graph, codes, cells, plan)
+        return cls(graph, codes, enforced, plan, ranks or {})
 
     @property
     def y(self) -> Codes:
         return self.codes[self.graph.label]
 
+    @cached_property
+    def cells(self) -> Mapping[str, Cells]:
+        return {c.attribute: _cells(c, self.codes) for c in self.constraints}
+
+    def completed(self, features: Matrix, rng: np.random.Generator) -> "Shift":
+        """With likely values in place of blank attributes: for training, but never for judging."""
+        codes, ranks = dict(self.codes), dict(self.ranks)
+        for name in self.graph.attributes:
+            if can_impute(codes[name]):
+                others = [codes[guide] for guide in self.graph.guides if guide != name]
+                donor = donors(codes[name], features, [self.y, *others], rng)
+                codes[name] = codes[name][donor]
+                if name in ranks:
+                    ranks[name] = ranks[name][donor]
+        changed = any(codes[name] is not self.codes[name] for name in codes)
+        return replace(self, codes=codes, ranks=ranks) if changed else self
+
     def tie(self) -> Tie | None:
         """What training may balance: the tied attributes (or else environments), and causes."""
         plan, label, env = self.balance, self.graph.label, self.graph.env
         if not plan.attributes and not plan.unresolved and env is not None:
-            plan = Balance((env,), (label,), ())
-        if not plan.attributes or plan.cells(self.codes).vacuous:
-            if self.causes is None:
-                return None
-            weights = self.weights(None)
-            return Tie(weights, class_offsets(self.causes, self.y, weights))
-        offsets = plan.label_offsets(self.codes, label) if plan.given == (label,) else None
-        return Tie(self.weights(plan), offsets)
+            codes = {label: self.y, env: merged_if_sparse(self.codes[env], self.y)}
+            by_env = Balance((env,), (label,), ())
+            if not by_env.cells(codes).vacuous:
+                return replace(self, codes=codes, balance=by_env).balanced
+        return self.balanced if plan.attributes or self.causes is not None else None
 
-    def weights(self, plan: Balance | None) -> Floats:
-        """Row weights that remove the plan's tie, and even out the causes."""
-        weights = np.ones(len(self.y)) if plan is None else plan.weights(self.codes)
+    @cached_property
+    def balanced(self) -> Tie:
+        """Its weights remove the tie that the graph allows to, and even out the causes."""
+        plan, tie, kept = self.balance, Tie(np.ones(len(self.y)), None), None
+        if plan.attributes:
+            tie = weigh(plan, self.graph.label, self.codes, self.ranks)
+            kept = plan.cells(self.codes).cell
         if self.causes is None:
-            return weights
-        kept = None if plan is None else plan.cells(self.codes).cell
-        return even_out(self.causes, self.y, weights, kept)
+            return tie
+        weights = even_out(self.causes, self.y, tie.weights, kept)
+        offsets = tie.offsets if plan.attributes else class_offsets(self.causes, self.y, weights)
+        return Tie(weights, offsets)
 
     def task(
         self, features: Features, classes: int, permuted: Matrix | None, domain: str | None
@@ -86,7 +112,10 @@ class Shift:
             features,
             self.y,
             classes,
-            tuple(self.cells.values()),
+            tuple(
+                Continuum(cells.stratum, self.ranks[name]) if name in self.ranks else cells
+                for name, cells in self.cells.items()
+            ),
             self.tie(),
             permuted,
             None if compared is None else self.partition([compared]),
@@ -105,9 +134,13 @@ class Shift:
     def permutation(self, rng: np.random.Generator) -> Codes:
         """For each row, a row of the same environment to take its attributes from."""
         pool = combine([self.codes[name] for name in self.balance.within], len(self.y))
-        donors = np.empty(len(pool), dtype=np.int64)
-        donors[np.argsort(pool, kind="stable")] = np.lexsort((rng.random(len(pool)), pool))
-        return donors
+        donor = np.empty(len(pool), dtype=np.int64)
+        donor[np.argsort(pool, kind="stable")] = np.lexsort((rng.random(len(pool)), pool))
+        return donor
+
+
+def _cells(constraint: Constraint, codes: Mapping[str, Codes]) -> Cells:
+    return Cells.of(codes[constraint.attribute], [codes[name] for name in constraint.given])
 
 
 def _check_guides(graph: CausalGraph, codes: Mapping[str, Codes]) -> None:
@@ -122,7 +155,7 @@ def _check_guides(graph: CausalGraph, codes: Mapping[str, Codes]) -> None:
         if blank:
             warn(
                 f"{name!r} is blank (or NA, or ?) in {blank} of {len(y)} rows. They train the "
-                "classifier, but take no part in its constraint or in balancing."
+                "model, but take no part in an estimate that balances it."
             )
 
 

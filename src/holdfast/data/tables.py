@@ -34,6 +34,11 @@ def as_table(data: Any) -> Table:
     return pd.DataFrame(array, columns=array_names(array.shape[1]))
 
 
+def on_host(values: Any) -> Any:
+    """A tensor, on any device, as an array. Anything else as it is."""
+    return values.detach().cpu().numpy() if hasattr(values, "detach") else values
+
+
 def array_names(width: int) -> list[str]:
     return [f"x{number}" for number in range(width)]
 
@@ -112,7 +117,9 @@ def side_columns(
 
 def _series(values: Any, name: str, rows: int) -> pd.Series:
     if not isinstance(values, pd.Series):
-        values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        values = np.asarray(
+            on_host(values), dtype=object if isinstance(values, list | tuple) else None
+        )
     if values.shape not in ((rows,), (rows, 1)):
         raise HoldfastError(
             f"{name!r} must have one value for each of the {rows} rows, but its shape is "

@@ -4,20 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from holdfast.causal.weighting import Tie
 from holdfast.data.columns import Matrix
 from holdfast.data.features import Features
 from holdfast.data.masking import JUDGING_STRENGTH, Masks
-from holdfast.groups import Cells, Codes, Floats
-
-
-@dataclass(frozen=True)
-class Tie:
-    """How attributes, or else environments, go with the label in the training rows."""
-
-    # Row weights that remove the tie; 0 where an attribute is blank.
-    weights: Floats
-    # The tie as logits, [rows, classes]. None where it runs through a confounder.
-    offsets: Floats | None
+from holdfast.groups import Cells, Codes, Continuum, Floats
 
 
 @dataclass(frozen=True)
@@ -26,7 +17,8 @@ class Task:
     y: Codes
     classes: int
     # One entry for each constraint that compares something on these rows.
-    constraints: tuple[Cells, ...] = ()
+    constraints: tuple[Cells | Continuum, ...] = ()
+    # How attributes, or else environments, go with the label in the training rows.
     tie: Tie | None = None
     # The features with confounded attribute columns permuted, for validation.
     permuted: Matrix | None = None
@@ -36,6 +28,23 @@ class Task:
     # For multicause: how to hide parts of a row, and each row under one mask, for validation.
     masks: Masks | None = None
     masked: Matrix | None = None
+    # For regression, the standardised label. `y` and `classes` are then its bins.
+    targets: Floats | None = None
+    # Whether trees are among the models.
+    for_trees: bool = False
+
+    @property
+    def outputs(self) -> int:
+        return self.classes if self.targets is None else 1
+
+    @property
+    def truth(self) -> Codes | Floats:
+        return self.y if self.targets is None else self.targets
+
+    @property
+    def prior(self) -> Floats:
+        """The best outputs for a row of which nothing is known."""
+        return np.log(np.bincount(self.y) / len(self.y)) if self.targets is None else np.zeros(1)
 
     def with_masks(self, masks: Masks, rng: np.random.Generator) -> "Task":
         shifted = self.features.matrix if self.permuted is None else self.permuted

@@ -58,7 +58,7 @@ class TextColumn:
 
     @classmethod
     def fit(cls, column: pd.Series) -> "TextColumn":
-        texts = _texts(column.array[_sample(len(column))])
+        texts = as_texts(column.array[_sample(len(column))])
         words, characters = Vocabulary.fit("words", texts), Vocabulary.fit("characters", texts)
         if not words.terms and not characters.terms:
             raise HoldfastError(
@@ -71,7 +71,7 @@ class TextColumn:
         return column.array
 
     def encode(self, cells: ExtensionArray) -> tuple[sparse.csr_array, sparse.csr_array]:
-        texts = _texts(cells)
+        texts = as_texts(cells)
         return self.words.encode(texts), self.characters.encode(texts)
 
     def word_numbers(self) -> Codes:
@@ -85,6 +85,6 @@ def _sample(rows: int) -> Codes:
     return np.sort(np.random.default_rng(0).permutation(rows)[:_ROWS_FOR_VOCABULARY])
 
 
-def _texts(cells: ExtensionArray) -> list[str]:
+def as_texts(cells: ExtensionArray) -> list[str]:
     texts = np.where(cells.isna(), "", np.asarray(cells.astype(object)))
     return [unicodedata.normalize("NFKC", str(text)) for text in texts]

@@ -15,15 +15,21 @@ from holdfast.groups import Floats
 _FORMULA = re.compile(r"(?![+-][\d.]*$)\s*[=+\-@]")
 
 
-def write_predictions(probabilities: Floats, classes: np.ndarray, path: Path | None) -> None:
-    """In the format that the suffix names, or else as CSV. With no path, to standard output."""
+def write_predictions(found: Floats, classes: np.ndarray | None, path: Path | None) -> None:
+    """Class probabilities, or with no `classes` a regression's numbers.
+
+    In the format that the suffix names, or else as CSV. With no path, to standard output.
+    """
     kind = "CSV" if path is None else format_of(path)
     if kind == "workbook" or (kind == "Parquet" and path is not None and is_gzip(path)):
         raise HoldfastError(f"Cannot write {path}. Use .csv, .tsv, .parquet or .jsonl.")
     exact = kind in ("Parquet", "JSON Lines")
     compression = "gzip" if path is not None and is_gzip(path) else None
-    table = pd.DataFrame(probabilities, columns=[f"probability_{name}" for name in classes])
-    table.insert(0, "prediction", (classes if exact else _inert(classes))[probabilities.argmax(1)])
+    if classes is None:
+        table = pd.DataFrame({"prediction": found})
+    else:
+        table = pd.DataFrame(found, columns=[f"probability_{name}" for name in classes])
+        table.insert(0, "prediction", (classes if exact else _inert(classes))[found.argmax(1)])
     try:
         if kind == "Parquet":
             table.to_parquet(path, index=False)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from holdfast.errors import HoldfastError
+from holdfast.encoders.source import loading
 from holdfast.learners.images import Trunk
 
 # ImageNet's, as the pretrained networks expect.
@@ -14,21 +14,8 @@ class Backbone(Trunk):
     """Batch normalisation keeps its pretrained statistics. `bounded` features end in tanh."""
 
     def __init__(self, name: str, device: torch.device, bounded: bool = False) -> None:
-        try:
-            import transformers
-        except ImportError:
-            raise HoldfastError(
-                f"{name} needs transformers: pip install 'holdfast[encoders]'."
-            ) from None
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
+        with loading(name) as transformers:
             model = transformers.AutoModel.from_pretrained(name).to(device)
-        except OSError as error:
-            raise HoldfastError(
-                f"Cannot load the pretrained network {name}. Check the connection to Hugging "
-                f"Face, or put it in that cache. {error}"
-            ) from error
         super().__init__(device, model.config.hidden_sizes[-1])
         self.model = model
         if bounded:

@@ -21,7 +21,7 @@ def new_stack(
     folds: Sequence[Fold],
     rngs: Sequence[np.random.Generator],
 ) -> Stack:
-    rows, width = [fold.train for fold in folds], (task.classes, *shape.hidden)[-1]
+    rows, width = [fold.train for fold in folds], (task.outputs, *shape.hidden)[-1]
     rate, steps = shape.learning_rate, shape.steps
     return Stack(task, settings, rate, steps, device, rows, rngs, width, shape.stock)
 
@@ -39,9 +39,8 @@ def train(
         for fold, rng in zip(stack.folds, stack.rngs, strict=True)
     ]
     objective, update = algorithm.objective(stack), algorithm.update(stack, network)
-    y = stack.resident(stack.task.y)
-    shares = shape.checkpoints if algorithm.finish is None else (1.0,)
-    checkpoints = {max(round(share * shape.steps), 1) for share in shares}
+    y = stack.resident(stack.task.truth)
+    checkpoints = shape.stops if algorithm.finish is None else [shape.steps]
 
     def losses() -> Tensor:
         trial_rows = send(rows.repeat(len(stack.settings) // len(streams), axis=0), stack.device)

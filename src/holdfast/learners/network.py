@@ -1,15 +1,12 @@
 """The network learner: it gathers candidates into stacks, and trains those side by side."""
 
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from holdfast.algorithms import ALGORITHMS
@@ -19,18 +16,17 @@ from holdfast.data.features import Features
 from holdfast.data.masking import PartMasks
 from holdfast.data.task import Task
 from holdfast.devices import CPU
-from holdfast.groups import Codes, Floats
+from holdfast.groups import Codes
 from holdfast.learners.loop import new_stack, train
-from holdfast.learners.predictor import Predictor
 from holdfast.learners.stacked import StackedNetwork
 from holdfast.learners.stacks import gather
-from holdfast.learners.trials import Architecture, Candidate, Fold, Progress, Result
+from holdfast.learners.trials import Architecture, Candidate, Fold, Result
+from holdfast.learners.workers import side_by_side
+from holdfast.progress import Progress
 from holdfast.seeds import generator
 
 # An MLP on a whole vocabulary is slow and no better; it reads the heaviest sparse columns.
 _MOST_SPARSE_INPUTS = 1024
-# Past this, threads mostly wait for the interpreter.
-_MOST_WORKERS = 4
 
 
 class Inputs(NamedTuple):
@@ -52,40 +48,21 @@ class NetworkLearner:
     def __call__(
         self, task: Task, candidates: Sequence[Candidate], folds: Sequence[Fold]
     ) -> Iterator[Result]:
-        """Train every candidate on every fold.
-
-        Stacks run side by side on one thread each. At these sizes that beats splitting each
-        operation, and the weights do not depend on the number of cores.
-        """
+        """Train every candidate on every fold."""
         inputs = {
             shape: _inputs(task, shape, self.device)
             for shape in {c.architecture for c in candidates}
         }
         matrices = {shape: read.matrix for shape, read in inputs.items()}
         on_cpu = self.device == CPU
-        stacks = gather(candidates, self.recipes, matrices, task.classes, len(folds), on_cpu)
-        step_share = 1 / sum(stack[0].architecture.steps for stack in stacks)
-        stop = threading.Event()
+        stacks = gather(candidates, self.recipes, matrices, task.outputs, len(folds), on_cpu)
+        steps = sum(stack[0].architecture.steps for stack in stacks)
 
-        def advance() -> bool:
-            self.progress(step_share)
-            return not stop.is_set()
-
-        def work(stack: list[Candidate]) -> list[Result]:
-            torch.set_num_threads(1)
-            torch.set_flush_denormal(True)
+        def work(stack: list[Candidate], advance: Callable[[], bool]) -> list[Result]:
             return self._train(task, inputs[stack[0].architecture], stack, folds, advance)
 
-        threads = torch.get_num_threads()
-        pool = ThreadPoolExecutor(min(threads, _MOST_WORKERS))
-        try:
-            with threadpool_limits(1, user_api="blas"):
-                for results in pool.map(work, stacks):
-                    yield from results
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(threads)
+        for results in side_by_side(work, stacks, lambda: self.progress(1 / steps)):
+            yield from results
 
     def _train(
         self,
@@ -103,7 +80,7 @@ class NetworkLearner:
         ]
         stack = new_stack(_narrowed(task, inputs), settings, shape, self.device, folds, rngs)
         decay = stack.numbers("l2").view(len(folds), -1) / len(task.y)
-        widths, bounded = [*shape.hidden, task.classes], algorithm.features == "tanh"
+        widths, bounded = [*shape.hidden, task.outputs], algorithm.features == "tanh"
         network = StackedNetwork(
             inputs.matrix,
             widths,
@@ -119,7 +96,7 @@ class NetworkLearner:
                 predictors = tuple(
                     network.predictor(f, index, inputs.columns) for f in range(len(folds))
                 )
-                results.append(_result(task, folds, candidate, step, predictors))
+                results.append(Result.of(task, folds, candidate, step, predictors))
         return results
 
 
@@ -140,22 +117,3 @@ def _narrowed(task: Task, inputs: Inputs) -> Task:
     """The task as a network that reads only these columns sees it."""
     masks = task.masks.of_columns(inputs.columns) if isinstance(task.masks, PartMasks) else None
     return replace(task, features=Features(inputs.matrix, len(inputs.columns)), masks=masks)
-
-
-def _result(
-    task: Task,
-    folds: Sequence[Fold],
-    candidate: Candidate,
-    step: int,
-    predictors: tuple[Predictor, ...],
-) -> Result:
-    def held_out_logits(matrix: Matrix) -> Floats:
-        pairs = zip(predictors, folds, strict=True)
-        # A diverged trial overflows here; the search reports it.
-        with np.errstate(all="ignore"):
-            return np.concatenate([model.logits(matrix[fold.held_out]) for model, fold in pairs])
-
-    logits = held_out_logits(task.features.matrix)
-    shifted = logits if task.permuted is None else held_out_logits(task.permuted)
-    masked = None if task.masked is None else held_out_logits(task.masked)
-    return Result(candidate, step, predictors, logits, shifted, masked)

@@ -6,6 +6,7 @@ import numpy as np
 
 from holdfast.data.columns import Matrix
 from holdfast.groups import Floats
+from holdfast.learners.forest import Forest
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,10 @@ class Predictor:
     # Whether tanh takes the place of the last ReLU.
     bounded: bool = False
 
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return (*self.weights, *self.biases)
+
     def logits(self, features: Matrix) -> Floats:
         """[rows, classes], in the precision of `features`."""
         # Columns are sorted, and leading ones need no copy.
@@ -31,3 +36,23 @@ class Predictor:
                 values = np.tanh(values) if squash else np.maximum(values, 0)
             values = values @ weight + bias
         return values
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    """A head on features that come from a trained network: the user's own, or tuned encoders."""
+
+    head: Predictor
+    # That network's state, by name.
+    state: dict[str, np.ndarray]
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        # A network's buffers may rightly be infinite, as attention masks are.
+        return self.head.arrays
+
+    def logits(self, features: Matrix) -> Floats:
+        return self.head.logits(features)
+
+
+AnyPredictor = Predictor | Forest | Tuned

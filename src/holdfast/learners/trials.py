@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from holdfast.data.columns import Matrix
 from holdfast.data.task import Task
 from holdfast.groups import Codes, Floats
-from holdfast.learners.predictor import Predictor
+from holdfast.learners.predictor import AnyPredictor
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,14 @@ class Architecture:
     checkpoints: tuple[float, ...] = (1.0,)
     # PyTorch's own starting weights and Adam at a constant rate, as the papers train.
     stock: bool = False
+    # A "whole" network is the user's own, or holds pretrained encoders. A step of "trees" is a
+    # round.
+    kind: Literal["stacked", "trees", "whole"] = "stacked"
+
+    @property
+    def stops(self) -> list[int]:
+        """The steps of the checkpoints."""
+        return sorted({max(round(share * self.steps), 1) for share in self.checkpoints})
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,7 @@ class Result:
     candidate: Candidate
     step: int
     # One for each fold.
-    predictors: tuple[Predictor, ...]
+    predictors: tuple[AnyPredictor, ...]
     # The held-out rows of one fold after another, each from its own fold's predictor.
     logits: Floats
     # The same, from the task's permuted features where it has them.
@@ -58,10 +67,29 @@ class Result:
 
     @property
     def is_finite(self) -> bool:
-        weights = [array for model in self.predictors for array in (*model.weights, *model.biases)]
+        weights = [array for model in self.predictors for array in model.arrays]
         return all(np.isfinite(array).all() for array in (self.logits, *weights))
 
+    @classmethod
+    def of(
+        cls,
+        task: Task,
+        folds: Sequence[Fold],
+        candidate: Candidate,
+        step: int,
+        predictors: tuple[AnyPredictor, ...],
+    ) -> "Result":
+        def held_out_logits(matrix: Matrix) -> Floats:
+            pairs = zip(predictors, (fold.held_out for fold in folds), strict=True)
+            # A diverged trial overflows here; the search reports it.
+            with np.errstate(all="ignore"):
+                logits = [model.logits(matrix[rows]) for model, rows in pairs if len(rows)]
+                return np.concatenate(logits, dtype=np.float32)
 
-# Gets the share of all the work that was just done.
-Progress = Callable[[float], None]
+        logits = held_out_logits(task.features.matrix)
+        shifted = logits if task.permuted is None else held_out_logits(task.permuted)
+        masked = None if task.masked is None else held_out_logits(task.masked)
+        return cls(candidate, step, predictors, logits, shifted, masked)
+
+
 Learner = Callable[[Task, Sequence[Candidate], Sequence[Fold]], Iterator[Result]]

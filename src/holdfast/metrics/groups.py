@@ -44,15 +44,21 @@ def accuracy_table(
     correct: np.ndarray, columns: Mapping[str, tuple[Codes, list[str]]]
 ) -> pd.DataFrame:
     """`columns` maps each grouping column to its codes and to the values that they stand for."""
-    group = combine([codes - MISSING for codes, _ in columns.values()], len(correct))
-    _, example, rows = np.unique(group, return_index=True, return_counts=True)
+    group, index = index_groups(columns, len(correct))
+    rows = np.bincount(group)
     accuracy = np.bincount(group, correct) / rows
     low, high = zip(*map(wilson_interval, accuracy, rows), strict=True)
+    return pd.DataFrame({"rows": rows, "accuracy": accuracy, "low": low, "high": high}, index)
+
+
+def index_groups(
+    columns: Mapping[str, tuple[Codes, list[str]]], rows: int
+) -> tuple[Codes, pd.MultiIndex]:
+    """Each row's group, and the groups' values."""
+    group = combine([codes - MISSING for codes, _ in columns.values()], rows)
+    example = np.unique(group, return_index=True)[1]
     keys = [
         np.array([*values, None], dtype=object)[codes[example]]
         for codes, values in columns.values()
     ]
-    return pd.DataFrame(
-        {"rows": rows, "accuracy": accuracy, "low": low, "high": high},
-        index=pd.MultiIndex.from_arrays(keys, names=list(columns)),
-    )
+    return group, pd.MultiIndex.from_arrays(keys, names=list(columns))

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from holdfast.data.values import factorize
+from holdfast.data.values import factorize, to_numbers
 from holdfast.errors import HoldfastError
-from holdfast.groups import MISSING, Codes, count, renumber
+from holdfast.groups import MISSING, Codes, Floats, count, ranks, renumber
 from holdfast.penalties.layout import BLANK
 
 # In fewer rows, a discrete attribute may well have no value twice.
 _ROWS_TO_CALL_CONTINUOUS = 16
+# For a continuous column that a constraint is given, such as a numeric label.
+_BINS = 8
 
 
 class Coded(NamedTuple):
@@ -23,9 +25,11 @@ class Coded(NamedTuple):
     span: int
     # Where the codes mean nothing.
     blank: np.ndarray | None = None
+    # For a continuous column, whose codes are bins.
+    rank: Floats | None = None
 
 
-def batch_codes(values: Any, name: str, rows: int) -> Coded:
+def batch_values(values: Any, name: str, rows: int) -> np.ndarray:
     if not isinstance(values, Tensor):
         values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     elif values.dtype.is_floating_point:
@@ -37,7 +41,13 @@ def batch_codes(values: Any, name: str, rows: int) -> Coded:
             f"{name!r} must have one value for each of the {rows} rows of the logits, but its "
             f"shape is {values.shape}."
         )
-    values = values.ravel()
+    return values.ravel()
+
+
+def batch_codes(values: Any, name: str, rows: int, continuous: bool = False) -> Coded:
+    values = batch_values(values, name, rows)
+    if continuous:
+        return _ranked(to_numbers(pd.Series(values, name=name).infer_objects()))
     if values.dtype.kind in "biu" and rows:
         codes = values.astype(np.int64, copy=False)
         # Seen as unsigned, a negative code is large. argmax is the cheapest call that finds it.
@@ -54,25 +64,30 @@ def batch_codes(values: Any, name: str, rows: int) -> Coded:
     if len(distinct) > max((~blank).sum() / 2, _ROWS_TO_CALL_CONTINUOUS) and (
         np.modf(values[~blank])[0].any()
     ):
-        raise HoldfastError(
-            f"{name!r} looks continuous: it has {len(distinct)} different values in {rows} rows. "
-            "Cut it into bins, for example with torch.bucketize."
-        )
+        return _ranked(values)
     return Coded(codes, len(distinct), blank)
 
 
+def _ranked(numbers: Floats) -> Coded:
+    rank, bins = ranks(numbers), max(min(_BINS, len(numbers)), 1)
+    return Coded((np.nan_to_num(rank) * bins).astype(np.int64), bins, np.isnan(rank), rank)
+
+
 def refuse_identifier(column: Coded, name: str) -> None:
-    if count(column.codes) == len(column.codes) > 2 * _ROWS_TO_CALL_CONTINUOUS:
+    if (
+        column.rank is None
+        and count(column.codes) == len(column.codes) > 2 * _ROWS_TO_CALL_CONTINUOUS
+    ):
         raise HoldfastError(
             f"{name!r} has a different value in each of the {len(column.codes)} rows, so its cells "
-            "would be single rows. Merge its values, or cut them into bins."
+            "would be single rows. If it is a quantity, name it in continuous=."
         )
 
 
 def cell_codes(attribute: Coded, given: Sequence[Coded]) -> tuple[Codes, Codes, int]:
     """Each row's stratum and cell, from 1 or else BLANK, and a number that they are below."""
     rows = len(attribute.codes)
-    stratum, span, _ = given[0] if given else Coded(np.zeros(rows, dtype=np.int64), 1)
+    stratum, span, *_ = given[0] if given else Coded(np.zeros(rows, dtype=np.int64), 1)
     for column in given[1:]:
         stratum, span = stratum * column.span + column.codes, span * column.span
         if span > rows:

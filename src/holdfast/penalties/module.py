@@ -1,7 +1,7 @@
 """The CACM penalty for the user's own training loop."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -12,11 +12,14 @@ from torch import Tensor, nn
 from holdfast.causal.constraints import derive_constraints, why_unconstrained
 from holdfast.causal.declaration import GraphSource, declare
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL
+from holdfast.data.roles import Names, as_names
 from holdfast.errors import HoldfastError, listing, one_of, suggestion, warn
-from holdfast.groups import Floats
-from holdfast.penalties.coding import batch_codes, cell_codes, refuse_identifier
-from holdfast.penalties.layout import REDUCTIONS, Layout, lay_out
+from holdfast.groups import MISSING, Codes, Continuum, Floats
+from holdfast.penalties.coding import Coded, batch_codes, cell_codes, refuse_identifier
+from holdfast.penalties.hsic import conditional_hsic
+from holdfast.penalties.layout import BLANK, REDUCTIONS, Layout, lay_out
 from holdfast.penalties.mmd import DEFAULT_GAMMA, KERNELS, conditional_mmd
+from holdfast.penalties.processes import global_batch
 
 # Batches that may pass with nothing to compare before the user is told.
 _PATIENCE = 20
@@ -35,6 +38,9 @@ class CACMPenalty(nn.Module):
         gamma: The RBF kernel is exp(-gamma * |u - v|²).
         weight: One weight, or a mapping from attribute to weight, where those left out get 1.
         reduction: "mean" averages over pairs of cells, by their size; "sum" is the paper's sum.
+        continuous: Attributes, or the label, that are quantities. Floats with fractions need not
+            be named, but whole numbers such as ages do.
+        distributed: Span the batches of all processes, under DistributedDataParallel.
 
     With `shifts`, the constraints condition on the environment whenever a call passes one.
     """
@@ -52,6 +58,8 @@ class CACMPenalty(nn.Module):
         gamma: float | None = None,
         weight: float | Mapping[str, float] = 1.0,
         reduction: str = "mean",
+        continuous: Names = None,
+        distributed: bool = False,
     ) -> None:
         super().__init__()
         self.kernel = one_of(kernel, KERNELS, "kernel")
@@ -78,6 +86,10 @@ class CACMPenalty(nn.Module):
         self._weights = _weights(weight, [constraint.attribute for constraint in self.constraints])
         self._needed = {name for c in self.constraints for name in (c.attribute, *c.given)}
         self._required = self._needed - ({self._graph.env} if env_is_optional else set())
+        self._continuous, self.distributed = set(as_names(continuous)), distributed
+        known = [self._graph.label, *self._graph.attributes]
+        for name in self._continuous.difference(known):
+            raise HoldfastError(f"continuous= has the unknown {name!r}. {suggestion(name, known)}")
         self._batches = 0
         self._compared = np.zeros(len(self.constraints), dtype=bool)
 
@@ -102,15 +114,12 @@ class CACMPenalty(nn.Module):
         # Half precision cannot hold small differences of large sums.
         if logits.dtype not in (torch.float32, torch.float64):
             logits = logits.float()
-        layout = self._lay_out(columns, logits.shape[-2])
-        if layout is None or not logits.numel():
+        if self.distributed:
+            logits, columns = global_batch(logits, columns)
+        rows, named = logits.shape[-2], self._continuous
+        codes = {n: batch_codes(values, n, rows, n in named) for n, values in columns.items()}
+        if not logits.numel():
             return logits.sum((-1, -2))
-        return conditional_mmd(logits, layout, self.kernel, self.gamma)
-
-    def _lay_out(self, columns: Mapping[str, Any], rows: int) -> Layout | None:
-        codes = {name: batch_codes(values, name, rows) for name, values in columns.items()}
-        if rows == 0:
-            return None
         if self._batches == 0:
             for constraint in self.constraints:
                 refuse_identifier(codes[constraint.attribute], constraint.attribute)
@@ -120,11 +129,31 @@ class CACMPenalty(nn.Module):
             for c in self.constraints
         ]
         strata, cells, bounds = zip(*coded, strict=True)
-        layout = lay_out(
-            np.array(strata), np.array(cells), max(bounds), self.reduction, self._weights
-        )
+        weights = self._weights
+        terms: list[Tensor] = []
+        if ranked := [name for name, column in codes.items() if column.rank is not None]:
+            # A later batch may be too small to show it.
+            self._continuous.update(ranked)
+            weights, terms = self._with_hsic(logits, codes, strata)
+        layout = lay_out(np.array(strata), np.array(cells), max(bounds), self.reduction, weights)
         self._watch(layout)
-        return layout
+        if len(terms) < len(self.constraints):
+            terms.append(conditional_mmd(logits, layout, self.kernel, self.gamma))
+        return sum(terms[1:], terms[0])
+
+    def _with_hsic(
+        self, logits: Tensor, codes: Mapping[str, Coded], strata: Sequence[Codes]
+    ) -> tuple[Floats, list[Tensor]]:
+        """The weights that are left for cells, and the terms of the continuous attributes."""
+        weights, terms = self._weights.copy(), []
+        stacked = logits.reshape(1, -1, *logits.shape[-2:])
+        for weight, constraint, stratum in zip(weights, self.constraints, strata, strict=True):
+            if (rank := codes[constraint.attribute].rank) is not None:
+                continuum = Continuum(stratum[None] - BLANK + MISSING, rank[None])
+                term = conditional_hsic(stacked, continuum, self.kernel, self.gamma, self.reduction)
+                terms.append(weight.item() * term.view(logits.shape[:-2]))
+                weight[:] = 0
+        return weights, terms
 
     def _columns(self, y: Any, attributes: Mapping[str, Any] | None, env: Any) -> dict[str, Any]:
         graph = self._graph

@@ -17,6 +17,7 @@ _FOR_SHIFTS = ("balanced", "erm", "adjusted", "balanced-adjusted", "balanced-cac
 # For each value of the `algorithm` option, the recipes that it may choose from.
 FAMILIES = {
     "auto": (*_FOR_SHIFTS, "multicause"),
+    "trees": _FOR_SHIFTS,
     **{name: (name,) for name in ("multicause", "cacm", "erm", "balanced", *DRAWN)},
 }
 
@@ -25,12 +26,15 @@ LINEAR = Architecture("linear", (), False, 0.05, 256, 400)
 ADDITIVE = Architecture("additive", (), True, 0.05, 256, 400)
 MLP = Architecture("mlp", (64, 64), False, 0.01, 128, 800, _EARLY)
 ADDITIVE_MLP = Architecture("additive-mlp", (64, 64), True, 0.01, 128, 800, _EARLY)
+# The rate is that of all rounds together.
+TREES = Architecture("trees", (), False, 40.0, 0, 300, (0.2, 0.45, 1.0), kind="trees")
 
 # With their first setting, these lead the list.
 _OPENING = (
     ("balanced", LINEAR),
     ("adjusted", ADDITIVE),
     ("balanced-adjusted", MLP),
+    ("balanced-cacm", TREES),
     ("balanced-cacm", MLP),
     ("erm", ADDITIVE),
     ("cacm", MLP),
@@ -46,8 +50,8 @@ def candidates(
 ) -> list[Candidate]:
     """The candidates of those algorithms that the task allows, with `steps` for each if given."""
     ranked = []
-    for algorithm, shape in product(algorithms, _architectures(task)):
-        if _applies(algorithm, task):
+    for algorithm, shape in product(algorithms, [*_architectures(task), *[TREES] * task.for_trees]):
+        if _applies(algorithm, task) and (shape is not TREES or algorithm in _FOR_SHIFTS):
             sized = replace(shape, steps=steps or _steps(shape, len(task.y), folds))
             opening = (algorithm, shape)
             lead = _OPENING.index(opening) if opening in _OPENING else len(_OPENING)
@@ -84,7 +88,7 @@ def _applies(algorithm: str, task: Task) -> bool:
     if "cacm" in parts and not task.constraints:
         return False
     if "adjusted" in parts:
-        return task.tie is not None and task.tie.offsets is not None
+        return task.tie is not None and task.tie.offsets is not None and task.targets is None
     return "balanced" not in parts or task.tie is not None
 
 
@@ -99,6 +103,9 @@ def _settings(
     algorithm: str, shape: Architecture, task: Task, alone: bool
 ) -> Iterator[Mapping[str, float | str]]:
     """`l2` is the weight of half the squared weights against the loss summed over rows."""
+    if shape.kind == "trees":
+        yield from _tree_settings(algorithm, task, alone)
+        return
     if sparse.issparse(task.features.matrix):
         strengths = [3.0] if shape.hidden else [1.0, 10.0, 0.1]
     elif shape.hidden:
@@ -122,6 +129,17 @@ def _settings(
         yield {"l2": l2, "kernel": kernel, "penalty": weight}
 
 
+def _tree_settings(algorithm: str, task: Task, alone: bool) -> Iterator[Mapping[str, float | str]]:
+    # Beside balancing a light penalty is enough, and trees with the penalty alone never win.
+    unaided = (1.0, 3.0, 10.0) if alone or task.tie is None else ()
+    for leaves in (6.0, 20.0):
+        if not algorithm.endswith("cacm"):
+            yield {"leaves": leaves}
+            continue
+        for weight in unaided if algorithm == "cacm" else (0.2, 1.0):
+            yield {"leaves": leaves, "kernel": "mean", "penalty": weight}
+
+
 def _masked_settings(
     strengths: Sequence[float], task: Task, alone: bool
 ) -> Iterator[Mapping[str, float | str]]:
@@ -142,6 +160,8 @@ def _masked_settings(
 
 def _steps(shape: Architecture, rows: int, folds: int) -> int:
     """Many rows need few folds, and the time saved goes into longer training."""
+    if shape.kind == "trees":
+        return shape.steps
     if rows < _FEW_ROWS:
         return shape.steps // 2
     return round(shape.steps * min(max(FOLDS / folds, 1), max(rows / 10_000, 1)))

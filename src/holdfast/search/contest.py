@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from holdfast.data.columns import Matrix
-from holdfast.groups import Floats
-from holdfast.learners.predictor import Predictor
+from holdfast.groups import Codes, Floats
+from holdfast.learners.predictor import AnyPredictor, Tuned
 from holdfast.learners.trials import Candidate, Result
 from holdfast.search.criterion import Criterion
 from holdfast.search.estimate import Estimate, estimate
 from holdfast.search.selection import Rating, choose, rate
-from holdfast.search.validation import HeldOut, Validation
+from holdfast.search.squared_error import SquaredError
+from holdfast.search.validation import Validation
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Member:
     share: float
     # Temperature scaling of its logits, around the prior.
     scale: float
-    predictors: list[Predictor]
+    predictors: list[AnyPredictor]
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,12 @@ class Blend:
     prior: list[float]
     tilt: list[float]
     estimate: Estimate
+
+    @property
+    def state(self) -> dict[str, np.ndarray] | None:
+        """That of the network which gives this blend its features, if it has one of its own."""
+        first = self.members[0].predictors[0]
+        return first.state if isinstance(first, Tuned) else None
 
     def logits(self, features: Matrix) -> Floats:
         prior = np.array(self.prior)
@@ -68,9 +75,8 @@ class Contest:
         self.entrants = entrants
         self._validation, self._prior = validation, prior
         self.shortlist, self._ordinary, self._masked = shortlist, ordinary, masked
-        y = validation.held_out.y
-        self._held_out = HeldOut(y, np.ones(len(y))) if ordinary else validation.held_out
-        self._criterion = Criterion(self._held_out, prior, np.arange(len(y)))
+        self._held_out = validation.held_out.unshifted if ordinary else validation.held_out
+        self._criterion = self._criterion_on(np.arange(len(self._held_out.y)))
         self._judged: list[Floats] = []
         self._shifted: list[Floats] = []
         self._hidden: list[Floats] = []
@@ -115,21 +121,22 @@ class Contest:
             )
         return Blend(members, self._prior.tolist(), tilt.tolist(), self._estimate())
 
+    def _criterion_on(self, rows: Codes) -> Criterion:
+        kind = Criterion if self._held_out.targets is None else SquaredError
+        return kind(self._held_out, self._prior, rows)
+
     def _estimate(self) -> Estimate:
         """Choose anew without each part of the rows, and score that choice on the part."""
         part, y = self._validation.part, self._held_out.y
         views = [self._shifted, self._hidden] if self._hidden else [self._shifted]
-        correct = np.zeros((len(views), len(y)), dtype=bool)
+        outcomes = np.zeros((len(views), len(y)))
         for number in np.unique(part):
             scored = part == number
-            criterion = Criterion(self._held_out, self._prior, np.flatnonzero(~scored))
+            criterion, judge = (self._criterion_on(np.flatnonzero(on)) for on in (~scored, scored))
             ratings = sorted(rate(criterion, logits, n) for n, logits in enumerate(self._judged))
             picks, tilt = choose(criterion, self._judged, ratings[: self.shortlist])
-            for right, view in zip(correct, views, strict=True):
-                evidence = sum(
-                    pick.share * pick.scale * (view[pick.position][scored] - self._prior)
-                    for pick in picks
-                )
-                right[scored] = (self._prior + tilt + evidence).argmax(axis=1) == y[scored]
-        shown, *hidden = (estimate(right, self._validation) for right in correct)
+            for found, view in zip(outcomes, views, strict=True):
+                parts = (p.share * p.scale * judge.evidence(view[p.position]) for p in picks)
+                found[scored] = judge.outcomes(sum(parts, tilt[:, None]))
+        shown, *hidden = (estimate(found, self._validation) for found in outcomes)
         return replace(shown, masked_accuracy=hidden[0].accuracy) if hidden else shown

@@ -5,6 +5,8 @@ import numpy as np
 from holdfast.groups import MISSING, Cells, Codes, Floats, count
 from holdfast.search.validation import HeldOut
 
+LARGEST_SCALE = 4.0
+
 # With two cells in each stratum, 0 scores the balanced distribution and 1 the worst tie.
 _TIE_WEIGHT = 0.5
 # What even error rates across groups are worth, against log-loss.
@@ -12,7 +14,6 @@ _EVENNESS_WEIGHT = 0.25
 # Logits times this give probabilities that are close to right-or-wrong, but smooth.
 _SHARPNESS = 4.0
 _VIOLATION_WEIGHT = 10.0
-_LARGEST_SCALE = 4.0
 _TINY = 1e-12
 
 
@@ -35,16 +36,16 @@ class Criterion:
     def __call__(self, evidence: Floats) -> float:
         log_probabilities = _log_softmax(evidence + self._prior)
         losses = -log_probabilities.take(self._truth)
-        score = losses @ self._shares
-        if self._held_out.balanced is not None:
-            cells = self._held_out.balanced
-            score += _TIE_WEIGHT * _between_cells(losses, self._shares, cells) ** 0.5
+        score = self._with_shift_terms(losses, np.exp(log_probabilities))
+        if (cells := self._held_out.balanced) is not None:
             groups = Cells(np.minimum(cells.cell, 0), cells.cell)
             errors = self._soft_errors(evidence)
             score += _EVENNESS_WEIGHT * _between_cells(errors, self._shares, groups) ** 0.5
-        for cells in self._held_out.watched:
-            score += _VIOLATION_WEIGHT * violation(np.exp(log_probabilities), cells)
-        return float(score)
+        return score
+
+    def outcomes(self, evidence: Floats) -> Floats:
+        """What the estimate averages: here, 1 for each row that is right."""
+        return ((evidence + self._prior).argmax(axis=0) == self._held_out.y).astype(float)
 
     def scale(self, evidence: Floats) -> float:
         """The factor that minimises the loss, by Newton's method: temperature scaling.
@@ -58,7 +59,7 @@ class Criterion:
             slope = (mean - for_truth) @ self._shares
             curvature = max(((weighted * evidence).sum(axis=0) - mean**2) @ self._shares, _TINY)
             step = min(max(scale - slope / curvature, scale / 2), scale * 2)
-            scale = float(min(step, _LARGEST_SCALE))
+            scale = float(min(step, LARGEST_SCALE))
         return scale
 
     def error(self, evidence: Floats) -> float:
@@ -73,6 +74,14 @@ class Criterion:
             np.bincount(self._held_out.y, w, len(evidence)) for w in (excess, self._shares)
         )
         return totals / np.maximum(mass, _TINY)
+
+    def _with_shift_terms(self, losses: Floats, predictions: Floats) -> float:
+        score = losses @ self._shares
+        if (cells := self._held_out.balanced) is not None:
+            score += _TIE_WEIGHT * _between_cells(losses, self._shares, cells) ** 0.5
+        for cells in self._held_out.watched:
+            score += _VIOLATION_WEIGHT * violation(predictions, cells)
+        return float(score)
 
     def _soft_errors(self, evidence: Floats) -> Floats:
         sharp = _log_softmax(_SHARPNESS * (evidence + self._prior))

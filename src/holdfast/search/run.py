@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from holdfast.data.task import Task
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.learners.trials import Candidate, Learner, Result
@@ -37,36 +35,43 @@ def search(
     steps: int | None = None,
     entrants: list[Candidate] | None = None,
     pilot: Learner | None = None,
+    plain: list[Candidate] | None = None,
 ) -> Outcome:
-    """`entrants` take the place of the family's fixed list. A `pilot` may drop some early."""
+    """`entrants` take the place of the family's fixed list. A `pilot` may drop some early.
+
+    A task that the built-in models cannot read names its own `plain` baseline, and has no other.
+    """
     folds = len(validation.folds)
     ours = (entrants or candidates(task, FAMILIES[family], folds, steps))[:trials]
-    plain = candidates(task, ["erm"], folds, steps)
-    linear = candidates(task, ["balanced"], folds, steps)
+    linear = [] if plain else candidates(task, ["balanced"], folds, steps)
+    plain = plain or candidates(task, ["erm"], folds, steps)
     linear = [candidate for candidate in linear if candidate.architecture.name == LINEAR.name]
     # A baseline takes its entrants from ours where it can, so that it costs nothing more.
     plain, linear = (
         [c for c in rivals if c in ours] or rivals[:trials] for rivals in (plain, linear)
     )
 
-    prior = np.log(np.bincount(task.y) / len(task.y))
+    prior, whole = task.prior, ours[0].architecture.kind == "whole"
     contests = {
         "plain": Contest(plain, validation, prior, shortlist=1, ordinary=True),
         "balanced_linear": Contest(linear, validation, prior, shortlist=1),
     }
-    if family != "erm":
-        contests["chosen"] = Contest(ours, validation, prior, shortlist=SHORTLIST, masked=True)
+    # A blend of whole networks would take several times the space, and the time to predict.
+    shortlist, ordinary = 1 if whole or family == "erm" else SHORTLIST, family == "erm"
+    contests["chosen"] = Contest(
+        ours, validation, prior, shortlist=shortlist, ordinary=ordinary, masked=True
+    )
 
     trained = list(dict.fromkeys([*ours, *plain, *linear]))
     diverged: set[str] = set()
-    if pilot is not None:
+    if pilot is not None and not whole:
         pilot = _finite_only(pilot, diverged)
         trained = survivors(task, validation, trained, list(contests.values()), pilot)
     for result in _finite_only(learner, diverged)(task, trained, validation.folds):
         for contest in contests.values():
             contest.offer(result)
     winners = {name: blend for name, contest in contests.items() if (blend := contest.winner())}
-    chosen = winners.get("plain") if family == "erm" else winners.pop("chosen", None)
+    chosen = winners.pop("chosen", None)
     if chosen is None:
         raise HoldfastError("Training diverged for every candidate. Check for extreme values.")
     if diverged:

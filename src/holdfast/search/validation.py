@@ -27,11 +27,18 @@ class HeldOut:
     balanced: Cells | None = None
     # Constraints that the predictions must meet, for want of weights that would test them.
     watched: tuple[Cells, ...] = ()
+    # For regression, the standardised label.
+    targets: Floats | None = None
+
+    @property
+    def unshifted(self) -> "HeldOut":
+        return HeldOut(self.y, np.ones(len(self.y)), targets=self.targets)
 
     def take(self, rows: Codes) -> "HeldOut":
         balanced = None if self.balanced is None else self.balanced.take(rows)
         watched = tuple(cells.take(rows) for cells in self.watched)
-        return HeldOut(self.y[rows], self.weights[rows], balanced, watched)
+        targets = None if self.targets is None else self.targets[rows]
+        return HeldOut(self.y[rows], self.weights[rows], balanced, watched, targets)
 
 
 @dataclass(frozen=True)
@@ -73,28 +80,36 @@ def plan_judging(task: Task, shift: Shift) -> Judging:
     columns: tuple[str, ...] = ()
     if plan.attributes:
         method, columns = "reweighted", plan.attributes
-        weights, balanced = shift.weights(plan), plan.cells(shift.codes)
+        weights, balanced = shift.balanced.weights, plan.cells(shift.codes)
         coverage = plan.coverage(shift.codes)
     elif shift.causes is not None:
-        method, weights = "reweighted", shift.weights(None)
+        method, weights = "reweighted", shift.balanced.weights
         balanced = Cells.of(shift.causes, [task.y])
     if plan.unresolved:
         method = "permuted" if permuted else "heuristic"
         columns = (*columns, *plan.unresolved) if permuted else plan.unresolved
     watched = tuple(shift.cells[name] for name in plan.unresolved if name in shift.cells)
-    return Judging(method, columns, HeldOut(task.y, weights, balanced, watched), coverage)
+    rows = HeldOut(task.y, weights, balanced, watched, task.targets)
+    return Judging(method, columns, rows, coverage)
 
 
 def plan_validation(
-    task: Task, shift: Shift, rng: np.random.Generator, compares_domains: bool = False
+    task: Task,
+    shift: Shift,
+    rng: np.random.Generator,
+    compares_domains: bool = False,
+    one_fold: bool = False,
 ) -> Validation:
-    """An algorithm that `compares_domains` needs two in every fold, or its penalty goes unseen."""
+    """An algorithm that `compares_domains` needs two in every fold, or its penalty goes unseen.
+
+    A network that is dear to train gets `one_fold`.
+    """
     y = task.y
     group = shift.groups(shift.graph.guides)
     copy = copy_codes(task.features, group)
     method, columns, judged, coverage = plan_judging(task, shift)
     folds, serving = None, slice(None)
-    if method == "ordinary":
+    if method == "ordinary" and not one_fold:
         env = [] if shift.graph.env is None else [shift.graph.env]
         for name in (*env, *untied(shift.graph, shift.balance.within)):
             folds = leave_out_folds(y, shift.codes[name], rng)
@@ -107,7 +122,7 @@ def plan_validation(
                 serving = slice(-1, None)
                 break
     if not folds:
-        folds = stratified_folds(y, group, copy, rng)
+        folds = stratified_folds(y, group, copy, rng)[: 1 if one_fold else None]
     rows = np.concatenate([fold.held_out for fold in folds])
     part = np.repeat(np.arange(len(folds)), [len(fold.held_out) for fold in folds])
     if len(folds) == 1:

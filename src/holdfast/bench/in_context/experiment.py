@@ -21,8 +21,7 @@ from holdfast.bench.records import CONSTANT, LINEAR_RIVAL
 from holdfast.bench.table import FIGURES, mean_and_error
 from holdfast.errors import HoldfastError, one_of, warn
 from holdfast.groups import MISSING, Codes, combine, count
-from holdfast.learners.trials import Progress
-from holdfast.progress import show_progress
+from holdfast.progress import Progress, show_progress
 from holdfast.seeds import generator
 
 TEXT_DATASETS = ("synthetic-nlp", "hatexplain")

@@ -1,0 +1,61 @@
+"""The recipes as objectives for gradient boosting: weights, offsets and the penalty."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from holdfast.groups import TWO_LOGITS, Cells, Codes, Continuum, Floats, as_logits
+from holdfast.penalties.boosting import Dependence
+
+# For each recipe: the power of the balancing weights, and the share of the tie's offsets.
+BOOSTED = {
+    "erm": (0.0, 0.0),
+    "cacm": (0.0, 0.0),
+    "balanced": (1.0, 0.0),
+    "balanced-cacm": (1.0, 0.0),
+    "adjusted": (0.0, 1.0),
+    "balanced-adjusted": (0.5, 0.5),
+}
+
+
+class BoostedObjective:
+    """The weighted sum of the rows' losses, plus the penalty times the sum of the weights.
+
+    Whole numbers in `y` are classes, with cross-entropy. Floats get half the squared error.
+    """
+
+    def __init__(
+        self,
+        y: Codes | Floats,
+        outputs: int,
+        weights: Floats,
+        offsets: Floats | float,
+        constraints: Sequence[Cells | Continuum],
+        penalty: float,
+        learning_rate: float,
+    ) -> None:
+        self._outputs, self._weights, self._offsets = outputs, weights[:, None], offsets
+        self._truth = y[:, None] if outputs == 1 else np.equal.outer(y, np.arange(outputs))
+        self._terms = [Dependence(constraint, weights) for constraint in constraints if penalty]
+        self._penalty = penalty * weights.sum()
+        # Undamped, a tree that splits off a cell overshoots. The full curvature would slow all
+        # other splits too. This much keeps the shrunken step from passing the penalty's minimum.
+        curvature = sum((term.curvature for term in self._terms), np.zeros(len(y)))
+        self._damping = learning_rate * self._penalty * curvature[:, None]
+
+    def __call__(self, scores: Floats, _: object = None) -> tuple[Floats, Floats]:
+        """The gradient and the damped Hessian, in the shape of the scores."""
+        logits = as_logits(scores, self._outputs)
+        fitted, bend = logits + self._offsets, np.ones(1)
+        if self._outputs > 1:
+            # With the classes first, NumPy's reductions are several times quicker.
+            fitted = np.ascontiguousarray(fitted.T)
+            fitted = np.exp(fitted - fitted.max(axis=0))
+            fitted = (fitted / fitted.sum(axis=0)).T
+            bend = fitted * (1 - fitted) * (self._outputs / (self._outputs - 1))
+        slope, bend = self._weights * (fitted - self._truth), self._weights * bend + self._damping
+        for term in self._terms:
+            slope += self._penalty * term.gradient(logits)
+        if self._outputs == 2:
+            slope, bend = slope @ TWO_LOGITS, bend @ TWO_LOGITS**2
+        return slope.reshape(scores.shape), bend.reshape(scores.shape)

@@ -1,0 +1,91 @@
+"""What an attribute tells of the label, where counting cells would leave most of them empty.
+
+No row's own label takes part in its estimate. Otherwise a rare row would explain itself away, and
+get too little weight.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+
+from holdfast.groups import MISSING, Codes, Floats, count, renumber
+
+_FOLDS = 5
+_MOST_ROWS = 20_000
+_PIECES, _PIECES_IN_PAIRS = 24, 4
+_MOST_CURVES = 20
+_LOOSENESS = (0.03, 0.3, 3.0)
+_PRIOR_ROWS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+_LEAST_KINDS = 6
+
+
+def smooth_shares(y: Codes, group: Codes, ranks: Sequence[Floats]) -> Floats:
+    """P(class | a row's group and ranks), [rows, classes], each from the other folds' rows.
+
+    The log-odds are piecewise linear, and held-out loss decides how much they may bend.
+    """
+    from sklearn.linear_model import LogisticRegression
+
+    design, prior = _design(renumber(group), ranks), np.bincount(y) / len(y)
+    order = np.random.default_rng(0).permutation(len(y))
+    fold = np.argsort(order[np.argsort(y[order], kind="stable")]) % _FOLDS
+    shares = np.zeros((len(_LOOSENESS), len(y), len(prior)), dtype=np.float32)
+    for number in range(min(_FOLDS, len(y))):
+        train, held_out = order[fold[order] != number][:_MOST_ROWS], np.flatnonzero(fold == number)
+        model = LogisticRegression(warm_start=True, max_iter=1000, tol=1e-3)
+        for found, looseness in zip(shares, _LOOSENESS, strict=True):
+            if count(y[train]) > 1:
+                model.set_params(C=looseness).fit(design[train], y[train])
+                found[np.ix_(held_out, model.classes_)] = model.predict_proba(design[held_out])
+    # No class is ever ruled out, so that no single row can outweigh all others.
+    doubt = min(10 / len(y) ** 0.75, 0.5)
+    return _likeliest((1 - doubt) * shares + doubt * prior, y)
+
+
+def merge_by_tie(value: Codes, y: Codes) -> Codes:
+    """A few kinds in place of many values. Those of a kind go with the classes alike."""
+    from sklearn.cluster import KMeans
+
+    known = value != MISSING
+    value, y = value[known], renumber(y[known])
+    counts, prior = np.zeros((value.max() + 1, y.max() + 1)), np.bincount(y) / len(y)
+    np.add.at(counts, (value, y), 1)
+    # All rows of a value and class have the same other rows.
+    of_value, of_class = counts.nonzero()
+    others = counts[of_value] - np.eye(len(prior))[of_class]
+    guesses = np.array(
+        [(others + n * prior) / (others.sum(axis=1, keepdims=True) + n) for n in _PRIOR_ROWS]
+    )
+    rows = counts[of_value, of_class]
+    points = _likeliest(guesses, of_class, rows) ** 0.5
+    kinds = min(max(2 * len(prior), _LEAST_KINDS), len(np.unique(points.round(6), axis=0)))
+    kind = np.zeros(counts.shape, dtype=np.int64)
+    kind[of_value, of_class] = KMeans(kinds, random_state=0).fit_predict(points, sample_weight=rows)
+    merged = np.full(len(known), MISSING)
+    merged[known] = kind[value, y]
+    return merged
+
+
+def _likeliest(guesses: Floats, y: Codes, rows: Floats | float = 1.0) -> Floats:
+    return guesses[(rows * np.log(guesses[:, np.arange(len(y)), y])).sum(axis=1).argmax()]
+
+
+def _design(group: Codes, ranks: Sequence[Floats]) -> sparse.csr_array:
+    """Ramps, so that a ridge term asks neighbours to be alike. Each group may bend its own way."""
+    one_hot = sparse.csr_array((np.ones(len(group), np.float32), (np.arange(len(group)), group)))
+    blocks = [3 * one_hot]
+    for rank in ranks:
+        blocks += [_ramps(rank, _PIECES), 10 * _ramps(rank, 1)]
+        if 1 < one_hot.shape[1] <= _MOST_CURVES:
+            ramps = sparse.csr_array(_ramps(rank, _PIECES_IN_PAIRS))
+            blocks += [ramps * one_hot[:, [code]] for code in range(one_hot.shape[1])]
+    for pair in combinations(ranks, 2):
+        first, second = (_ramps(rank, _PIECES_IN_PAIRS) for rank in pair)
+        blocks.append((first[:, :, None] * second[:, None]).reshape(len(group), -1))
+    return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+
+
+def _ramps(rank: Floats, pieces: int) -> Floats:
+    return ((rank[:, None] * pieces - np.arange(pieces)).clip(0, 1) - 0.5).astype(np.float32)

@@ -1,0 +1,65 @@
+"""Image files as upright RGB."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from holdfast.errors import HoldfastError
+
+MAX_PIXELS = 150_000_000
+
+# A JPEG decodes several times faster at a reduced size, and encoders need no more than this.
+_ENOUGH = (1024, 1024)
+_LONGEST_RATIO = 20
+_TOO_LARGE = f"it has over {MAX_PIXELS:,} pixels, which is the limit. Shrink it"
+
+
+class UnreadableImage(HoldfastError):
+    def __init__(self, path: str, reason: object) -> None:
+        super().__init__(f"Cannot read the image {path!r}: {reason}.")
+        self.path, self.reason = path, reason
+
+
+def read_bytes(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise UnreadableImage(path, f"{reason}. Correct the path, or leave the row out") from error
+
+
+def read_image(path: str) -> Image.Image:
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(path) as file,
+        ):
+            too_large = file.width * file.height > MAX_PIXELS
+            file.draft("RGB", _ENOUGH)
+            image = None if too_large else _rgb(ImageOps.exif_transpose(file))
+    except Image.DecompressionBombError:
+        image = None
+    except (OSError, ValueError, SyntaxError) as error:
+        found = "it is not an image" if isinstance(error, UnidentifiedImageError) else error
+        raise UnreadableImage(
+            path, f"{found}. Save it as PNG or JPEG, or leave the row out"
+        ) from error
+    if image is None:
+        raise UnreadableImage(path, _TOO_LARGE)
+    # Encoders enlarge the short side, which would make a thin strip enormous.
+    longest = _LONGEST_RATIO * min(image.size)
+    return image.resize((min(image.width, longest), min(image.height, longest)))
+
+
+def _rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        # Pillow would clip 16-bit and float values at 255.
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        values = (values - values.min()) * (255 / (np.ptp(values) or 1))
+        image = Image.fromarray(values.round().astype(np.uint8))
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    white = Image.new("RGBA", image.size, "white")
+    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")

@@ -1,0 +1,52 @@
+"""Whatever is passed as X to a trained model, as the features that its blends read."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from holdfast.data.columns import Matrix
+from holdfast.data.features import SparseEncoder
+from holdfast.data.tables import array_names, as_table, has_names
+from holdfast.data.tensors import ModuleInputs, Rows
+from holdfast.encoders.embedding import State
+from holdfast.errors import HoldfastError
+from holdfast.model import Reader
+from holdfast.search.whole import MODULE
+from holdfast.storage import Stored
+
+
+def reader(stored: Stored, X: Any, module: object, estimator: str) -> Reader:
+    encoder, names = stored.model.encoder, stored.input_names
+    if isinstance(encoder, ModuleInputs):
+        return _through_module(stored, encoder.rows_of(X), module)
+    table = as_table(X)
+    if names is None or not has_names(X):
+        if table.shape[1] != stored.input_width:
+            raise HoldfastError(
+                f"X has {table.shape[1]} features, but {estimator} is expecting "
+                f"{stored.input_width} features as input."
+            )
+        if not isinstance(encoder, SparseEncoder):
+            table = pd.DataFrame(table.toarray()) if sparse.issparse(table) else table
+            table = table.set_axis(names or array_names(table.shape[1]), axis=1)
+    if isinstance(encoder, SparseEncoder):
+        return lambda state: encoder.stream(sparse.csr_array(table, dtype=float))
+    return lambda state: encoder.stream(table, state)
+
+
+def _through_module(stored: Stored, rows: Rows, module: object) -> Reader:
+    from holdfast.devices import resolve_device, restore
+    from holdfast.learners.own_module import OwnNetwork
+
+    def read(state: State | None) -> Iterable[Matrix]:
+        assert state is not None
+        outputs = len(stored.model.outcome.chosen.prior)
+        network = OwnNetwork(module, rows, outputs, resolve_device("auto"))
+        restore(network.module, state)
+        size = stored.parameters["batch_size"] or MODULE.batch_size
+        return network.batches(np.arange(len(rows)), size)
+
+    return read

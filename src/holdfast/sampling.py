@@ -1,0 +1,56 @@
+"""Batches for the user's own loop."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from holdfast.causal.declaration import GraphSource
+from holdfast.estimators.arguments import whole
+from holdfast.reweighting import read_shift
+
+_ROWS_FOR_A_CELL = 4
+
+
+class CellSampler:
+    """A `batch_sampler` for a DataLoader that keeps rare cells filled, so the penalty sees them.
+
+    Rows are drawn in proportion to `balancing_weights`, whose arguments these are, where the graph
+    allows such weights. Each combination of label, attributes and environment gets about four rows
+    at least, as far as half of the batch reaches. A pass has as many rows as the data, and each
+    pass is new. In several processes, give each its own `seed`.
+    """
+
+    def __init__(
+        self,
+        y: Any,
+        attributes: Any,
+        shifts: Mapping[str, str] | None = None,
+        *,
+        batch_size: int,
+        env: Any = None,
+        graph: GraphSource | None = None,
+        anti_causal: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self.batch_size = whole(batch_size, "batch_size", 1)
+        self._rng = np.random.default_rng(whole(seed, "seed", 0))
+        shift = read_shift(y, attributes, shifts, env, graph, anti_causal, constrained=True)
+        cell, weights = shift.groups(shift.graph.guides), shift.balanced.weights
+        weights = np.where(weights > 0, weights, 1.0)
+        shares = np.bincount(cell, weights) / weights.sum()
+        least = min(_ROWS_FOR_A_CELL / self.batch_size, 0.5 / len(shares))
+        self._cell, self._weights = cell, weights * (shares.clip(min=least) / shares)[cell]
+
+    def __len__(self) -> int:
+        return math.ceil(len(self._cell) / self.batch_size)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        rng, size = self._rng, self.batch_size
+        order = np.lexsort((rng.random(len(self._cell)), self._cell))
+        bounds = np.cumsum(self._weights[order])[:-1] * (size / self._weights.sum())
+        for _ in range(len(self)):
+            # One draw from each of `size` equal parts, so that every cell gets its share.
+            places = bounds.searchsorted(np.arange(size) + rng.random(size), side="right")
+            yield rng.permutation(order[places]).tolist()

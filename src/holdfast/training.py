@@ -1,0 +1,67 @@
+"""One learner for all candidates of a fit: it hands each to the learner of its kind."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+
+from holdfast.data.features import TableEncoder
+from holdfast.data.tables import Table
+from holdfast.data.task import Task
+from holdfast.data.tensors import Rows
+from holdfast.learners.finetuned import FinetunedNetwork
+from holdfast.learners.network import NetworkLearner
+from holdfast.learners.own_module import OwnNetwork
+from holdfast.learners.predictor import Predictor
+from holdfast.learners.trees import TreeLearner
+from holdfast.learners.trials import Candidate, Fold, Learner, Result
+from holdfast.learners.whole import WholeLearner, WholeNetwork
+from holdfast.model import AnyEncoder
+from holdfast.options import Options
+from holdfast.progress import Progress, show_progress
+from holdfast.search.candidates import LINEAR
+
+_HEAD_L2 = 10.0
+
+
+@dataclass(frozen=True)
+class Trainer:
+    title: str
+    options: Options
+    device: torch.device
+    encoder: AnyEncoder
+    # What whole networks read, since the task's features are not enough for them.
+    inputs: Table | Rows
+
+    def __call__(
+        self, task: Task, candidates: Sequence[Candidate], folds: Sequence[Fold]
+    ) -> Iterator[Result]:
+        kinds = {c.architecture.kind for c in candidates}
+        with show_progress(self.options.verbose, self.title) as progress:
+            for kind in sorted(kinds):
+                own = [c for c in candidates if c.architecture.kind == kind]
+                # Beside a whole network, the others take no time to speak of.
+                share = kind == "whole" if "whole" in kinds else len(own) / len(candidates)
+                yield from self._learner(kind, progress, share)(task, own, folds)
+
+    def _learner(self, kind: str, whole_progress: Progress, share: float) -> Learner:
+        def progress(done: float) -> None:
+            whole_progress(share * done)
+
+        if kind == "trees":
+            return TreeLearner(self.options.seed, progress)
+        if kind == "whole":
+            return WholeLearner(self.options.seed, self.device, self._start, progress)
+        return NetworkLearner(self.options.seed, self.device, progress)
+
+    def _start(self, task: Task, candidate: Candidate, fold: Fold) -> WholeNetwork:
+        if isinstance(self.inputs, Rows):
+            return OwnNetwork(self.options.module, self.inputs, task.outputs, self.device)
+        probe = replace(
+            candidate, architecture=LINEAR, setting={**candidate.setting, "l2": _HEAD_L2}
+        )
+        *_, result = NetworkLearner(self.options.seed, self.device)(task, [probe], [fold])
+        [head] = result.predictors
+        assert isinstance(head, Predictor)
+        assert isinstance(self.encoder, TableEncoder)
+        return FinetunedNetwork(self.encoder, self.inputs, task.features.matrix, head, self.device)
