@@ -71,9 +71,10 @@ def many(data, seed):
 
 
 def regression(data, seed):
-    train, test = own_tasks.adult_numeric(data, np.random.default_rng(seed))
-    model = InvariantRegressor({"sex": "selected"}, random_state=seed)
-    yield "Adult, RMSE of age", figures(model, train, test, "age")
+    for tie, strength in (("90%", 3.5), ("83%", 2.0)):
+        train, test = own_tasks.adult_numeric(data, np.random.default_rng(seed), strength)
+        model = InvariantRegressor({"sex": "selected"}, random_state=seed)
+        yield f"Adult, RMSE of age, tie of {tie}", figures(model, train, test, "age")
 
 
 def memory(data):

@@ -55,19 +55,19 @@ def _standard(column):
     return (rank - rank.mean()) / rank.std()
 
 
-def adult_age(data: Path, rng, attribute: str = "age"):
+def adult_age(data: Path, rng):
     """In training, the old tend to be kept if they earn much and the young if they earn little."""
     table = _even_classes(adult(data), rng)
     sign = np.where(table.income == ">50K", 1, -1)
-    return by_selection(table, 1.5 * sign * _standard(table[attribute]), 6000, rng)
+    return by_selection(table, 1.5 * sign * _standard(table.age), 6000, rng)
 
 
-def adult_numeric(data: Path, rng, label: str = "age"):
-    """In training, men tend to be kept if the label is high and women if it is low."""
+def adult_numeric(data: Path, rng, strength: float):
+    """In training, men tend to be kept if they are old, and women if they are young."""
     table = adult(data)
     table = table.groupby("sex").sample(table.sex.value_counts().min(), random_state=rng)
     sign = np.where(table.sex == "Male", 1, -1)
-    return by_selection(table, 2 * sign * _standard(table[label]), 8000, rng)
+    return by_selection(table, strength * sign * _standard(table.age), 8000, rng)
 
 
 def clinics(rng, values: int = 500):

@@ -1,3 +1,4 @@
+import functools
 import os
 import sys
 from pathlib import Path
@@ -50,3 +51,18 @@ def holdfast(capsys, monkeypatch, tmp_path):
         return Run(stop.value.code, *capsys.readouterr())
 
     return command
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOLDFAST_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a tiny pretrained model, by kind."""
+    from tiny_models import save_tiny
+
+    return functools.cache(lambda kind: save_tiny(kind, tmp_path_factory.mktemp(kind)))

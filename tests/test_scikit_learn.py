@@ -7,13 +7,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from holdfast import HoldfastError, InvariantClassifier, shift_scorer
+from holdfast import HoldfastError, InvariantClassifier, InvariantRegressor, shift_scorer
 
 TABLE = tied_table(1200)
 GRID = {"algorithm": ["erm", "auto"]}
 
 
-@parametrize_with_checks([InvariantClassifier(**QUICK)])
+@parametrize_with_checks([InvariantClassifier(**QUICK), InvariantRegressor(trials=1, steps=60)])
 def test_estimator_checks(estimator, check):
     check(estimator)
 

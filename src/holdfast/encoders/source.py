@@ -28,7 +28,7 @@ class Source:
     def find(cls, name: str) -> "Source":
         folder = Path(name).expanduser()
         with loading(name) as transformers:
-            if (folder / "config.json").is_file():
+            if folder.is_dir():
                 return cls(str(folder.resolve()), _checksum(folder))
             # The Hub's cache keeps each file under its commit.
             return cls(name, Path(transformers.utils.cached_file(name, "config.json")).parent.name)

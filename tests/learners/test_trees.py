@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import CEILING, tied_table
+
+from holdfast import CACMPenalty, InvariantClassifier, load
+from holdfast.algorithms.boosted import BoostedObjective
+from holdfast.groups import MISSING, Cells, Continuum, ranks
+
+
+@given(st.integers(0, 10**6), st.sampled_from([2, 3, 5]), st.booleans())
+def test_the_gradient_is_that_of_torch_on_rows_repeated_by_their_weights(seed, classes, continuous):
+    rng, rows = np.random.default_rng(seed), 60
+    y, times = rng.integers(classes, size=rows), rng.integers(1, 4, size=rows)
+    value = rng.normal(size=rows) if continuous else rng.integers(3, size=rows).astype(float)
+    value[:5] = np.nan
+    offsets, again = rng.normal(size=(rows, classes)), np.repeat(np.arange(rows), times)
+    constraint = Cells.of(
+        np.nan_to_num(0 * value if continuous else value, nan=MISSING).astype(int), [y]
+    )
+    if continuous:
+        constraint = Continuum(constraint.stratum, ranks(value[again])[times.cumsum() - 1])
+    scores = torch.tensor(rng.normal(size=rows if classes == 2 else (rows, classes)))
+    objective = BoostedObjective(y, classes, times * 1.0, offsets, [constraint], 0.7, 0.1)
+    slope, bend = objective(scores.numpy())
+
+    scores.requires_grad_()
+    logits = (torch.stack([-scores, scores], 1) / 2 if classes == 2 else scores)[again]
+    penalty = CACMPenalty({"a": "causal"}, weight=0.7, continuous=["a"] * continuous)
+    loss = F.cross_entropy(logits + torch.tensor(offsets[again]), torch.tensor(y[again]))
+    ((loss + penalty(logits, y[again], {"a": value[again]})) * len(again)).backward()
+    np.testing.assert_allclose(slope, scores.grad, atol=1e-9)
+    assert bend.shape == slope.shape
+    assert (bend > 0).all()
+
+
+@pytest.mark.parametrize(("damped", "settles"), [(True, True), (False, False)])
+def test_damping_keeps_a_heavy_penalty_from_overshooting(damped, settles):
+    """Each leaf is a cell, which is the worst case."""
+    y, a = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]], 25, axis=1)
+    cells, scores, rate = Cells.of(a, [y]), a - 0.5, 0.1
+    objective = BoostedObjective(y, 2, np.ones(100), 0.0, [cells], 30.0, rate * damped)
+    slope, bend = objective(scores)
+    scores = (
+        scores - rate * (np.bincount(cells.cell, slope) / np.bincount(cells.cell, bend))[cells.cell]
+    )
+    assert (abs(scores[25] - scores[0]) < 0.1) == settles
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_trees_hold_under_the_reversed_tie_and_survive_saving(classes, tmp_path):
+    train, test = tied_table(2000, classes=classes), tied_table(3000, 0.1, classes, seed=1)
+    model = InvariantClassifier({"lamp": "causal"}, algorithm="trees", trials=3, steps=60)
+    result = model.fit(train, train.y).evaluate(test, test.y)
+    assert {member["model"] for member in model.chosen_["members"]} == {"trees"}
+    assert result.accuracy > (CEILING if classes == 2 else 0.788) - 0.06
+    model.save(tmp_path)
+    np.testing.assert_array_equal(load(tmp_path).predict_proba(test), model.predict_proba(test))
+
+
+def test_auto_takes_trees_where_the_signal_has_many_steps():
+    table = tied_table(3000)
+    table["signal"] = (table.y == "b") + 2 * np.random.default_rng(0).integers(15, size=3000)
+    model = InvariantClassifier({"lamp": "causal"}, trials=5, steps=150).fit(table, table.y)
+    assert model.chosen_["members"][0]["model"] == "trees"
+    assert model.shift_accuracy_ > 0.95
