@@ -10,7 +10,7 @@ import holdfast
 LAYERS = (
     "errors groups seeds files devices progress encoders causal data metrics penalties algorithms "
     "learners search model options preparing entrants training fitting evaluation summary storage "
-    "estimators reweighting sampling scoring bench cli __main__ __init__"
+    "diagnostics estimators reweighting sampling scoring bench cli __main__ __init__"
 )
 SOURCE = Path(holdfast.__file__).parent
 

@@ -1,7 +1,8 @@
 """A trained model and its baselines on labelled rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,19 @@ from holdfast.data.labels import match_labels
 from holdfast.data.tables import require, respell
 from holdfast.data.target import label_numbers
 from holdfast.errors import listing, warn
-from holdfast.groups import Codes
+from holdfast.groups import Floats
 from holdfast.metrics.causes import evaluate_causes
-from holdfast.metrics.errors import RegressionEvaluation, evaluate_errors
-from holdfast.metrics.groups import Evaluation, evaluate_groups
+from holdfast.metrics.errors import evaluate_errors
+from holdfast.metrics.groups import Evaluation, Grouping, evaluate_groups
 from holdfast.model import Model, Reader, outputs
+
+
+class Scored(NamedTuple):
+    # An Evaluation or a RegressionEvaluation.
+    result: Any
+    # [blends, rows, outputs]
+    outputs: Floats
+    grouping: Grouping
 
 
 def evaluate(
@@ -26,40 +35,40 @@ def evaluate(
     table: pd.DataFrame,
     by: Sequence[str],
     causes: Sequence[str],
-) -> Evaluation:
+) -> Scored:
     """`table` holds the columns to group by: those in `by`, or else the model's attributes.
 
     So too for `causes`, and the model's own.
     """
-    y, names = match_labels(labels, model.classes)
-    grouping = {model.graph.label: (y, names), **_grouping(model, table, by)}
-    columns = _cause_columns(model, table, causes)
-    present = read_causes(columns) if columns else None
+    name, target = model.graph.label, model.target
+    results: Sequence[Any]
+    if target is None:
+        grouping = {name: match_labels(labels, model.classes), **_grouping(model, table, by)}
+        columns, found = _cause_columns(model, table, causes), outputs(model.blends, read)
+        results = _accuracies(found.argmax(axis=2) == grouping[name][0], grouping, name, columns)
+    else:
+        numbers = label_numbers(labels)
+        grouping = {name: Guide(name, target.edges).encode(labels), **_grouping(model, table, by)}
+        found = outputs(model.blends, read)
+        results = [evaluate_errors(errors, grouping) for errors in target.restore(found) - numbers]
+    baselines = dict(zip(model.outcome.baselines, results[1:], strict=True))
+    return Scored(replace(results[0], baselines=baselines), found, grouping)
 
-    def score(correct: np.ndarray) -> Evaluation:
-        result = evaluate_groups(correct, grouping)
-        if present is None or not (
-            found := evaluate_causes(correct, y, names, present, [*columns])
-        ):
-            return result
-        return replace(result, **vars(found))
 
-    result, *others = map(score, outputs(model.blends, read).argmax(axis=2) == y)
-    baselines = dict(zip(model.outcome.baselines, others, strict=True))
-    if never := [n for n in columns if result.causes is None or n not in result.causes.index]:
+def _accuracies(
+    correct: np.ndarray, grouping: Grouping, label: str, causes: dict[str, pd.Series]
+) -> list[Evaluation]:
+    results = [evaluate_groups(right, grouping) for right in correct]
+    if not causes:
+        return results
+    present = read_causes(causes)
+    for place, right in enumerate(correct):
+        if found := evaluate_causes(right, *grouping[label], present, [*causes]):
+            results[place] = replace(results[place], **vars(found))
+    scored = () if results[0].causes is None else results[0].causes.index
+    if never := [name for name in causes if name not in scored]:
         warn(f"No row has {listing(never)} as its only cause, so there is no figure for that.")
-    return replace(result, baselines=baselines)
-
-
-def evaluate_regression(
-    model: Model, read: Reader, labels: pd.Series, table: pd.DataFrame, by: Sequence[str]
-) -> RegressionEvaluation:
-    assert model.target is not None
-    numbers, name = label_numbers(labels), model.graph.label
-    grouping = {name: Guide(name, model.target.edges).encode(labels), **_grouping(model, table, by)}
-    errors = model.target.restore(outputs(model.blends, read)) - numbers
-    result, *others = (evaluate_errors(row, grouping) for row in errors)
-    return replace(result, baselines=dict(zip(model.outcome.baselines, others, strict=True)))
+    return results
 
 
 def _cause_columns(model: Model, table: pd.DataFrame, named: Sequence[str]) -> dict[str, pd.Series]:
@@ -72,9 +81,7 @@ def _cause_columns(model: Model, table: pd.DataFrame, named: Sequence[str]) -> d
     return {name: table[name] for name in wanted}
 
 
-def _grouping(
-    model: Model, table: pd.DataFrame, by: Sequence[str]
-) -> Mapping[str, tuple[Codes, list[str]]]:
+def _grouping(model: Model, table: pd.DataFrame, by: Sequence[str]) -> Grouping:
     wanted = [
         n for n in by or model.graph.attributes or model.graph.guides if n != model.graph.label
     ]

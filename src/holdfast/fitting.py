@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from holdfast.causal.graph import CausalGraph
+from holdfast.data.guides import count_ties
 from holdfast.data.roles import Roles
 from holdfast.data.tables import Table
 from holdfast.data.tensors import ModuleInputs, Rows
@@ -55,4 +56,5 @@ def fit_model(
         outcome,
         list(roles.causes),
         ready.target,
+        count_ties(ready.guides[: len(graph.attributes)], guide_columns, task.y),
     )

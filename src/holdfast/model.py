@@ -10,7 +10,7 @@ from holdfast.causal.constraints import Constraint
 from holdfast.causal.graph import CausalGraph
 from holdfast.data.columns import Matrix
 from holdfast.data.features import SparseEncoder, TableEncoder
-from holdfast.data.guides import Guide
+from holdfast.data.guides import Guide, TrainingTie
 from holdfast.data.target import Target
 from holdfast.data.tensors import ModuleInputs
 from holdfast.encoders.embedding import State
@@ -40,6 +40,8 @@ class Model:
     causes: list[str] = field(default_factory=list)
     # For regression.
     target: Target | None = None
+    # For the report.
+    ties: list[TrainingTie] = field(default_factory=list)
 
     @property
     def blends(self) -> list[Blend]:

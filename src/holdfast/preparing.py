@@ -19,7 +19,8 @@ from holdfast.data.labels import encode_labels
 from holdfast.data.masking import PartMasks
 from holdfast.data.roles import Roles
 from holdfast.data.shift import Shift
-from holdfast.data.tables import Table
+from holdfast.data.suspects import find_suspects
+from holdfast.data.tables import Table, array_names
 from holdfast.data.target import Target, label_bins, label_numbers
 from holdfast.data.task import Task
 from holdfast.data.tensors import ModuleInputs
@@ -80,7 +81,8 @@ def prepare(
         shift = replace(shift, causes=interchangeable(causes, y))
     encoder: AnyEncoder
     if options.module is None:
-        encoder = _fit_encoder(table, graph, roles, options)
+        encoder = fit_encoder(table, graph, roles, options)
+        _warn_of_suspects(table, encoder, roles, y)
         task = _task(table, encoder, shift, roles, options)
     else:
         encoder = ModuleInputs(roles.features(table, graph) if table.shape[1] else [])
@@ -120,6 +122,15 @@ def _task(
     return task
 
 
+def _warn_of_suspects(
+    table: Table, encoder: TableEncoder | SparseEncoder, roles: Roles, y: Codes
+) -> None:
+    # Unnamed columns come out of a pipeline, and are nothing that a user could drop.
+    if encoder.names and list(table.columns) != array_names(table.shape[1]):
+        for suspect in find_suspects(table, [n for n in encoder.names if n not in roles.names], y):
+            warn(str(suspect))
+
+
 def _suits_trees(table: Table, task: Task, roles: Roles, options: Options) -> bool:
     if options.trains_whole or options.algorithm == "trees":
         return not options.trains_whole
@@ -149,7 +160,7 @@ def _warn_if_never_alone(causes: Codes, names: Sequence[str]) -> None:
         )
 
 
-def _fit_encoder(
+def fit_encoder(
     table: Table, graph: CausalGraph, roles: Roles, options: Options
 ) -> TableEncoder | SparseEncoder:
     if sparse.issparse(table) and roles.names:

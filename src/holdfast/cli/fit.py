@@ -8,36 +8,22 @@ from typer import Argument, Option
 
 from holdfast.cli import options as shared
 from holdfast.cli.options import COLUMNS, ENCODERS, SEARCH
-from holdfast.errors import one_of
 
 
 def fit(
     train: Annotated[
         Path, Argument(metavar="TRAIN", help="CSV, TSV, Parquet, xlsx or JSON Lines.")
     ],
-    label: Annotated[str, Option("--label", metavar="COL", help="The column to predict.")],
+    label: shared.Label,
     out: Annotated[Path, Option("--out", metavar="DIR", help="The folder to save the model in.")],
     shift: shared.Shifts = None,
     env: shared.Env = None,
     graph: shared.Graph = None,
     anti_causal: shared.AntiCausal = False,
     same_population: shared.SamePopulation = False,
-    text: Annotated[
-        list[str] | None,
-        Option(metavar="COL", help="A column of prose. Repeatable.", rich_help_panel=COLUMNS),
-    ] = None,
-    image: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COL",
-            help="A column of image paths, absolute or relative to the table. Repeatable.",
-            rich_help_panel=COLUMNS,
-        ),
-    ] = None,
-    drop: Annotated[
-        list[str] | None,
-        Option(metavar="COL", help="A column to ignore. Repeatable.", rich_help_panel=COLUMNS),
-    ] = None,
+    text: shared.Texts = None,
+    image: shared.Images = None,
+    drop: shared.Drops = None,
     keep: Annotated[
         list[str] | None,
         Option(
@@ -47,18 +33,8 @@ def fit(
         ),
     ] = None,
     cause: shared.Causes = None,
-    task: Annotated[
-        str, Option(metavar="NAME", help="classification or regression.", rich_help_panel=COLUMNS)
-    ] = "classification",
-    encoder: Annotated[
-        list[str] | None,
-        Option(
-            metavar="MODEL",
-            help="A Hugging Face name or a folder. Give one for text, one for images, or both.",
-            show_default="tf-idf for text, microsoft/resnet-50 for images",
-            rich_help_panel=ENCODERS,
-        ),
-    ] = None,
+    task: shared.Task = "classification",
+    encoder: shared.Encoders = None,
     finetune: Annotated[
         bool, Option("--finetune", help="Train the encoders too.", rich_help_panel=ENCODERS)
     ] = False,
@@ -113,8 +89,7 @@ def fit(
     from holdfast.estimators.classifier import InvariantClassifier
     from holdfast.estimators.regressor import InvariantRegressor
 
-    tasks = {"classification": InvariantClassifier, "regression": InvariantRegressor}
-    model = tasks[one_of(task, tasks, "task")](
+    model = (InvariantRegressor if shared.is_regression(task) else InvariantClassifier)(
         shared.parse_shifts(shift),
         env=env,
         graph=graph,

@@ -9,6 +9,7 @@ from typer import Option
 
 from holdfast.cli import bench, texts
 from holdfast.cli import options as shared
+from holdfast.cli.audit import audit
 from holdfast.cli.fit import fit
 from holdfast.errors import HoldfastError, HoldfastWarning
 
@@ -58,6 +59,7 @@ def demo() -> None:
     typer.echo(evaluation_text(model.evaluate(*read_labelled(folder / "test.csv.gz", "income"))))
 
 
+app.command()(audit)
 app.command()(fit)
 
 
@@ -105,6 +107,9 @@ def evaluate(
         ),
     ] = None,
     cause: shared.Causes = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page to hand to a colleague.")
+    ] = None,
     encoding: shared.Encoding = None,
     separator: shared.Separator = None,
     as_json: shared.Json = False,
@@ -119,8 +124,10 @@ def evaluate(
         raise HoldfastError("--cause is for classes, and this model is a regression.")
     label, images = model._stored.label_column, model.get_params()["image"]
     rows = read_labelled(data, label, images, encoding, separator)
-    result = model.evaluate(*rows, by=by, **({"causes": cause} if cause else {}))
+    result = model.evaluate(*rows, by=by, report=report, **({"causes": cause} if cause else {}))
     typer.echo(shared.as_json(evaluation_json(result)) if as_json else evaluation_text(result))
+    if report is not None:
+        typer.echo(f"Saved the report to {report}", err=True)
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from holdfast.errors import HoldfastError
+from holdfast.errors import HoldfastError, one_of
 
 GRAPH = "Causal graph"
 COLUMNS = "Columns"
@@ -18,6 +18,35 @@ ALGORITHMS = (
     "groupdro, rdm, urm, dfr"
 )
 
+Label = Annotated[str, Option("--label", metavar="COL", help="The column to predict.")]
+Texts = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="A column of prose. Repeatable.", rich_help_panel=COLUMNS),
+]
+Images = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COL",
+        help="A column of image paths, absolute or relative to the table. Repeatable.",
+        rich_help_panel=COLUMNS,
+    ),
+]
+Drops = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="A column to ignore. Repeatable.", rich_help_panel=COLUMNS),
+]
+Task = Annotated[
+    str, Option(metavar="NAME", help="classification or regression.", rich_help_panel=COLUMNS)
+]
+Encoders = Annotated[
+    list[str] | None,
+    Option(
+        metavar="MODEL",
+        help="A Hugging Face name or a folder. Give one for text, one for images, or both.",
+        show_default="tf-idf for text, microsoft/resnet-50 for images",
+        rich_help_panel=ENCODERS,
+    ),
+]
 Shifts = Annotated[
     list[str] | None,
     Option(
@@ -93,6 +122,10 @@ Data = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, xlsx or
 
 def as_json(result: object) -> str:
     return json.dumps(result, indent=2, allow_nan=False)
+
+
+def is_regression(task: str) -> bool:
+    return one_of(task, ("classification", "regression"), "task") == "regression"
 
 
 def parse_shifts(pairs: list[str] | None) -> dict[str, str] | None:

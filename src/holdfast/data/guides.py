@@ -16,6 +16,7 @@ MAX_VALUES = 10_000
 
 _ALWAYS_DISCRETE = 20
 _BINS = 5
+_MOST_COUNTED_VALUES = 100
 _BINS_FOR_TREND = 20
 
 
@@ -51,6 +52,28 @@ class Guide:
         codes = np.where(np.isnan(numbers), MISSING, np.searchsorted(self.edges, numbers))
         middle = [f"over {low:g}, up to {high:g}" for low, high in pairwise(self.edges)]
         return codes, [f"up to {self.edges[0]:g}", *middle, f"over {self.edges[-1]:g}"]
+
+
+@dataclass(frozen=True)
+class TrainingTie:
+    """How often each value of an attribute went with each class, or bin of a numeric label."""
+
+    name: str
+    values: list[str]
+    counts: list[list[int]]
+
+
+def count_ties(
+    guides: Sequence[Guide], columns: Mapping[str, pd.Series], y: Codes
+) -> list[TrainingTie]:
+    ties = []
+    for guide in guides:
+        codes, values = guide.encode(columns[guide.name])
+        if len(values) <= _MOST_COUNTED_VALUES:
+            counts = np.zeros((len(values) + 1, y.max() + 1), dtype=int)
+            np.add.at(counts, (codes, y), 1)
+            ties.append(TrainingTie(guide.name, values, counts[:-1].tolist()))
+    return ties
 
 
 def fit_guides(graph: CausalGraph, columns: Mapping[str, pd.Series], y: Codes) -> list[Guide]:

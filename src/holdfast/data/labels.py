@@ -1,6 +1,6 @@
 """Labels as codes, and back in the user's own values."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,6 @@ from holdfast.errors import HoldfastError, listing, warn
 from holdfast.groups import Codes
 
 MAX_CLASSES = 1000
-
-_GLANCE = 30
 
 
 def as_labels(y: Any, rows: int) -> pd.Series:
@@ -32,21 +30,6 @@ def as_labels(y: Any, rows: int) -> pd.Series:
     if len(y) != rows:
         raise HoldfastError(f"X has {rows} rows, but y has {len(y)} labels.")
     return y
-
-
-def without_label(
-    table: pd.DataFrame, labels: pd.Series, named: Collection[object], not_features: Collection[str]
-) -> pd.DataFrame:
-    """Drop the columns in `named`, and warn of one that holds the label under another name."""
-    table = table.drop(columns=[name for name in named if name in table])
-    opening = list(map(str, labels.iloc[:_GLANCE]))
-    # In a few rows, a feature may match the label by chance.
-    for name in table.columns.difference(not_features) if len(labels) >= _GLANCE else []:
-        column = table[name]
-        same_start = list(map(str, column.iloc[:_GLANCE])) == opening
-        if same_start and list(map(str, column)) == list(map(str, labels)):
-            warn(f"Column {name!r} repeats the label, so the model will only copy it. Drop it.")
-    return table
 
 
 def encode_labels(labels: pd.Series) -> tuple[Codes, np.ndarray]:

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
-from scipy import stats
 
-from holdfast.causal.balancing import Balance, plan_balance, untied
+from holdfast.causal.balancing import Balance, plan_balance
 from holdfast.causal.constraints import Constraint
 from holdfast.causal.graph import CausalGraph
+from holdfast.causal.independence import Contradiction, contradictions
 from holdfast.causal.weighting import Tie, merge_sparse, merged_if_sparse, weigh
 from holdfast.data.causes import class_offsets, even_out
 from holdfast.data.columns import Matrix
@@ -21,8 +20,6 @@ from holdfast.errors import HoldfastError, listing, warn
 from holdfast.groups import MISSING, Cells, Codes, Continuum, Floats, combine, count
 
 MAX_GROUPS = 20_000
-
-_SURE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -47,6 +44,8 @@ class Shift:
         ranks: Mapping[str, Floats] | None = None,
     ) -> "Shift":
         _check_guides(graph, codes)
+        for found in contradictions(graph, codes, list(ranks or ())):
+            warn(_why_contradicted(graph, found))
         codes, enforced = merge_sparse(graph, codes), []
         for constraint in constraints:
             if _cells(constraint, codes).vacuous:
@@ -54,8 +53,6 @@ class Shift:
             else:
                 enforced.append(constraint)
         plan = _usable(plan_balance(graph, codes), graph, codes)
-        for name in untied(graph, plan.within):
-            _warn_if_tied(Balance((name,), (graph.label,), plan.within), codes)
         return cls(graph, codes, enforced, plan, ranks or {})
 
     @property
@@ -191,21 +188,17 @@ def _usable(plan: Balance, graph: CausalGraph, codes: Mapping[str, Codes]) -> Ba
     return Balance((), (), plan.within, (*plan.unresolved, *stuck))
 
 
-def _warn_if_tied(pair: Balance, codes: Mapping[str, Codes]) -> None:
-    """Pearson's test, within environments. A weight is a cell's expected count over its own."""
-    weights = pair.weights(codes)
-    known = weights > 0
-    if not known.any():
-        return
-    names = (*pair.attributes, *pair.given)
-    rows = pd.DataFrame({name: codes[name][known] for name in names})
-    pool = combine([codes[name] for name in pair.within], len(known))[known]
-    freedom = (rows.groupby(pool).nunique() - 1).prod(axis=1).sum()
-    if freedom and stats.chi2.sf((1 / weights[known] - 1).sum(), freedom) < _SURE:
-        warn(
-            f"{names[0]!r} is declared independent of the label, but the data tie them. A wrong "
-            "constraint does harm: consider causal, confounded or selected."
-        )
+def _why_contradicted(graph: CausalGraph, found: Contradiction) -> str:
+    given = f" given {listing(found.given)}" if found.given else ""
+    remedy = "draw the tie in the graph"
+    if found.second == graph.label:
+        remedy = f"make it causal, confounded or selected, or {remedy}"
+    if found.first == graph.env:
+        remedy = "leave out --same-population, or draw the tie in the graph"
+    return (
+        f"{found.first!r} is declared independent of {found.second!r}{given}, but the data tie "
+        f"them. A wrong constraint does harm: {remedy}. `holdfast audit` shows the ties."
+    )
 
 
 def _why_vacuous(graph: CausalGraph, constraint: Constraint, codes: Mapping[str, Codes]) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from holdfast.data.guides import bin_edges
 from holdfast.data.values import refuse, to_numbers
 from holdfast.errors import HoldfastError
-from holdfast.groups import Codes, Floats, renumber
+from holdfast.groups import Codes, Floats
 
 _ROWS_PER_BIN = 200
 _FEWEST_BINS, _MOST_BINS = 2, 16
@@ -21,11 +21,13 @@ class Target:
     spread: float
     # Groups are reported by the label's thirds.
     edges: list[float]
+    # The edges of `label_bins`.
+    bins: list[float]
 
     @classmethod
     def fit(cls, numbers: Floats) -> "Target":
         edges = bin_edges(numbers, _BINS_IN_REPORTS)
-        return cls(float(numbers.mean()), float(numbers.std()), edges)
+        return cls(float(numbers.mean()), float(numbers.std()), edges, _training_edges(numbers))
 
     def standardise(self, numbers: Floats) -> Floats:
         return (numbers - self.centre) / self.spread
@@ -49,5 +51,9 @@ def label_bins(numbers: Floats, name: object) -> Codes:
             f"The label {name!r} has one value in all its {len(numbers)} sample(s). Training "
             "needs two."
         )
-    bins = int(np.clip(len(numbers) // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
-    return renumber(np.searchsorted(bin_edges(numbers, bins), numbers))
+    return np.searchsorted(_training_edges(numbers), numbers)
+
+
+def _training_edges(numbers: Floats) -> list[float]:
+    """Each bin has rows, since an edge is the label of one."""
+    return bin_edges(numbers, int(np.clip(len(numbers) // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS)))

@@ -10,11 +10,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from holdfast import storage, summary
+from holdfast import evaluation, storage, summary
 from holdfast.causal.declaration import GraphSource, declare
 from holdfast.causal.dot import to_dot
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL, CausalGraph
-from holdfast.data.labels import as_labels, without_label
+from holdfast.data.labels import as_labels
 from holdfast.data.roles import Names, Roles, as_names
 from holdfast.data.tables import as_table, guide_columns, has_names, respell, side_columns
 from holdfast.data.tensors import Rows
@@ -25,6 +25,8 @@ from holdfast.fitting import fit_model
 from holdfast.groups import Floats
 from holdfast.model import Model, Reader, outputs
 from holdfast.options import Options
+
+PathLike = str | os.PathLike[str]
 
 
 class InvariantEstimator(BaseEstimator):
@@ -100,8 +102,7 @@ class InvariantEstimator(BaseEstimator):
         names = list(table.columns) if has_names(X) else None
         if names is not None:
             table = respell(table, [*graph.guides, *roles.names, *roles.causes])
-            unread = [*graph.guides, *roles.drop, *roles.causes]
-            table = without_label(table, labels, label_names, unread)
+            table = table.drop(columns=[name for name in label_names if name in table])
         model = fit_model(table, labels.rename(graph.label), guides, graph, roles, options, rows)
         width = table.shape[1] if names is None else len(names)
         parameters = self._parameters(graph, roles, options)
@@ -113,7 +114,7 @@ class InvariantEstimator(BaseEstimator):
         """The constraints, what was chosen, and its estimate beside the baselines'."""
         return summary.as_text(self._model)
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
+    def save(self, folder: PathLike) -> None:
         """Write JSON and safetensors. If this is interrupted, a model already there stays whole."""
         check_is_fitted(self)
         storage.write(self._stored, Path(folder))
@@ -153,15 +154,25 @@ class InvariantEstimator(BaseEstimator):
         labels = as_labels(rows.labels() if rows and y is None else y, table.shape[0])
         return table, labels, rows
 
-    def _scored(
-        self, X: Any, y: Any, attributes: Any, wanted: list[str]
-    ) -> tuple[Model, Reader, pd.Series, pd.DataFrame]:
-        """What `evaluate` needs. The table has the columns to group by."""
+    def _evaluate(
+        self, X: Any, y: Any, by: Names, causes: Names, attributes: Any, report: PathLike | None
+    ) -> Any:
         model, read, (table, labels, _) = self._model, self._reader(X), self._labelled(X, y)
+        by, causes, labels = as_names(by), as_names(causes), labels.rename(model.graph.label)
         table = table if has_names(X) else pd.DataFrame(index=range(len(labels)))
-        beside = side_columns(attributes, model.graph, len(labels), wanted)
+        beside = side_columns(
+            attributes, model.graph, len(labels), [*by, *(causes or model.causes)]
+        )
         table = table.assign(**{name: column.array for name, column in beside.items()})
-        return model, read, labels.rename(model.graph.label), table
+        if report is None:
+            return evaluation.evaluate(model, read, labels, table, by, causes).result
+
+        from holdfast.diagnostics.report import check_report_path, write_report
+
+        check_report_path(Path(report))
+        scored = evaluation.evaluate(model, read, labels, table, by, causes)
+        write_report(model, scored, labels, table, Path(report))
+        return scored.result
 
     def _graph(self, label_column: str | None, has_env: bool) -> CausalGraph:
         if not isinstance(self.env, str | None):

@@ -6,9 +6,8 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
-from holdfast import evaluation
-from holdfast.data.roles import Names, as_names
-from holdfast.estimators.base import InvariantEstimator
+from holdfast.data.roles import Names
+from holdfast.estimators.base import InvariantEstimator, PathLike
 from holdfast.metrics.groups import Evaluation
 from holdfast.storage import Stored
 
@@ -66,16 +65,16 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         by: Names = None,
         causes: Names = None,
         attributes: Any = None,
+        report: PathLike | None = None,
     ) -> Evaluation:
         """Accuracy overall and in each group, beside that of the baselines.
 
         A group is a class with one value of each column in `by`, which defaults to the attributes.
         `causes` are columns that say which causes a row has, and default to those of `fit`.
         Where X lacks those columns, pass them as the DataFrame or dict `attributes`.
+        `report` names an HTML file to write.
         """
-        wanted = [*as_names(by), *(as_names(causes) or self._model.causes)]
-        scored = self._scored(X, y, attributes, wanted)
-        return evaluation.evaluate(*scored, as_names(by), as_names(causes))
+        return self._evaluate(X, y, by, causes, attributes, report)
 
     def _adopt(self, stored: Stored) -> Self:
         model = stored.model

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from holdfast import evaluation, summary
-from holdfast.data.roles import Names, as_names
-from holdfast.estimators.base import InvariantEstimator
+from holdfast import summary
+from holdfast.data.roles import Names
+from holdfast.estimators.base import InvariantEstimator, PathLike
 from holdfast.metrics.errors import RegressionEvaluation
 from holdfast.storage import Stored
 
@@ -32,15 +32,21 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         return target.restore(self._outputs(X))
 
     def evaluate(
-        self, X: Any, y: Any = None, *, by: Names = None, attributes: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        by: Names = None,
+        attributes: Any = None,
+        report: PathLike | None = None,
     ) -> RegressionEvaluation:
         """The error overall and in each group, beside that of the baselines.
 
-        A group is a third of the label's training range, by rows, with one value of each column in
+        A group is a third of the training labels, with one value of each column in
         `by`, which defaults to the attributes. Where X lacks those, pass them as `attributes`.
+        `report` names an HTML file to write.
         """
-        scored = self._scored(X, y, attributes, list(as_names(by)))
-        return evaluation.evaluate_regression(*scored, as_names(by))
+        return self._evaluate(X, y, by, None, attributes, report)
 
     def _adopt(self, stored: Stored) -> Self:
         found = summary.as_json(stored.model)

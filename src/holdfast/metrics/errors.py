@@ -1,13 +1,12 @@
 """A regression's error in every group that occurs."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from holdfast.groups import Codes, Floats
-from holdfast.metrics.groups import index_groups
+from holdfast.groups import Floats
+from holdfast.metrics.groups import Grouping, index_groups
 from holdfast.metrics.weighted import rmse_interval
 
 
@@ -27,9 +26,7 @@ class RegressionEvaluation:
     baselines: dict[str, "RegressionEvaluation"] = field(default_factory=dict, repr=False)
 
 
-def evaluate_errors(
-    errors: Floats, columns: Mapping[str, tuple[Codes, list[str]]]
-) -> RegressionEvaluation:
+def evaluate_errors(errors: Floats, columns: Grouping) -> RegressionEvaluation:
     (group, index), squares = index_groups(columns, len(errors)), np.square(errors)
     lines = [
         (len(part), part.mean() ** 0.5, *rmse_interval(part, np.ones(len(part))))

@@ -1,13 +1,20 @@
 """Accuracy in every group that occurs. A blank is a value of its own, so no row is lost."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from holdfast.groups import MISSING, Codes, combine
 from holdfast.metrics.weighted import wilson_interval
+
+# For each grouping column, its codes and the values that they stand for.
+Grouping = Mapping[str, tuple[Codes, list[str]]]
+
+_MOST_CELLS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,17 +40,12 @@ class Evaluation:
     subgroups: pd.DataFrame | None = None
 
 
-def evaluate_groups(
-    correct: np.ndarray, columns: Mapping[str, tuple[Codes, list[str]]]
-) -> Evaluation:
+def evaluate_groups(correct: np.ndarray, columns: Grouping) -> Evaluation:
     groups = accuracy_table(correct, columns)
     return Evaluation(float(correct.mean()), float(groups.accuracy.min()), groups)
 
 
-def accuracy_table(
-    correct: np.ndarray, columns: Mapping[str, tuple[Codes, list[str]]]
-) -> pd.DataFrame:
-    """`columns` maps each grouping column to its codes and to the values that they stand for."""
+def accuracy_table(correct: np.ndarray, columns: Grouping) -> pd.DataFrame:
     group, index = index_groups(columns, len(correct))
     rows = np.bincount(group)
     accuracy = np.bincount(group, correct) / rows
@@ -51,9 +53,7 @@ def accuracy_table(
     return pd.DataFrame({"rows": rows, "accuracy": accuracy, "low": low, "high": high}, index)
 
 
-def index_groups(
-    columns: Mapping[str, tuple[Codes, list[str]]], rows: int
-) -> tuple[Codes, pd.MultiIndex]:
+def index_groups(columns: Grouping, rows: int) -> tuple[Codes, pd.MultiIndex]:
     """Each row's group, and the groups' values."""
     group = combine([codes - MISSING for codes, _ in columns.values()], rows)
     example = np.unique(group, return_index=True)[1]
@@ -62,3 +62,25 @@ def index_groups(
         for codes, values in columns.values()
     ]
     return group, pd.MultiIndex.from_arrays(keys, names=list(columns))
+
+
+def all_groups(columns: Grouping) -> tuple[pd.Series, int]:
+    """Each group's rows, and how many combinations of values have none.
+
+    Those are listed too, with 0, unless the combinations are very many.
+    """
+    codes = np.array([codes for codes, _ in columns.values()]).T
+    found, rows = np.unique(codes, axis=0, return_counts=True)
+    counts = dict(zip(map(tuple, found.tolist()), rows.tolist(), strict=True))
+    values = [range(len(names)) for _, names in columns.values()]
+    cells = math.prod(map(len, values))
+    if cells <= _MOST_CELLS:
+        counts = dict.fromkeys(product(*values), 0) | counts
+    keys = [
+        np.array([*names, None], dtype=object)[list(column)]
+        for (_, names), column in zip(columns.values(), zip(*counts, strict=True), strict=True)
+    ]
+    index = pd.MultiIndex.from_arrays(keys, names=list(columns))
+    return pd.Series(list(counts.values()), index), cells - int(
+        (found != MISSING).all(axis=1).sum()
+    )

@@ -1,0 +1,104 @@
+"""Tests of independence between coded columns. A row with a blank takes no part."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from holdfast.causal.graph import CausalGraph
+from holdfast.causal.separation import smallest_separator
+from holdfast.groups import MISSING, Codes, Floats, combine, renumber, sizes
+
+_SURE = 1e-5
+_ROUNDS = 50
+
+
+class Evidence(NamedTuple):
+    # From 0 to 1, after taking off what chance would give: Cramér's V, or its like.
+    strength: float
+    p_value: float
+
+
+class Contradiction(NamedTuple):
+    """The graph makes two columns independent given some others, and the data do not."""
+
+    first: str
+    second: str
+    given: tuple[str, ...]
+
+
+def dependence(first: Codes, second: Codes, given: Sequence[Codes] = ()) -> Evidence:
+    """Pearson's test, summed over the strata of `given`."""
+    first, second, pool = _known(first, second, given)
+    if not (rows := len(pool)):
+        return Evidence(0.0, 1.0)
+    margins = [combine([pool, column], rows) for column in (first, second)]
+    cell = combine([margins[0], second], rows)
+    statistic = (sizes(cell) * sizes(pool) / sizes(margins[0]) / sizes(margins[1]) - 1).sum()
+    levels = np.array([np.bincount(pool, 1 / sizes(margin)).round() - 1 for margin in margins])
+    size = np.bincount(pool)
+    # The statistic's exact mean under independence, which matters where strata are small.
+    freedom = levels.prod(axis=0) @ (size / np.maximum(size - 1, 1))
+    return _evidence(statistic, freedom, levels.min(axis=0) @ size)
+
+
+def change(first: Codes, second: Codes, env: Codes) -> Evidence:
+    """Whether the odds ratios between two columns differ between environments.
+
+    It is Pearson's test against the log-linear model with all pairs but no triple.
+    """
+    first, second, env = _known(first, second, [env])
+    if not len(env):
+        return Evidence(0.0, 1.0)
+    counts = np.zeros((first.max() + 1, second.max() + 1, env.max() + 1))
+    np.add.at(counts, (first, second, env), 1)
+    fitted = rake(
+        np.ones_like(counts), {axis: counts.sum(axis, keepdims=True) for axis in range(3)}
+    )
+    statistic = (np.square(counts - fitted) / fitted.clip(min=1e-9)).sum()
+    each = [(counts.any(axis=axis).sum(axis=0) - 1) for axis in (0, 1)]
+    freedom = each[0] @ each[1] - (counts.shape[0] - 1) * (counts.shape[1] - 1)
+    return _evidence(statistic, freedom, len(env))
+
+
+def rake(table: Floats, totals: Mapping[int, Floats]) -> Floats:
+    """Scale a table until it has these totals over each axis. Its odds ratios stay."""
+    for _, (axis, total) in product(range(_ROUNDS), totals.items()):
+        table = table * total / table.sum(axis, keepdims=True).clip(min=1e-300)
+    return table
+
+
+def contradictions(
+    graph: CausalGraph, codes: Mapping[str, Codes], binned: Sequence[str]
+) -> Iterator[Contradiction]:
+    """Those that involve the label or the environment, since weights and constraints rest on them.
+
+    Bins leave some of a tie in place, so nothing is tested given a `binned` column.
+    """
+    dag, columns = graph.dag, [graph.label, *graph.guides]
+    pairs = [(name, graph.label) for name in graph.guides]
+    pairs += [(name, graph.env) for name in graph.attributes if graph.env is not None]
+    for first, second in (
+        pair for pair in pairs if not dag.to_undirected(as_view=True).has_edge(*pair)
+    ):
+        others = [name for name in columns if name not in (first, second, *binned)]
+        given = smallest_separator(dag, first, second, graph.selection, others)
+        if given is not None:
+            found = dependence(codes[first], codes[second], [codes[name] for name in given])
+            if found.p_value < _SURE:
+                yield Contradiction(first, second, tuple(given))
+
+
+def _known(first: Codes, second: Codes, given: Sequence[Codes]) -> list[Codes]:
+    columns = first, second, combine(given, len(first))
+    known = np.min(columns, axis=0) != MISSING
+    return [renumber(column[known]) for column in columns]
+
+
+def _evidence(statistic: float, freedom: float, most: float) -> Evidence:
+    if freedom <= 0:
+        return Evidence(0.0, 1.0)
+    strength = min(max(statistic - freedom, 0) / most, 1) ** 0.5
+    return Evidence(float(strength), float(chdtrc(freedom, max(statistic, 0))))

@@ -1,0 +1,49 @@
+"""The command audit."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from holdfast.cli import options as shared
+
+
+def audit(
+    data: shared.Data,
+    label: shared.Label,
+    attribute: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="A column that ought not to decide the label. Repeatable."),
+    ] = None,
+    env: shared.Env = None,
+    text: shared.Texts = None,
+    image: shared.Images = None,
+    drop: shared.Drops = None,
+    task: shared.Task = "classification",
+    encoder: shared.Encoders = None,
+    encoding: shared.Encoding = None,
+    separator: shared.Separator = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Before training: show which columns are tied to the label, and suggest a fit command."""
+    from holdfast.cli.reading import read_labelled
+    from holdfast.data.roles import Roles, as_names
+    from holdfast.diagnostics import advice
+    from holdfast.diagnostics.audit import audit as audit_table
+    from holdfast.options import Options
+
+    options = Options(
+        verbose=True, regression=shared.is_regression(task), encoders=as_names(encoder)
+    )
+    roles = Roles(as_names(text), as_names(drop), image=as_names(image))
+    rows = read_labelled(data, label, image, encoding, separator)
+    found = audit_table(*rows, as_names(attribute), env, roles, options)
+    passed = [("--encoding", encoding), ("--separator", separator)]
+    passed += [("--encoder", name) for name in options.encoders]
+    words = [word for option, value in passed if value for word in (option, value)]
+    command = advice.fit_command(found, str(data), words)
+    typer.echo(
+        shared.as_json(advice.as_json(found, command))
+        if as_json
+        else advice.as_text(found, command)
+    )

@@ -1,0 +1,1 @@
+"""Whether to trust a model: the audit before training, and the report after it."""

@@ -1,0 +1,183 @@
+"""An audit in words and as JSON, with the questions that the data cannot answer."""
+
+import shlex
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from tabulate import tabulate
+
+from holdfast.diagnostics.audit import LEVEL, Audit, ColumnTie
+
+_COLUMNS_SHOWN, _GROUPS_SHOWN, _ENVIRONMENTS_SHOWN = 12, 24, 4
+_WIDTH = 96
+
+
+def questions(attribute: str, label: str) -> dict[str, str]:
+    """The first that gets a yes gives the shift type."""
+    return {
+        "causal": f"If a row's {label} were changed, would its {attribute} change as a result?",
+        "selected": f"Did the chance of a row being collected depend on {attribute} and {label} "
+        "together?",
+        "confounded": f"Does something else, which is not in the table, affect both {attribute} "
+        f"and {label}?",
+    }
+
+
+def fit_command(audit: Audit, data: str, options: Sequence[str]) -> str:
+    """A tied attribute gets TYPE, which `fit` refuses. Nothing is guessed."""
+    words = ["holdfast", "fit", data, "--label", audit.label]
+    words += ["--task", "regression"] * audit.regression
+    identifiers = [suspect.column for suspect in audit.suspects if suspect.kind == "identifier"]
+    for option, names in {
+        "--shift": [
+            f"{a}={'TYPE' if audit.is_tied(a) else 'independent'}" for a in audit.attributes
+        ],
+        "--env": [] if audit.env is None else [audit.env],
+        "--text": audit.roles.text,
+        "--image": [*audit.roles.image, *audit.paths],
+        "--drop": [*audit.roles.drop, *identifiers],
+    }.items():
+        words += [word for name in names for word in (option, name)]
+    return shlex.join([*words, *options, "--out", "model"])
+
+
+def as_json(audit: Audit, command: str) -> dict[str, Any]:
+    keys = audit.groups.index.to_frame().to_dict("records")
+    return {
+        "rows": audit.rows,
+        "columns": [
+            {
+                "column": c.column,
+                "tied": c.tie.p_value < LEVEL,
+                "tie": c.tie.strength,
+                "tie_p_value": c.tie.p_value,
+                "changes": c.change and c.change.p_value < LEVEL,
+                "change": c.change and c.change.strength,
+                "change_p_value": c.change and c.change.p_value,
+                "agreement": c.agreement,
+            }
+            for c in audit.columns
+        ],
+        "attributes": [
+            {
+                "attribute": name,
+                "tied": audit.is_tied(name),
+                "shift": None if audit.is_tied(name) else "independent",
+                "questions": questions(name, audit.label) if audit.is_tied(name) else {},
+                "predictability": told and told.accuracy,
+                "chance": told and told.chance,
+            }
+            for name, told in audit.attributes.items()
+        ],
+        "groups": [
+            {"group": {k: None if pd.isna(v) else v for k, v in key.items()}, "rows": rows}
+            for key, rows in zip(keys, audit.groups, strict=True)
+        ],
+        "empty_cells": audit.empty_cells,
+        "suspects": [suspect._asdict() for suspect in audit.suspects],
+        "command": command,
+    }
+
+
+def as_text(audit: Audit, command: str) -> str:
+    within = "" if audit.env is None else f", within each {audit.env}"
+    sections = {
+        f"Ties to {audit.label}{within} (0 is none, 1 is complete; * is beyond chance)": _ties(
+            audit
+        ),
+        f"Groups of the {audit.rows} rows": _groups(audit),
+        **{f"Attribute {name}": _attribute(audit, name) for name in audit.attributes},
+        "Columns to check": [line for note in _notes(audit) for line in _wrap(note)],
+        "Next": [*_next(audit), command],
+    }
+    return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
+
+
+def _ties(audit: Audit) -> list[str]:
+    def line(c: ColumnTie) -> list[str]:
+        marks = [f"{e.strength:.2f}{'*' * (e.p_value < LEVEL)}" for e in (c.tie, c.change) if e]
+        shares = [f"{share:.0%} in {env}" for env, share in (c.agreement or {}).items()]
+        few = 0 < len(shares) <= _ENVIRONMENTS_SHOWN and c.tie.p_value < LEVEL
+        return [c.column, *marks, f"goes with the label {', '.join(shares)}" * few]
+
+    shown = [
+        c for n, c in enumerate(audit.columns) if n < _COLUMNS_SHOWN or c.column in audit.attributes
+    ]
+    if not shown:
+        return ["There is no column of numbers or categories to test."]
+    titles = ["column", "tie", *[f"change with {audit.env}"] * bool(shown[0].change), ""]
+    rest = len(audit.columns) - len(shown)
+    return _table([line(c) for c in shown], titles) + [f"and {rest} more; --json has all"] * bool(
+        rest
+    )
+
+
+def _groups(audit: Audit) -> list[str]:
+    many = len(audit.groups) > _GROUPS_SHOWN
+    groups = audit.groups.nsmallest(_GROUPS_SHOWN // 2) if many else audit.groups
+    lines = [
+        [*("(blank)" if pd.isna(value) else value for value in key), str(rows or "none")]
+        for key, rows in groups.items()
+    ]
+    found = _table(lines, [*groups.index.names, "rows"])
+    found += [f"These are the smallest of {len(audit.groups)}; --json has all."] * many
+    if audit.empty_cells:
+        found += _wrap(
+            f"{audit.empty_cells} combination(s) have no rows. No weights can make up for them: "
+            "collect such rows if you can."
+        )
+    return found
+
+
+def _attribute(audit: Audit, name: str) -> list[str]:
+    told, lines = audit.attributes[name], []
+    if told is not None:
+        lines += _wrap(
+            f"The features tell it {told.accuracy:.0%} of the time, where chance is "
+            f"{told.chance:.0%}. The higher that is, the more a model can lean on it."
+        )
+    if not audit.is_tied(name):
+        return lines + _wrap(
+            f"These rows show no tie to {audit.label}, which suits independent. A weak tie may go "
+            "unseen in few rows."
+        )
+    lines.append(
+        f"It is tied to {audit.label}. Data cannot tell why. Take the first yes as its TYPE:"
+    )
+    for shift, question in questions(name, audit.label).items():
+        lines += textwrap.wrap(
+            question, _WIDTH, initial_indent=f"  {shift:12}", subsequent_indent=" " * 14
+        )
+    return lines + _wrap(
+        f"If {name} itself rightly decides {audit.label}, it is a feature: do not declare it."
+    )
+
+
+def _notes(audit: Audit) -> list[str]:
+    return [
+        *map(str, audit.suspects),
+        *(f"Column {name!r} is read as prose." for name in audit.roles.text),
+        *(
+            f"Column {name!r} holds image paths. With --image, audit reads them."
+            for name in audit.paths
+        ),
+    ]
+
+
+def _next(audit: Audit) -> list[str]:
+    if audit.attributes:
+        return ["Put each answer in place of TYPE:"] * any(map(audit.is_tied, audit.attributes))
+    return _wrap(
+        "Every useful feature is tied to the label. Suspect those whose tie changes, and those "
+        "that ought not to matter. Name them with --attribute, and audit again. With none:"
+    )
+
+
+def _table(lines: list[list[str]], titles: list[str]) -> list[str]:
+    return tabulate(lines, titles, "plain", disable_numparse=True).splitlines()
+
+
+def _wrap(text: str) -> list[str]:
+    return textwrap.wrap(text, _WIDTH)

@@ -1,0 +1,169 @@
+"""What a table says, before any training, of how its columns are tied to the label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+
+from holdfast.causal.graph import from_shifts
+from holdfast.causal.independence import Evidence, change, dependence
+from holdfast.data.guides import Guide, bin_edges, fit_guides
+from holdfast.data.labels import encode_labels
+from holdfast.data.roles import Roles
+from holdfast.data.suspects import Suspect, find_suspects
+from holdfast.data.tables import guide_columns, respell
+from holdfast.data.target import Target, label_bins, label_numbers
+from holdfast.data.values import factorize, is_numeric, looks_numeric, to_numbers, typed
+from holdfast.diagnostics.predictability import Predictability, predictability
+from holdfast.groups import MISSING, Codes, count
+from holdfast.metrics.groups import Grouping, all_groups
+from holdfast.options import Options
+from holdfast.preparing import fit_encoder
+
+LEVEL = 0.01
+
+_MOST_VALUES = 10
+# The test of a change needs a table of values by classes by environments.
+_MOST_ENVIRONMENTS, _MOST_CLASSES = 50, 20
+_MOST_ROWS_FOR_FEATURES = 5000
+_IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
+
+
+@dataclass(frozen=True)
+class ColumnTie:
+    column: str
+    # To the label, within environments.
+    tie: Evidence
+    # Between environments. None without two of them.
+    change: Evidence | None
+    # For a column and a label of two values each: how often they go together, by environment.
+    agreement: dict[str, float] | None
+
+
+@dataclass(frozen=True)
+class Audit:
+    label: str
+    env: str | None
+    rows: int
+    regression: bool
+    # Those whose tie changes most come first, then those with the strongest tie.
+    columns: list[ColumnTie]
+    attributes: dict[str, Predictability | None]
+    # Rows by the label, the attributes and the environment. Empty cells are there too, with 0.
+    groups: pd.Series
+    empty_cells: int
+    suspects: list[Suspect]
+    # With the prose that was found.
+    roles: Roles
+    # Columns that look like image paths, but were not named so.
+    paths: list[str]
+
+    def is_tied(self, name: str) -> bool:
+        return next(c for c in self.columns if c.column == name).tie.p_value < LEVEL
+
+
+def audit(
+    table: pd.DataFrame,
+    labels: pd.Series,
+    attributes: Sequence[str],
+    env: str | None,
+    roles: Roles,
+    options: Options,
+) -> Audit:
+    label = str(labels.name)
+    graph = from_shifts(dict.fromkeys(attributes, "selected"), label=label, env=env)
+    table = respell(table, [*graph.guides, *roles.names])
+    guides = guide_columns(graph, table, None, None)
+    if options.regression:
+        numbers = label_numbers(labels)
+        y, shown = (
+            label_bins(numbers, label),
+            Guide(label, Target.fit(numbers).edges).encode(labels),
+        )
+    else:
+        y, classes = encode_labels(labels)
+        shown = y, [str(name) for name in classes]
+    coded = {guide.name: guide.encode(guides[guide.name]) for guide in fit_guides(graph, guides, y)}
+    features = roles.features(table, graph) if len(table.columns) > len(guides) else []
+    unnamed = [name for name in features if name not in roles.names]
+    paths = [name for name in unnamed if _holds_paths(table[name])]
+    prose = [name for name in unnamed if name not in paths and _holds_prose(table[name])]
+    plain = [name for name in unnamed if name not in paths + prose]
+    suspects = list(find_suspects(table, plain, y))
+    unread = [*paths, *(s.column for s in suspects if s.kind == "identifier")]
+    tested = {name: _coarse(table[name]) for name in plain if name not in unread}
+    tested |= {name: coded[name][0] for name in graph.attributes}
+    ties = [_tie(name, codes, y, coded.get(env or "")) for name, codes in tested.items()]
+    ties.sort(
+        key=lambda c: (
+            -c.change.strength if c.change and c.change.p_value < LEVEL else 0,
+            -c.tie.strength,
+        )
+    )
+
+    roles = Roles((*roles.text, *prose), roles.drop, image=roles.image)
+    told: dict[str, Predictability | None] = dict.fromkeys(graph.attributes)
+    if told and set(features) - set(unread):
+        rows = np.sort(np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS_FOR_FEATURES])
+        sample = table.iloc[rows].drop(columns=unread)
+        matrix = fit_encoder(sample, graph, roles, options).encode(sample).matrix
+        told = {
+            name: predictability(matrix, _commonest(tested[name])[rows], y[rows]) for name in told
+        }
+    grouping: Grouping = {label: shown, **coded}
+    groups, empty = all_groups(grouping)
+    return Audit(
+        label, env, len(y), options.regression, ties, told, groups, empty, suspects, roles, paths
+    )
+
+
+def _tie(name: str, value: Codes, y: Codes, env: tuple[Codes, list[str]] | None) -> ColumnTie:
+    if env is None or count(env[0]) < 2:
+        return ColumnTie(name, dependence(value, y), None, None)
+    pool, names = env
+    few = _commonest(value), _commonest(y, _MOST_CLASSES), _commonest(pool, _MOST_ENVIRONMENTS)
+    agreement = None
+    if count(value) == count(y) == 2:
+        known = (value != MISSING) & (pool != MISSING)
+        same = pd.Series((value == value.max()) == y)[known]
+        # Both classes count alike, so that a share says nothing of how common they are.
+        shares = same.groupby([pool[known], y[known]]).mean().unstack().dropna().mean(axis=1)
+        shares = shares if shares.mean() >= 0.5 else 1 - shares
+        agreement = {names[code]: share for code, share in shares.items()}
+    return ColumnTie(name, dependence(value, y, [pool]), change(*few), agreement)
+
+
+def _coarse(column: pd.Series) -> Codes:
+    column = typed(column)
+    if looks_numeric(column):
+        numbers = to_numbers(column)
+        known = numbers[~np.isnan(numbers)]
+        if len(np.unique(known)) > _MOST_VALUES:
+            return Guide("", bin_edges(known, 5)).encode(column)[0]
+    return _commonest(factorize(column)[0])
+
+
+def _commonest(codes: Codes, most: int = _MOST_VALUES) -> Codes:
+    """The other values become one. Cells of a row or two would spoil the tests."""
+    rows = np.bincount(codes[codes != MISSING])
+    if len(rows) <= most:
+        return codes
+    place = np.argsort(np.argsort(-rows, kind="stable")).clip(max=most - 1)
+    return np.where(codes == MISSING, MISSING, place[codes])
+
+
+def _texts(column: pd.Series) -> list[str]:
+    return [] if is_numeric(column) else factorize(column.head(200))[1]
+
+
+def _holds_paths(column: pd.Series) -> bool:
+    texts = _texts(column)
+    return bool(texts) and all(PurePath(text).suffix.lower() in _IMAGE_SUFFIXES for text in texts)
+
+
+def _holds_prose(column: pd.Series) -> bool:
+    texts = _texts(column)
+    varied = len(texts) > min(len(column), 200) / 2
+    return varied and bool(np.median([len(text.split()) for text in texts]) >= 3)

@@ -1,0 +1,42 @@
+import numpy as np
+import pandas as pd
+import pytest
+from samples import QUICK, tied_table
+
+from holdfast import HoldfastWarning, InvariantClassifier
+from holdfast.data.suspects import find_suspects
+
+RNG = np.random.default_rng(0)
+Y = (RNG.random(400) < 0.2).astype(int)
+SCATTERED = RNG.permutation(10**6)[:400]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("count", np.arange(400), "identifier"),
+        ("patient_id", SCATTERED, "identifier"),
+        ("OrderID", [f"{n:07}" for n in SCATTERED], "identifier"),
+        ("price", SCATTERED, None),
+        ("paid", SCATTERED, None),
+        ("ward_id", SCATTERED % 8, None),
+        ("outcome", np.array(["went home", "died"])[Y], "leak"),
+        ("bill", Y + RNG.random(400), "leak"),
+        ("date_of_death", np.where(Y, "2020-01-02", None), "leak"),
+        ("days_to_death", np.where(Y, SCATTERED % 90, np.nan), "leak"),
+        ("strong", 3 * Y + RNG.normal(size=400), None),
+        ("constant", np.ones(400), None),
+    ],
+)
+@pytest.mark.parametrize("sort", [False, True])
+def test_suspects_are_told_from_honest_columns(name, values, kind, sort):
+    order = np.argsort(Y) if sort else np.arange(400)
+    table = pd.DataFrame({name: values}).iloc[order]
+    assert [s.kind for s in find_suspects(table, [name], Y[order])] == [kind] * bool(kind)
+
+
+def test_fit_warns_unless_the_column_is_dropped():
+    table = tied_table(200).assign(id=range(200))
+    with pytest.warns(HoldfastWarning, match="'id' looks like an identifier"):
+        InvariantClassifier(**QUICK).fit(table, table.y)
+    InvariantClassifier(drop="id", **QUICK).fit(table, table.y)

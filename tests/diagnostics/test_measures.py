@@ -1,0 +1,56 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from holdfast.causal.constraints import Constraint
+from holdfast.causal.graph import SHIFTS, from_shifts
+from holdfast.data.guides import TrainingTie
+from holdfast.diagnostics.drawing import draw_graph
+from holdfast.diagnostics.measures import calibration, sweep_tie, violations
+
+RNG = np.random.default_rng(0)
+Y, A = RNG.integers(2, size=(2, 20_000))
+
+
+def test_a_model_that_reads_the_attribute_follows_the_tie_to_its_reverse():
+    tie = TrainingTie("a", ["off", "on"], [[9000, 1000], [1000, 9000]])
+    # These rows spell and order the values another way.
+    found = sweep_tie(np.array([A == Y, np.ones(len(Y))], float), Y, (1 - A, ["ON", "Off"]), tie)
+    np.testing.assert_allclose(
+        found.means[:, [0, 10, 20]], [[0.9, 0.5, 0.1], [1, 1, 1]], atol=0.002
+    )
+
+
+def test_no_point_is_given_where_the_cells_that_it_needs_are_empty():
+    tie = TrainingTie("a", ["0", "1"], [[950, 50], [50, 950]])
+    [means] = sweep_tie(np.ones((1, len(Y))), Y, (Y, ["0", "1"]), tie).means
+    assert (means[0], np.isnan(means[10:]).all()) == (1, True)
+
+
+def test_violation_is_the_share_of_variance_that_the_attribute_explains():
+    noise = RNG.normal(size=len(Y))
+    predictions = np.array([5 * Y + noise, 5 * Y + noise + 2 * A])[..., None]
+    found = violations(predictions, Constraint("a", ("y",)), {"y": Y, "a": A})
+    np.testing.assert_allclose(found, [0, 0.5], atol=0.01)
+    assert violations(predictions, Constraint("a", ("y",)), {"y": Y, "a": Y}) is None
+
+
+@pytest.mark.parametrize("excess", [0, 0.1])
+def test_calibration_finds_overconfidence(excess):
+    said = RNG.uniform(0.6, 1, len(Y))
+    found = calibration(said, RNG.random(len(Y)) < said - excess)
+    assert found.error == pytest.approx(excess, abs=0.012)
+
+
+@given(st.lists(st.sampled_from(SHIFTS), max_size=5), st.booleans())
+def test_no_two_nodes_overlap_and_every_edge_is_drawn(shifts, has_env):
+    named = {"long name " * n + str(n): shift for n, shift in enumerate(shifts)}
+    graph = from_shifts(named, env="site" if has_env else None)
+    drawing = draw_graph(graph)
+    assert len(drawing.edges) == len(graph.edges)
+    assert all(n.width / 2 <= n.x <= drawing.width - n.width / 2 for n in drawing.nodes)
+    for first, second in combinations(drawing.nodes, 2):
+        assert first.y != second.y or abs(first.x - second.x) > (first.width + second.width) / 2
