@@ -126,7 +126,7 @@ def test_the_label_is_never_a_feature():
     assert expected == pytest.approx(CEILING, abs=0.03)
     assert estimate(TRAIN.y == "b") == estimate(TRAIN.y, drop="y") == expected
     assert estimate(TRAIN.y.to_numpy() == "b", label="y") == expected
-    with pytest.warns(HoldfastWarning, match="'y' repeats the label"):
+    with pytest.warns(HoldfastWarning, match="'y' gives the label away"):
         assert estimate(TRAIN.y.to_numpy()) > expected
 
 

@@ -25,7 +25,7 @@ TRAIN, TEST = priced(3000, 1.2), priced(4000, -1.2, seed=1)
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "cacm", "trees"])
-def test_it_holds_under_the_reversed_tie_where_plain_training_fails(algorithm):
+def test_it_holds_under_the_reversed_tie_where_plain_training_fails(algorithm, tmp_path):
     model = InvariantRegressor({"lamp": "selected"}, algorithm=algorithm, trials=4, steps=120)
     result = model.fit(TRAIN, TRAIN.price).evaluate(TEST, TEST.price)
     assert result.rmse < 1.1 * FLOOR < 1.3 * FLOOR < result.baselines["plain"].rmse
@@ -33,6 +33,8 @@ def test_it_holds_under_the_reversed_tie_where_plain_training_fails(algorithm):
     low, high = model.shift_rmse_interval_
     assert low < model.shift_rmse_ < high
     assert shift_scorer(model, TEST, TEST.price) == pytest.approx(-FLOOR, rel=0.1)
+    model.save(tmp_path)
+    np.testing.assert_array_equal(load(tmp_path).predict(TEST), model.predict(TEST))
 
 
 def test_a_precise_signal_is_not_blurred_by_the_bins():

@@ -9,6 +9,7 @@ from holdfast.data.shift import Shift
 from holdfast.data.task import Task
 from holdfast.errors import HoldfastError, warn
 from holdfast.groups import count
+from holdfast.learners.binned import needs_bins
 from holdfast.learners.trials import Architecture, Candidate
 from holdfast.options import Options
 from holdfast.search.candidates import DRAWN, FAMILIES, candidates, drawn_candidates
@@ -20,7 +21,10 @@ _DRAWS = 6
 def entrants(task: Task, shift: Shift, folds: int, options: Options) -> list[Candidate]:
     _check(task, shift, options)
     found = _on_small_models(task, folds, options)
-    return on_whole(found, _whole(task, options), options.trials) if options.trains_whole else found
+    if not options.trains_whole:
+        return found
+    found = [candidate for candidate in found if not needs_bins(task, candidate)]
+    return on_whole(found, _whole(task, options), options.trials)
 
 
 def plain_module(task: Task, options: Options) -> Candidate:

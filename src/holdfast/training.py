@@ -1,5 +1,6 @@
 """One learner for all candidates of a fit: it hands each to the learner of its kind."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,7 @@ from holdfast.data.features import TableEncoder
 from holdfast.data.tables import Table
 from holdfast.data.task import Task
 from holdfast.data.tensors import Rows
+from holdfast.learners.binned import needs_bins, on_bins
 from holdfast.learners.finetuned import FinetunedNetwork
 from holdfast.learners.network import NetworkLearner
 from holdfast.learners.own_module import OwnNetwork
@@ -36,10 +38,11 @@ class Trainer:
     def __call__(
         self, task: Task, candidates: Sequence[Candidate], folds: Sequence[Fold]
     ) -> Iterator[Result]:
-        kinds = {c.architecture.kind for c in candidates}
+        kinds = defaultdict(list)
+        for c in candidates:
+            kinds["binned" if needs_bins(task, c) else c.architecture.kind].append(c)
         with show_progress(self.options.verbose, self.title) as progress:
-            for kind in sorted(kinds):
-                own = [c for c in candidates if c.architecture.kind == kind]
+            for kind, own in sorted(kinds.items()):
                 # Beside a whole network, the others take no time to speak of.
                 share = kind == "whole" if "whole" in kinds else len(own) / len(candidates)
                 yield from self._learner(kind, progress, share)(task, own, folds)
@@ -52,7 +55,8 @@ class Trainer:
             return TreeLearner(self.options.seed, progress)
         if kind == "whole":
             return WholeLearner(self.options.seed, self.device, self._start, progress)
-        return NetworkLearner(self.options.seed, self.device, progress)
+        learner = NetworkLearner(self.options.seed, self.device, progress)
+        return on_bins(learner) if kind == "binned" else learner
 
     def _start(self, task: Task, candidate: Candidate, fold: Fold) -> WholeNetwork:
         if isinstance(self.inputs, Rows):

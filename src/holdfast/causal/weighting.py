@@ -8,12 +8,13 @@ import numpy as np
 from holdfast.causal.balancing import Balance, untied
 from holdfast.causal.graph import CausalGraph
 from holdfast.causal.propensity import merge_by_tie, smooth_shares
-from holdfast.groups import MISSING, Codes, Floats, combine, count, renumber
+from holdfast.groups import MISSING, Codes, Floats, combine, count, renumber, sizes
 
 _FEW_VALUES = 20
 _VALUES_FOR_A_CLASS = 4
 # With more of the balanced distribution than this in cells with data, counting is the more exact.
 _FULL_COVERAGE = 0.95
+_HEAVIEST = 8.0
 
 
 class Tie(NamedTuple):
@@ -37,13 +38,17 @@ def weigh(
     discrete = [name for name in (*plan.attributes, *plan.within) if name not in ranks]
     group, dense = combine([codes[name] for name in discrete], rows)[known], renumber(stratum)
     shares = smooth_shares(dense, group, continuous)
-    # Each bin keeps its exact weight, and the smooth estimate spreads that over its rows.
-    cell, inverse = plan.cells(codes).cell[known], 1 / shares[np.arange(len(dense)), dense]
-    weights[known] *= inverse * (np.bincount(cell) / np.bincount(cell, inverse))[cell]
+    # Where a class is very rare, its few rows would decide everything. So that part of the
+    # attribute's range counts for less, in all classes alike, which brings no tie back.
+    say = (_HEAVIEST * shares / shares.mean(axis=0)).min(axis=1).clip(max=1)
+    smooth = say / shares[np.arange(len(dense)), dense]
+    # Bins are balanced exactly, and the smooth estimate spreads their weight over their rows.
+    bins = combine([codes[name] for name in (*plan.attributes, *plan.within)], rows)[known]
+    cell = plan.cells(codes).cell[known]
+    weights[known] *= smooth / _means(smooth, cell) * _means(say, bins) / say.mean()
     if offsets is not None and shares.shape[1] == offsets.shape[1]:
         pool = renumber(combine([codes[name] for name in plan.within], rows)[known])
-        totals = np.column_stack([np.bincount(pool, share) for share in shares.T])
-        offsets[known] = np.log(shares / (totals / np.bincount(pool)[:, None])[pool])
+        offsets[known] = np.log([share / _means(share, pool) for share in shares.T]).T
     return Tie(weights, offsets)
 
 
@@ -63,3 +68,8 @@ def merged_if_sparse(value: Codes, y: Codes, *pools: Codes) -> Codes:
     return (
         value if coverage >= _FULL_COVERAGE or (joint == MISSING).all() else merge_by_tie(joint, y)
     )
+
+
+def _means(values: Floats, codes: Codes) -> Floats:
+    """For each row, the mean over those with its code."""
+    return np.bincount(codes, values)[codes] / sizes(codes)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from holdfast.data.columns import Matrix
 from holdfast.groups import Floats
@@ -55,4 +56,19 @@ class Tuned:
         return self.head.logits(features)
 
 
-AnyPredictor = Predictor | Forest | Tuned
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """A number, as the expectation over a classifier of its bins."""
+
+    classifier: Predictor
+    means: np.ndarray
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.classifier.arrays
+
+    def logits(self, features: Matrix) -> Floats:
+        return softmax(self.classifier.logits(features), axis=1) @ self.means[:, None]
+
+
+AnyPredictor = Predictor | Forest | Tuned | Binned

@@ -51,7 +51,7 @@ def candidates(
     """The candidates of those algorithms that the task allows, with `steps` for each if given."""
     ranked = []
     for algorithm, shape in product(algorithms, [*_architectures(task), *[TREES] * task.for_trees]):
-        if _applies(algorithm, task) and (shape is not TREES or algorithm in _FOR_SHIFTS):
+        if _applies(algorithm, task) and (shape is not TREES or _has_trees(algorithm, task)):
             sized = replace(shape, steps=steps or _steps(shape, len(task.y), folds))
             opening = (algorithm, shape)
             lead = _OPENING.index(opening) if opening in _OPENING else len(_OPENING)
@@ -88,8 +88,13 @@ def _applies(algorithm: str, task: Task) -> bool:
     if "cacm" in parts and not task.constraints:
         return False
     if "adjusted" in parts:
-        return task.tie is not None and task.tie.offsets is not None and task.targets is None
+        return task.tie is not None and task.tie.offsets is not None
     return "balanced" not in parts or task.tie is not None
+
+
+def _has_trees(algorithm: str, task: Task) -> bool:
+    """Adjusting a regression would take a tree for each bin of the label."""
+    return algorithm in _FOR_SHIFTS and (task.targets is None or "adjusted" not in algorithm)
 
 
 def _architectures(task: Task) -> list[Architecture]:
