@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from holdfast import HoldfastError
+from holdfast.encoders.source import Source
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -19,6 +22,11 @@ def examples(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
 def test_every_example_runs(page, tmp_path):
+    for name in re.findall(r"--encoder (\S+/\S+)", "".join(code for _, code in examples(page))):
+        try:
+            Source.find(name)
+        except HoldfastError:
+            pytest.skip(f"needs {name} from Hugging Face")
     census = Path("src/holdfast/data/census")
     shutil.copytree(ROOT / census, tmp_path / census)
     shutil.copytree(ROOT / census, tmp_path, dirs_exist_ok=True)

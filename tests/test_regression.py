@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from holdfast import HoldfastError, InvariantRegressor, load, shift_scorer
+from holdfast import HoldfastError, HoldfastWarning, InvariantRegressor, load, shift_scorer
 from holdfast.metrics.weighted import rmse_interval
 
 # Of the best rule on `signal` alone.
@@ -39,7 +39,8 @@ def test_it_holds_under_the_reversed_tie_where_plain_training_fails(algorithm, t
 
 def test_a_precise_signal_is_not_blurred_by_the_bins():
     table = TRAIN.assign(signal=TRAIN.price / 7)
-    model = InvariantRegressor({"lamp": "selected"}, trials=2).fit(table, table.price)
+    with pytest.warns(HoldfastWarning, match="gives the label away"):
+        model = InvariantRegressor({"lamp": "selected"}, trials=2).fit(table, table.price)
     assert model.evaluate(table, table.price).rmse < 0.2
 
 

@@ -82,7 +82,7 @@ def prepare(
     encoder: AnyEncoder
     if options.module is None:
         encoder = fit_encoder(table, graph, roles, options)
-        _warn_of_suspects(table, encoder, roles, y)
+        _warn_of_suspects(table, encoder, roles, y, options.algorithm)
         task = _task(table, encoder, shift, roles, options)
     else:
         encoder = ModuleInputs(roles.features(table, graph) if table.shape[1] else [])
@@ -123,11 +123,15 @@ def _task(
 
 
 def _warn_of_suspects(
-    table: Table, encoder: TableEncoder | SparseEncoder, roles: Roles, y: Codes
+    table: Table, encoder: TableEncoder | SparseEncoder, roles: Roles, y: Codes, algorithm: str
 ) -> None:
     # Unnamed columns come out of a pipeline, and are nothing that a user could drop.
-    if encoder.names and list(table.columns) != array_names(table.shape[1]):
-        for suspect in find_suspects(table, [n for n in encoder.names if n not in roles.names], y):
+    if not encoder.names or list(table.columns) == array_names(table.shape[1]):
+        return
+    # A cause is meant to determine the label.
+    has_causes = roles.causes or algorithm == "multicause"
+    for suspect in find_suspects(table, [n for n in encoder.names if n not in roles.names], y):
+        if suspect.kind != "leak" or not has_causes:
             warn(str(suspect))
 
 

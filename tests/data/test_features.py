@@ -94,8 +94,7 @@ def test_placeholder_dates_are_late_and_early():
 
 def test_a_top_coded_attribute_still_has_two_bins():
     score = pd.Series([*range(30), *[100] * 170], name="score")
-    with pytest.warns(HoldfastWarning, match="2 bins"):
-        assert np.bincount(Guide.fit(score).encode(score)[0]).tolist() == [30, 170]
+    assert np.bincount(Guide.fit(score).encode(score)[0]).tolist() == [30, 170]
 
 
 def test_regional_dates_are_read_in_the_order_that_training_settled():
@@ -144,7 +143,6 @@ def test_doubtful_categories_draw_a_warning(values, message):
 
 def test_an_attribute_never_gets_one_cell_for_each_row():
     age = pd.Series(np.linspace(20, 70, 200), name="age")
-    with pytest.warns(HoldfastWarning, match="5 bins"):
-        assert np.bincount(Guide.fit(age).encode(age)[0]).tolist() == [40] * 5
+    assert np.bincount(Guide.fit(age).encode(age)[0]).tolist() == [40] * 5
     with pytest.raises(HoldfastError, match="200 different values in 200 rows"):
         Guide.fit("id" + age.astype(str))

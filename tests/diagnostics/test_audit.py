@@ -22,7 +22,8 @@ def audited(holdfast, table, options):
 
 @pytest.mark.parametrize("shift", SHIFTS)
 def test_it_tells_independent_from_tied(shift):
-    assert sum(audit_is_right(shift, seed) for seed in range(20)) >= 19
+    seeds = range(60 if shift == "independent" else 10)
+    assert np.mean([audit_is_right(shift, seed) for seed in seeds]) >= 0.95
 
 
 def test_on_census_sex_and_its_proxy_lead_the_ties_that_change(holdfast):
@@ -35,7 +36,9 @@ def test_on_census_sex_and_its_proxy_lead_the_ties_that_change(holdfast):
 def test_the_suggested_command_runs_once_the_question_is_answered(holdfast):
     rng, table = np.random.default_rng(0), tied_table(300)
     words = rng.choice(["one", "two", "red", "cat", "far", "big"], (300, 6))
-    table = table.assign(id=range(300), side=rng.integers(2, size=300), note=map(" ".join, words))
+    table = table.assign(
+        id=range(300), side=rng.integers(2, size=300), note=[*map(" ".join, words)]
+    )
     table.to_csv("t.csv", index=False, sep="|")
     line = "audit t.csv --label y --attribute lamp --attribute side --env site --separator |"
     found = json.loads(holdfast(f"{line} --json").out)

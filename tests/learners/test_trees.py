@@ -64,7 +64,7 @@ def test_trees_hold_under_the_reversed_tie_and_survive_saving(classes, tmp_path)
 def test_auto_takes_trees_where_the_signal_has_many_steps():
     table = tied_table(3000)
     table["signal"] = (table.y == "b") + 2 * np.random.default_rng(0).integers(15, size=3000)
-    table.loc[:150, "signal"] += 1
+    table.loc[::12, "signal"] += 1
     model = InvariantClassifier({"lamp": "causal"}, trials=5, steps=150).fit(table, table.y)
     assert model.chosen_["members"][0]["model"] == "trees"
     assert model.shift_accuracy_ > 0.85

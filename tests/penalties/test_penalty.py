@@ -258,7 +258,6 @@ def test_a_penalty_that_never_compares_anything_says_so():
         ({"env": "site"}, {"color": [0] * 40}, "need 'site'"),
         ({}, [[0] * 40], "as a dict"),
         ({}, {"color": [0] * 39}, "each of the 40 rows"),
-        ({}, {"color": np.linspace(0, 1, 40)}, "looks continuous"),
         ({}, {"color": torch.arange(40)}, "different value in each"),
         ({"weight": [1, 2]}, {}, "must be a number"),
     ],

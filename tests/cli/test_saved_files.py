@@ -1,0 +1,79 @@
+"""Samples of the three tasks, as people and spreadsheets save them, through fit and predict."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+TASKS = {
+    "census": ("income", "--shift sex=selected --env site"),
+    "reviews": ("sentiment", "--shift source=selected --text text"),
+    "heart": ("disease", "--env hospital"),
+}
+
+
+def csv(table, **options):
+    return table.to_csv(index=False, **options)
+
+
+def untidy(table):
+    cells = table.astype(object)
+    for name in table.select_dtypes(exclude="number").columns.difference(["text"]):
+        cells.loc[cells.index[150:], name] = " " + table[name].iloc[150:].str.upper() + " "
+    return csv(cells.rename(columns=lambda name: f" {name.title()} "))
+
+
+def as_floats(table):
+    return csv(
+        table.astype(dict.fromkeys(table.select_dtypes("number"), float)), float_format="%.2f"
+    )
+
+
+SAME = {
+    "semicolons": (lambda t: csv(t, sep=";", decimal=",").encode(), "--separator ;"),
+    "mark": (lambda t: csv(t, lineterminator="\r\n").encode("utf-8-sig"), ""),
+    "utf-16": (lambda t: csv(t, sep="\t").encode("utf-16"), "--encoding utf-16 --separator tab"),
+    "empty rows": (lambda t: f"\n{csv(t)}{',' * (t.shape[1] - 1)}\n\n".encode(), ""),
+    "untidy": (lambda t: untidy(t).encode(), ""),
+    "floats": (lambda t: as_floats(t).encode(), ""),
+    "?": (lambda t: csv(t, na_rep="?").encode(), ""),
+    "NA": (lambda t: csv(t, na_rep="NA").encode(), ""),
+}
+REFUSED = {
+    "--separator": lambda t: csv(t, sep=";", decimal=",").encode(),
+    "no title above it": lambda t: f"Export of May\n\n{csv(t)}".encode(),
+    "column names": lambda t: f"Export{',' * (t.shape[1] - 1)}\n{csv(t)}".encode(),
+    "--encoding": lambda t: csv(t).encode("utf-16"),
+}
+
+
+def fit_and_predict(holdfast, task, content, options=""):
+    label, graph = TASKS[task]
+    Path("t.csv").write_bytes(content)
+    fit = holdfast(f"fit t.csv --label {label} {graph} {options} --trials 1 --steps 10 --out m")
+    return fit, holdfast(f"predict m t.csv {options}")
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_file_gives_the_clean_result_or_names_the_cause(holdfast, shared_data, task):
+    table = pd.read_csv(shared_data / "tasks" / task / "train.csv").sample(200, random_state=0)
+    expected = pd.read_csv(io.StringIO(fit_and_predict(holdfast, task, csv(table).encode())[1].out))
+    for name, (save, options) in SAME.items():
+        fit, predict = fit_and_predict(holdfast, task, save(table), options)
+        assert (fit.status, predict.status) == (0, 0), name
+        found = pd.read_csv(io.StringIO(predict.out))
+        assert list(found.prediction) == list(expected.prediction), name
+        np.testing.assert_allclose(found.iloc[:, 1:], expected.iloc[:, 1:], atol=1e-5, err_msg=name)
+    for cause, save in REFUSED.items():
+        for run in fit_and_predict(holdfast, task, save(table)):
+            assert (run.status, cause in run.err) == (2, True), run.err
+
+
+def test_codes_keep_their_leading_zeros(holdfast):
+    rows = [f"{code},{label}" for code, label in (("007", "01"), ("7", "1"), ("070", "01"))] * 10
+    Path("t.csv").write_text("\n".join(["code,kind", *rows]))
+    holdfast("fit t.csv --label kind --trials 1 --out m")
+    lines = holdfast("predict m t.csv").out.splitlines()[1:4]
+    assert [line.split(",")[0] for line in lines] == ["01", "1", "01"]
