@@ -1,6 +1,6 @@
 """Are the audit and the estimate honest? Generated data of each shift type, with a known truth.
 
-python benchmarks/estimate.py [--seeds 100] [--steps 100]
+python benchmarks/estimate.py [--seeds 100] [--trials 12] [--steps 100]
 """
 
 import argparse
@@ -49,12 +49,12 @@ def audit_is_right(shift: str, seed: int) -> bool:
     return found.is_tied("lamp") == (shift != "independent")
 
 
-def trial(shift: str, seed: int, steps: int) -> tuple[float, ...]:
+def trial(shift: str, seed: int, trials: int, steps: int) -> tuple[float, ...]:
     rng = np.random.default_rng(seed)
     train, shifted = sample(shift, ROWS, rng), sample(shift, 20_000, rng, tied=False)
     model = InvariantClassifier({"lamp": shift}, env="site", anti_causal=shift == "confounded")
     with warnings.catch_warnings(action="ignore", category=HoldfastWarning):
-        model.set_params(steps=steps, random_state=seed).fit(train, train.y)
+        model.set_params(trials=trials, steps=steps, random_state=seed).fit(train, train.y)
     truth = model.score(shifted, shifted.y)
     low, high = model.shift_accuracy_interval_ or (np.nan, np.nan)
     return (
@@ -69,12 +69,13 @@ def trial(shift: str, seed: int, steps: int) -> tuple[float, ...]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--trials", type=int, default=12)
     parser.add_argument("--steps", type=int, default=100)
     options = parser.parse_args()
     print("| shift | `audit` is right | mean estimate | mean truth | interval's width | it holds |")
     print("|---|---|---|---|---|---|")
     for shift in SHIFTS:
-        jobs = product([shift], range(options.seeds), [options.steps])
+        jobs = product([shift], range(options.seeds), [options.trials], [options.steps])
         runs = Parallel(-1)(delayed(trial)(*job) for job in jobs)
         right, estimate, truth, width, held = np.transpose(runs)
         means = " | ".join(f"{np.nanmean(figure):.3f}" for figure in (estimate, truth, width))

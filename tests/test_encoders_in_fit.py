@@ -8,6 +8,7 @@ import pytest
 from tiny_models import picture_table
 
 from holdfast import HoldfastError, HoldfastWarning, InvariantClassifier, InvariantRegressor, load
+from holdfast.encoders.embedding import Runner
 
 SMALL = {"trials": 3, "steps": 150}
 
@@ -81,7 +82,9 @@ def test_fine_tuning_changes_the_encoders_and_survives_saving(tiny, tables, tmp_
     np.testing.assert_array_equal(load(tmp_path).predict(test), model.predict(test))
     assert set(load(tmp_path).evaluate(test, test.y).baselines) == {"plain", "balanced_linear"}
     stored = load(tmp_path)._model
-    frozen, tuned = (next(stored.encoder.stream(test, s)) for s in (None, stored.blends[0].state))
+    frozen, tuned = (
+        next(stored.encoder.stream(test, Runner(tuned=s))) for s in (None, stored.blends[0].state)
+    )
     for _, span in stored.encoder.embedded_spans(test):
         assert abs(frozen - tuned)[:, span].max() > 1e-2
     np.testing.assert_array_equal(frozen[:, 32], tuned[:, 32])

@@ -57,6 +57,7 @@ def test_every_form_of_input_gives_the_same_model(model):
     forms = [
         (lambda t: tensor(t).numpy(), TRAIN.y),
         (lambda t: t[["signal", "lamp", "glare"]], TRAIN.y),
+        (lambda t: list(zip(tensor(t), t.index, strict=True)), TRAIN.y),
         (lambda t: StackDataset(input=tensor(t)), TRAIN.y),
         (lambda t: labelled if t is TRAIN else TensorDataset(tensor(t)), None),
     ]
@@ -81,6 +82,17 @@ def test_one_logit_is_enough_for_two_classes(algorithm):
     assert found.score(tensor(TEST), TEST.y) > CEILING - 0.08
 
 
+def test_sam_leaves_frozen_and_unused_layers_alone():
+    module = network()
+    module[0].requires_grad_(False)
+    module[2].unused = nn.Linear(2, 2)
+    state = fit(module, tensor(TRAIN), algorithm="sam", steps=5)._model.outcome.chosen.state
+    changed = {
+        name for name, p in module.named_parameters() if (state[name] != p.detach().numpy()).any()
+    }
+    assert changed == {"1.weight", "1.bias", "4.weight", "4.bias"}
+
+
 def test_a_module_can_regress():
     y = 100 + 10 * TRAIN.signal
     model = InvariantRegressor(module=nn.LazyLinear(1), steps=200, learning_rate=0.05)
@@ -92,6 +104,13 @@ def test_a_module_can_regress():
     [
         (network(3), tensor(TRAIN), {}, r"shape \(2, 2\), but it gave \(2, 3\)"),
         (nn.Linear, tensor(TRAIN), {}, "an instance of torch.nn.Module"),
+        (network(), tensor(TRAIN).long(), {}, "cannot read a batch of X"),
+        (
+            network(),
+            tensor(TRAIN).index_fill(0, torch.tensor([7]), np.nan),
+            {},
+            r"X\[7\] holds NaN",
+        ),
         (nn.Identity(), tensor(TRAIN), {}, "no parameter"),
         (network(), iter([]), {}, "a Dataset that has a length"),
         (network(), TRAIN[["signal", "site"]], {}, "not a plain number"),

@@ -85,3 +85,9 @@ def test_the_interval_holds_the_true_error(errors):
 def test_mistakes_are_named(y, options, message):
     with pytest.raises(HoldfastError, match=message):
         InvariantRegressor(**options).fit(TRAIN[["signal"]], y)
+
+
+def test_the_estimate_is_not_below_what_is_possible_on_few_rows():
+    tables = [priced(500, 1.2, seed) for seed in range(6)]
+    model = InvariantRegressor({"lamp": "selected"}, trials=1, steps=100)
+    assert np.mean([model.fit(t, t.price).shift_rmse_ for t in tables]) > 0.95 * FLOOR

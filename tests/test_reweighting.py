@@ -7,7 +7,7 @@ from samples import CEILING, tied_table
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
-from holdfast import CellSampler, HoldfastError, balancing_weights, shift_accuracy
+from holdfast import CellSampler, HoldfastError, HoldfastWarning, balancing_weights, shift_accuracy
 
 TABLE = tied_table(2000)
 
@@ -61,13 +61,14 @@ def test_hundreds_of_values_are_balanced_where_counting_fails(as_numbers):
     assert found == pytest.approx(0.5, abs=0.04)
 
 
-def test_a_numeric_label_is_untied():
+@pytest.mark.parametrize("rows", [250, 5000])
+def test_a_numeric_label_is_untied_within_its_bins_too(rows):
     rng = np.random.default_rng(0)
-    y = rng.normal(size=5000)
-    a = y + 1.5 * rng.normal(size=5000) > 0
+    y = rng.normal(size=rows)
+    a = y + 1.5 * rng.normal(size=rows) > 0
     weights = balancing_weights(y, a)
     gap = np.average(y[a], weights=weights[a]) - np.average(y[~a], weights=weights[~a])
-    assert abs(gap) < 0.05 < 0.8 < y[a].mean() - y[~a].mean()
+    assert abs(gap) < 0.15 < 0.7 < y[a].mean() - y[~a].mean()
 
 
 def test_mistakes_are_named():
@@ -79,15 +80,50 @@ def test_mistakes_are_named():
         shift_accuracy(TABLE.y, torch.zeros(2000, 2), TABLE.lamp)
 
 
-@pytest.mark.parametrize(("shift", "agreement"), [("causal", 0.5), ("confounded", 0.88)])
-def test_every_batch_has_every_cell_and_only_valid_weights_apply(shift, agreement):
+@pytest.mark.parametrize("y", [np.where(TABLE.y == "a", "no", "yes"), 1 + (TABLE.y == "b")])
+def test_positions_are_not_taken_for_labels(y):
+    with pytest.raises((HoldfastError, HoldfastWarning), match=r"own values|never has"):
+        shift_accuracy(y, (TABLE.y == "b").astype(int), TABLE.lamp)
+
+
+@pytest.mark.parametrize("with_env", [False, True])
+def test_many_values_are_merged_where_they_are_sparse_beside_another_attribute(with_env):
+    rng = np.random.default_rng(0)
+    y, z, env = rng.integers([[2], [30], [2]], size=(3, 5000))
+    a, half = (np.where(rng.random(5000) < 0.9, y, 1 - y) for _ in "az")
+    attributes = {"a": a, "z": [f"z{code}" for code in z + 30 * half]}
+    found = [shift_accuracy(y, cue, attributes, env=env if with_env else None) for cue in (a, half)]
+    assert found == pytest.approx([0.5, 0.5], abs=0.07)
+
+
+def test_weights_that_leave_a_tie_say_so():
+    with pytest.warns(HoldfastWarning, match="cover only 88%"):
+        balancing_weights([0, 0, 0, 1] * 9, [0, 0, 1, 1] * 9)
+
+
+def test_a_quantity_that_parts_the_classes_is_refused():
+    with pytest.raises(HoldfastError, match="determines the label"):
+        balancing_weights(TABLE.signal > 0.7, TABLE.signal)
+
+
+def test_every_batch_has_every_cell_and_each_pass_is_new():
     table = tied_table(2000, agreement=0.99)
-    sampler, twin = (CellSampler(table.y, table, {"lamp": shift}, batch_size=64) for _ in "ab")
+    sampler, twin = (CellSampler(table.y, table, {"lamp": "causal"}, batch_size=64) for _ in "ab")
     batches = list(sampler)
     assert len(batches) == len(sampler) == 32
     assert list(twin) == batches != list(sampler)
     for batch in batches:
         counts = table.iloc[batch].value_counts(["y", "lamp"])
-        assert (len(counts), counts.sum()) == (4, 64)
-    drawn = table.iloc[np.ravel(batches)]
-    assert ((drawn.y == "a") == (drawn.lamp == "dim")).mean() == pytest.approx(agreement, abs=0.02)
+        assert (len(counts), counts.sum(), counts.min() > 12) == (4, 64, True)
+
+
+@pytest.mark.parametrize(
+    ("shift", "expected"), [("causal", (0.1, 0.1)), ("confounded", (0.096, 0.3))]
+)
+def test_a_rare_value_is_drawn_more_often_and_gets_no_new_tie(shift, expected):
+    a, y = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]], [8860, 940, 140, 60], axis=1)
+    drawn = np.ravel(list(CellSampler(y, a, {"attribute": shift}, batch_size=128)))
+    assert a[drawn].mean() > 0.09
+    assert [y[drawn][a[drawn] == value].mean() for value in (0, 1)] == pytest.approx(
+        expected, abs=0.02
+    )

@@ -2,7 +2,9 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 
 class HoldfastError(ValueError):
@@ -13,7 +15,23 @@ class HoldfastWarning(UserWarning):
     """The work goes on, but perhaps not as the user meant."""
 
 
+_notes: ContextVar[list[str]] = ContextVar("notes")
+
+
+@contextmanager
+def noting() -> Iterator[list[str]]:
+    """Keeps the warnings given meanwhile, whether or not they are shown."""
+    notes: list[str] = []
+    token = _notes.set(notes)
+    try:
+        yield notes
+    finally:
+        _notes.reset(token)
+
+
 def warn(message: str) -> None:
+    if message not in (notes := _notes.get([])):
+        notes.append(message)
     warnings.warn(message, HoldfastWarning, stacklevel=2)
 
 

@@ -56,5 +56,5 @@ def fit_model(
         outcome,
         list(roles.causes),
         ready.target,
-        count_ties(ready.guides[: len(graph.attributes)], guide_columns, task.y),
+        count_ties(graph, ready.guides, guide_columns, task.y),
     )

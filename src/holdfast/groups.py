@@ -74,7 +74,7 @@ class Cells(NamedTuple):
         return Cells(self.stratum[rows], self.cell[rows])
 
 
-def ranks(numbers: Floats) -> Floats:
+def rank_of(numbers: Floats) -> Floats:
     """The share of the rows that lie below each, counting equal ones as half. NaN stays NaN."""
     ordered = np.sort(numbers[~np.isnan(numbers)])
     below = ordered.searchsorted(numbers, "left") + ordered.searchsorted(numbers, "right")

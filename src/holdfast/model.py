@@ -42,6 +42,7 @@ class Model:
     target: Target | None = None
     # For the report.
     ties: list[TrainingTie] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def blends(self) -> list[Blend]:

@@ -26,7 +26,7 @@ from holdfast.data.task import Task
 from holdfast.data.tensors import ModuleInputs
 from holdfast.encoders.embedding import Runner
 from holdfast.errors import HoldfastError, listing, suggestion, warn
-from holdfast.groups import Codes, count
+from holdfast.groups import Codes, count, rank_of
 from holdfast.model import AnyEncoder
 from holdfast.options import Options
 from holdfast.search.validation import Validation, plan_validation
@@ -74,6 +74,8 @@ def prepare(
         y, classes = encode_labels(labels)
     guides = fit_guides(graph, guide_columns, y)
     codes, ranks = read_guides(guides, guide_columns)
+    if targets is not None:
+        ranks[graph.label] = rank_of(targets)
     constraints = derive_constraints(graph)
     shift = Shift.of(graph, constraints, {graph.label: y, **codes}, ranks)
     if roles.causes:

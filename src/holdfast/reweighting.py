@@ -14,8 +14,9 @@ from holdfast.data.labels import as_labels, encode_labels
 from holdfast.data.shift import Shift
 from holdfast.data.tables import guide_columns, on_host
 from holdfast.data.target import label_bins, label_numbers
-from holdfast.errors import HoldfastError, listing
-from holdfast.groups import Floats
+from holdfast.errors import HoldfastError, listing, warn
+from holdfast.groups import Floats, rank_of
+from holdfast.search.estimate import MIN_COVERAGE
 
 _MOST_FLOAT_CLASSES = 20
 
@@ -44,6 +45,11 @@ def balancing_weights(
     """
     shift = read_shift(y, attributes, shifts, env, graph, anti_causal)
     refuse_unresolved(shift)
+    if (coverage := shift.balance.coverage(shift.codes)) < MIN_COVERAGE:
+        warn(
+            f"Cells with data cover only {coverage:.0%} of the balanced distribution, so weights "
+            "leave some of the tie in place. Use more rows, or merge values."
+        )
     weights = shift.balanced.weights
     return weights / weights[weights > 0].mean()
 
@@ -66,10 +72,13 @@ def shift_accuracy(
         y, attributes, shifts, env=env, graph=graph, anti_causal=anti_causal
     )
     truth, predicted = as_labels(y, len(weights)).to_numpy(), np.asarray(on_host(predictions))
-    if predicted.shape != truth.shape or (predicted.dtype.kind == "f" and (predicted % 1).any()):
+    if predicted.shape != truth.shape or not (seen := pd.Series(predicted).isin(truth)).any():
         raise HoldfastError(
-            f"predictions must be {len(truth)} labels, like y. From logits, take the argmax first."
+            f"predictions must be {len(truth)} labels in y's own values, such as "
+            f"{listing(pd.unique(truth), 2)}. From logits, take the class at the argmax."
         )
+    if not seen.all():
+        warn(f"y never has the predicted {listing(pd.unique(predicted[~seen]))}. Is it a class?")
     return float(np.average(predicted == truth, weights=weights))
 
 
@@ -92,6 +101,8 @@ def read_shift(
     constrained: bool = False,
 ) -> Shift:
     labels = as_labels(y, len(y) if hasattr(y, "__len__") else 0)
+    if isinstance(env, str):
+        raise HoldfastError(f"Here env holds the values, as in env=table[{env!r}].")
     if shifts is None and source is None:
         named = isinstance(attributes, Mapping | pd.DataFrame)
         shifts = dict.fromkeys(
@@ -107,12 +118,14 @@ def read_shift(
             raise HoldfastError(f"attributes has {len(attributes)} rows, but y has {len(labels)}.")
     else:
         columns = guide_columns(graph, pd.DataFrame(index=range(len(labels))), attributes, env)
-    labels = labels.rename(graph.label)
+    labels, ranks = labels.rename(graph.label), {}
     if labels.dtype.kind == "f" and ((labels % 1).any() or labels.nunique() > _MOST_FLOAT_CLASSES):
-        y = label_bins(label_numbers(labels), labels.name)
+        numbers = label_numbers(labels)
+        y, ranks = label_bins(numbers, labels.name), {graph.label: rank_of(numbers)}
     else:
         y = encode_labels(labels)[0]
-    codes, ranks = read_guides(fit_guides(graph, columns, y), columns)
+    codes, of_attributes = read_guides(fit_guides(graph, columns, y), columns)
+    ranks |= of_attributes
     constraints = derive_constraints(graph) if constrained else []
     return Shift.of(graph, constraints, {graph.label: y, **codes}, ranks)
 

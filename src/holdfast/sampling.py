@@ -17,9 +17,9 @@ class CellSampler:
     """A `batch_sampler` for a DataLoader that keeps rare cells filled, so the penalty sees them.
 
     Rows are drawn in proportion to `balancing_weights`, whose arguments these are, where the graph
-    allows such weights. Each combination of label, attributes and environment gets about four rows
-    at least, as far as half of the batch reaches. A pass has as many rows as the data, and each
-    pass is new. In several processes, give each its own `seed`.
+    allows such weights. A rare combination of attributes and environment is then drawn more often,
+    up to an equal share, until each of its classes has about four rows in a batch. A pass has as
+    many rows as the data, and each pass is new. In several processes, give each its own `seed`.
     """
 
     def __init__(
@@ -39,9 +39,13 @@ class CellSampler:
         shift = read_shift(y, attributes, shifts, env, graph, anti_causal, constrained=True)
         cell, weights = shift.groups(shift.graph.guides), shift.balanced.weights
         weights = np.where(weights > 0, weights, 1.0)
-        shares = np.bincount(cell, weights) / weights.sum()
-        least = min(_ROWS_FOR_A_CELL / self.batch_size, 0.5 / len(shares))
-        self._cell, self._weights = cell, weights * (shares.clip(min=least) / shares)[cell]
+        # All classes of a combination are raised alike. Raising one cell would make a new tie.
+        kind = shift.partition(shift.graph.guides)
+        in_cell, in_kind = (np.bincount(codes, weights) / weights.sum() for codes in (cell, kind))
+        lift = np.ones(len(in_kind))
+        np.maximum.at(lift, kind, _ROWS_FOR_A_CELL / self.batch_size / in_cell[cell])
+        lift = lift.clip(max=(1 / len(in_kind) / in_kind).clip(min=1))
+        self._cell, self._weights = cell, weights * lift[kind]
 
     def __len__(self) -> int:
         return math.ceil(len(self._cell) / self.batch_size)

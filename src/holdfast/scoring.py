@@ -16,7 +16,7 @@ from holdfast.data.tables import guide_columns
 from holdfast.data.target import label_bins, label_numbers
 from holdfast.errors import HoldfastError, listing
 from holdfast.estimators.base import InvariantEstimator
-from holdfast.groups import Codes, Floats
+from holdfast.groups import Codes, Floats, rank_of
 from holdfast.model import Model
 from holdfast.reweighting import refuse_unresolved
 
@@ -47,7 +47,7 @@ class ShiftScorer:
         columns = guide_columns(model.graph, table, attributes, env)
         if model.target is not None:
             numbers = label_numbers(labels)
-            weights = _weights(model, label_bins(numbers, labels.name), columns)
+            weights = _weights(model, label_bins(numbers, labels.name), columns, numbers)
             return -(float(np.average((predictions - numbers) ** 2, weights=weights)) ** 0.5)
         truth, _ = match_labels(labels, model.classes)
         correct = np.searchsorted(last.classes_, predictions) == truth
@@ -63,9 +63,13 @@ class ShiftScorer:
         return "shift_scorer"
 
 
-def _weights(model: Model, y: Codes, columns: dict[str, pd.Series]) -> Floats:
+def _weights(
+    model: Model, y: Codes, columns: dict[str, pd.Series], numbers: Floats | None = None
+) -> Floats:
     """With none of `fit`'s checks, which a small fold may fail by chance."""
     codes, ranks = read_guides(model.guides, columns)
+    if numbers is not None:
+        ranks[model.graph.label] = rank_of(numbers)
     codes = merge_sparse(model.graph, {model.graph.label: y, **codes})
     shift = Shift(model.graph, codes, [], plan_balance(model.graph, codes), ranks)
     refuse_unresolved(shift)

@@ -16,6 +16,14 @@ _MEMBERS_SHOWN = 4
 _STRENGTHS = ("penalty", "radius", "eta", "c", "mask")
 
 
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def quantity(number: float) -> str:
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e12 else f"{number:.4g}"
+
+
 def as_json(model: Model) -> dict[str, Any]:
     outcome = model.outcome
     return {
@@ -125,9 +133,9 @@ def _estimate_json(estimate: Estimate, model: Model) -> dict[str, Any]:
 
 
 def _estimate_text(estimate: Estimate, model: Model) -> str | None:
-    key, form = ("shift_accuracy", ".1%") if model.target is None else ("shift_rmse", ".4g")
+    key, show = ("shift_accuracy", percent) if model.target is None else ("shift_rmse", quantity)
     found = _estimate_json(estimate, model)
     figure, interval = found[key], found[f"{key}_interval"]
     if interval is None:
-        return None if figure is None else f"{figure:{form}}"
-    return f"{figure:{form}}  (90% interval {interval[0]:{form}} to {interval[1]:{form}})"
+        return None if figure is None else show(figure)
+    return f"{show(figure)}  (90% interval {show(interval[0])} to {show(interval[1])})"

@@ -1,4 +1,4 @@
-"""The rates in the rows are those of the paper's appendices, and of docs/benchmarks.md."""
+"""The rates in the rows are those of the paper's appendices, and of docs/datasets.md."""
 
 import numpy as np
 import pytest

@@ -62,3 +62,11 @@ def test_fit_warns_where_the_data_contradict_any_graph(options, message):
     with pytest.warns(HoldfastWarning) as caught:
         InvariantClassifier(**options, **QUICK).fit(table, table.y)
     assert pd.Series([str(w.message) for w in caught]).str.contains(message).any()
+
+
+def test_a_rare_class_beside_rare_values_raises_few_false_alarms_and_a_real_tie_is_found():
+    rng, shares = np.random.default_rng(0), 1 / np.arange(1, 41) ** 1.5
+    draws = [(rng.choice(40, 600, p=shares / shares.sum()), rng.random(600)) for _ in range(200)]
+    p_values = np.array([dependence(a, (u < 0.02) * 1).p_value for a, u in draws])
+    assert ((p_values < 0.01).mean() < 0.03, p_values.min() > 1e-5) == (True, True)
+    assert all(dependence(a, (u < 0.02 + 0.4 * (a % 2)) * 1).p_value < 1e-5 for a, u in draws[:5])

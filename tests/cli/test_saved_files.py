@@ -77,3 +77,46 @@ def test_codes_keep_their_leading_zeros(holdfast):
     holdfast("fit t.csv --label kind --trials 1 --out m")
     lines = holdfast("predict m t.csv").out.splitlines()[1:4]
     assert [line.split(",")[0] for line in lines] == ["01", "1", "01"]
+
+
+def test_a_code_that_lost_its_zeros_draws_a_warning(holdfast):
+    Path("t.csv").write_text("\n".join(["zip,y", *["02139,a", "94110,b", "10001,b"] * 5]))
+    holdfast("fit t.csv --label y --trials 1 --steps 9 --out m")
+    Path("t.csv").write_text("zip\n2139\n94110")
+    assert "'2139' where training had '02139'" in holdfast("predict m t.csv").err
+
+
+def test_a_whole_number_with_a_decimal_comma_is_that_number(holdfast):
+    Path("t.csv").write_text("\n".join(["x;y", *["1;1", "2;1,0", "8;0,00", "9;0"] * 5]))
+    holdfast("fit t.csv --label y --trials 1 --steps 9 --separator ; --out m")
+    assert holdfast("predict m t.csv --separator ;").out.startswith(
+        "prediction,probability_0,probability_1\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "status", "message"),
+    [
+        (
+            "t.csv",
+            "x,y\n" + "".join(f"{n % 7},{n % 12}.5\n" for n in range(60)),
+            2,
+            "--task regression",
+        ),
+        (
+            "t.csv",
+            "x,y\n" + "a,b\nc,d\nx,y\n" * 2,
+            2,
+            "Data row 3 of t.csv repeats the column names",
+        ),
+        ("t.csv", 'x,y\n"1,793",a\n"2,500",b\n', 2, "thousands or decimals"),
+        ("t.csv", "x,y\n" + "".join(f"{n % 25} kg,{n % 2}\n" for n in range(99)), 0, "has units"),
+        ("t.tsv", "x\tz\ty\n" + "1.234\t0,5\ta\n2.345\t1,5\tb\n" * 3, 0, "separates thousands"),
+        ("t.csv.zip", "PK", 2, "is an archive"),
+        ("t.json", '{"x": {"0": 1}, "y": {"0": "a"}}', 2, "orient='records'"),
+    ],
+)
+def test_a_doubtful_file_names_its_cause(holdfast, name, content, status, message):
+    Path(name).write_text(content)
+    run = holdfast(f"fit {name} --label y --trials 1 --steps 9 --out m")
+    assert (run.status, message in run.err) == (status, True), run.err

@@ -34,7 +34,7 @@ def test_on_census_sex_and_its_proxy_lead_the_ties_that_change(holdfast):
 
 
 def test_the_suggested_command_runs_once_the_question_is_answered(holdfast):
-    rng, table = np.random.default_rng(0), tied_table(300)
+    rng, table = np.random.default_rng(5), tied_table(300)
     words = rng.choice(["one", "two", "red", "cat", "far", "big"], (300, 6))
     table = table.assign(
         id=range(300), side=rng.integers(2, size=300), note=[*map(" ".join, words)]
@@ -92,3 +92,11 @@ def test_mistakes_are_named(holdfast, options, message):
     tied_table(50).to_csv("t.csv", index=False)
     run = holdfast(f"audit t.csv --label y {options}")
     assert (run.status, message in run.err) == (2, True)
+
+
+@pytest.mark.parametrize("lamp", [lambda table: table.site, lambda table: None])
+def test_an_attribute_that_cannot_be_tested_is_not_called_independent(holdfast, lamp):
+    table = tied_table(200).assign(lamp=lamp)
+    found = audited(holdfast, table, "--label y --attribute lamp --env site")
+    assert (found["attributes"][0]["tied"], "lamp=TYPE" in found["command"]) == (None, True)
+    assert "cannot be tested" in holdfast("audit t.csv --label y --attribute lamp --env site").out

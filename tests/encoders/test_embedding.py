@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from safetensors.numpy import load, save
 from tiny_models import picture_table
 
 from holdfast import HoldfastError
@@ -85,3 +86,26 @@ def test_a_model_from_the_hub_has_a_commit_and_knows_meaning():
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     assert len(bytes.fromhex(source.revision)) == 20
     assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.3
+
+
+def wrapped(weights):
+    tensors = load(weights.read_bytes())
+    weights.write_bytes(save({f"module.{name}": tensor for name, tensor in tensors.items()}))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (wrapped, "no weights for"),
+        (lambda weights: weights.write_bytes(weights.read_bytes()[:99]), "Cannot load"),
+        (
+            lambda weights: [path.unlink() for path in weights.parent.glob("tokenizer*")],
+            "no tokenizer",
+        ),
+    ],
+)
+def test_a_damaged_encoder_never_gives_random_vectors(tiny, tmp_path, damage, message):
+    folder = shutil.copytree(tiny("bert"), tmp_path / "copy")
+    damage(folder / "model.safetensors")
+    with pytest.raises(HoldfastError, match=message):
+        embed(["good"], Source.find(str(folder)), "text", Runner())

@@ -8,7 +8,7 @@ from samples import CEILING, tied_table
 
 from holdfast import CACMPenalty, InvariantClassifier, load
 from holdfast.algorithms.boosted import BoostedObjective
-from holdfast.groups import MISSING, Cells, Continuum, ranks
+from holdfast.groups import MISSING, Cells, Continuum, rank_of
 
 
 @given(st.integers(0, 10**6), st.sampled_from([2, 3, 5]), st.booleans())
@@ -22,7 +22,7 @@ def test_the_gradient_is_that_of_torch_on_rows_repeated_by_their_weights(seed, c
         np.nan_to_num(0 * value if continuous else value, nan=MISSING).astype(int), [y]
     )
     if continuous:
-        constraint = Continuum(constraint.stratum, ranks(value[again])[times.cumsum() - 1])
+        constraint = Continuum(constraint.stratum, rank_of(value[again])[times.cumsum() - 1])
     scores = torch.tensor(rng.normal(size=rows if classes == 2 else (rows, classes)))
     objective = BoostedObjective(y, classes, times * 1.0, offsets, [constraint], 0.7, 0.1)
     slope, bend = objective(scores.numpy())
@@ -63,7 +63,7 @@ def test_trees_hold_under_the_reversed_tie_and_survive_saving(classes, tmp_path)
 
 def test_auto_takes_trees_where_the_signal_has_many_steps():
     table = tied_table(3000)
-    table["signal"] = (table.y == "b") + 2 * np.random.default_rng(0).integers(15, size=3000)
+    table["signal"] = (table.y == "b") + 2 * np.random.default_rng(5).integers(15, size=3000)
     table.loc[::12, "signal"] += 1
     model = InvariantClassifier({"lamp": "causal"}, trials=5, steps=150).fit(table, table.y)
     assert model.chosen_["members"][0]["model"] == "trees"

@@ -12,11 +12,14 @@ from holdfast.algorithms.updates import Adam, Update
 
 
 def sharpness_aware(stack: Stack, network: Network) -> Update:
-    optimiser, parameters = Adam(stack, network), list(network.parameters())
+    optimiser = Adam(stack, network)
+    parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
     radius = stack.numbers("radius").view(len(stack.folds), -1)
 
     def update(step: int, losses: Callable[[], Tensor]) -> None:
-        slopes = network.by_trial(torch.autograd.grad(losses().sum(), parameters))
+        slopes = network.by_trial(
+            torch.autograd.grad(losses().sum(), parameters, materialize_grads=True)
+        )
         squares = [slope.square().flatten(2).sum(-1) for slope in slopes]
         scale = radius / (torch.stack(squares).sum(0).sqrt() + 1e-12)
         weights = [parameter.data for parameter in parameters]

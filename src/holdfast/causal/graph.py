@@ -69,6 +69,11 @@ def from_shifts(
         edges += [(own("U"), objects), (own("U"), env)]
     selection = []
     for attribute, spelling in shifts.items():
+        if spelling == "TYPE":
+            raise HoldfastError(
+                f"Put the shift type of {attribute!r} in place of TYPE: {listing(SHIFTS)}. "
+                "`holdfast audit` asks the questions that decide it."
+            )
         shift = one_of(spelling, SHIFTS, "shift type")
         edges.append((attribute, inputs))
         if env is not None:

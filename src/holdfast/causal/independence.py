@@ -5,7 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, gammaincc
 
 from holdfast.causal.graph import CausalGraph
 from holdfast.causal.separation import smallest_separator
@@ -13,12 +13,21 @@ from holdfast.groups import MISSING, Codes, Floats, combine, renumber, sizes
 
 _SURE = 1e-5
 _ROUNDS = 50
+_DOUBTFUL, _LEAST_EXPECTED_ROWS = 0.05, 5
+_MOST_SHUFFLED_ROWS, _SHUFFLES = 20_000, (30, 270)
+# Standard deviations above chance, past which more shuffles would change nothing.
+_PLAIN_AS_DAY = 20
 
 
 class Evidence(NamedTuple):
     # From 0 to 1, after taking off what chance would give: Cramér's V, or its like.
     strength: float
     p_value: float
+    # Whether the rows had anything to compare.
+    tested: bool = True
+
+
+_UNTESTED = Evidence(0.0, 1.0, False)
 
 
 class Contradiction(NamedTuple):
@@ -33,7 +42,7 @@ def dependence(first: Codes, second: Codes, given: Sequence[Codes] = ()) -> Evid
     """Pearson's test, summed over the strata of `given`."""
     first, second, pool = _known(first, second, given)
     if not (rows := len(pool)):
-        return Evidence(0.0, 1.0)
+        return _UNTESTED
     margins = [combine([pool, column], rows) for column in (first, second)]
     cell = combine([margins[0], second], rows)
     statistic = (sizes(cell) * sizes(pool) / sizes(margins[0]) / sizes(margins[1]) - 1).sum()
@@ -41,7 +50,43 @@ def dependence(first: Codes, second: Codes, given: Sequence[Codes] = ()) -> Evid
     size = np.bincount(pool)
     # The statistic's exact mean under independence, which matters where strata are small.
     freedom = levels.prod(axis=0) @ (size / np.maximum(size - 1, 1))
-    return _evidence(statistic, freedom, levels.min(axis=0) @ size)
+    found = _evidence(statistic, freedom, levels.min(axis=0) @ size)
+    rarest = sizes(margins[0]).min() * (sizes(margins[1]) / sizes(pool)).min()
+    if found.p_value > _DOUBTFUL or rarest >= _LEAST_EXPECTED_ROWS:
+        return found
+    return found._replace(p_value=max(found.p_value, _by_shuffling(margins[0], second, pool)))
+
+
+def _by_shuffling(first: Codes, second: Codes, pool: Codes) -> float:
+    """The p-value of the likelihood ratio, from a gamma fit to its values under shuffling.
+
+    Where cells expect few rows, a chance pair of them takes Pearson's statistic past any level.
+    """
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(len(pool))[:_MOST_SHUFFLED_ROWS]
+    rows = rows[np.argsort(pool[rows], kind="stable")]
+    first, second, pool = first[rows] * (second.max() + 1), second[rows], pool[rows]
+
+    def gain(codes: Codes) -> float:
+        counts = np.unique(first + codes, return_counts=True)[1]
+        return float(counts @ np.log(counts))
+
+    # With the margins fixed, only this term of the ratio varies. At its least, the ratio is 0.
+    margins = combine([first], len(rows)), combine([pool, second], len(rows))
+    least = np.log(sizes(margins[0]) * sizes(margins[1]) / sizes(pool)).sum()
+    found, chance = gain(second) - least, []
+    for shuffles in _SHUFFLES:
+        chance += [
+            gain(second[np.argsort(pool + rng.random(len(pool)))]) - least for _ in range(shuffles)
+        ]
+        mean, variance = np.mean(chance), np.var(chance, ddof=1)
+        if found > mean + _PLAIN_AS_DAY * variance**0.5:
+            break
+    return (
+        float(gammaincc(mean**2 / variance, max(found, 0) * mean / variance))
+        if variance > 1e-9
+        else 1.0
+    )
 
 
 def change(first: Codes, second: Codes, env: Codes) -> Evidence:
@@ -51,7 +96,7 @@ def change(first: Codes, second: Codes, env: Codes) -> Evidence:
     """
     first, second, env = _known(first, second, [env])
     if not len(env):
-        return Evidence(0.0, 1.0)
+        return _UNTESTED
     counts = np.zeros((first.max() + 1, second.max() + 1, env.max() + 1))
     np.add.at(counts, (first, second, env), 1)
     fitted = rake(
@@ -99,6 +144,6 @@ def _known(first: Codes, second: Codes, given: Sequence[Codes]) -> list[Codes]:
 
 def _evidence(statistic: float, freedom: float, most: float) -> Evidence:
     if freedom <= 0:
-        return Evidence(0.0, 1.0)
+        return _UNTESTED
     strength = min(max(statistic - freedom, 0) / most, 1) ** 0.5
     return Evidence(float(strength), float(chdtrc(freedom, max(statistic, 0))))

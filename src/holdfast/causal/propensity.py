@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
-from holdfast.groups import MISSING, Codes, Floats, count, renumber
+from holdfast.groups import MISSING, Codes, Floats, combine, count, renumber
 
 _FOLDS = 5
 _MOST_ROWS = 20_000
@@ -44,31 +44,31 @@ def smooth_shares(y: Codes, group: Codes, ranks: Sequence[Floats]) -> Floats:
     return _likeliest((1 - doubt) * shares + doubt * prior, y)
 
 
-def merge_by_tie(value: Codes, y: Codes) -> Codes:
+def merge_by_tie(value: Codes, y: Codes, pool: Codes) -> Codes:
     """A few kinds in place of many values. Those of a kind go with the classes alike."""
     from sklearn.cluster import KMeans
 
-    known = value != MISSING
-    value, y = value[known], renumber(y[known])
-    counts, prior = np.zeros((value.max() + 1, y.max() + 1)), np.bincount(y) / len(y)
-    np.add.at(counts, (value, y), 1)
-    # All rows of a value and class have the same other rows.
-    of_value, of_class = counts.nonzero()
-    others = counts[of_value] - np.eye(len(prior))[of_class]
-    guesses = np.array(
-        [(others + n * prior) / (others.sum(axis=1, keepdims=True) + n) for n in _PRIOR_ROWS]
-    )
-    rows = counts[of_value, of_class]
-    points = _likeliest(guesses, of_class, rows) ** 0.5
-    kinds = min(max(2 * len(prior), _LEAST_KINDS), len(np.unique(points.round(6), axis=0)))
-    kind = np.zeros(counts.shape, dtype=np.int64)
-    kind[of_value, of_class] = KMeans(kinds, random_state=0).fit_predict(points, sample_weight=rows)
-    merged = np.full(len(known), MISSING)
-    merged[known] = kind[value, y]
-    return merged
+    cell = combine([value, pool, y], len(y))
+    known = np.flatnonzero(cell != MISSING)
+    # All rows of a cell have the same other rows, so one stands for them.
+    _, first, rows = np.unique(cell[known], return_index=True, return_counts=True)
+    value, pool, y = (renumber(codes[known[first]]) for codes in (value, pool, y))
+    shares = np.bincount(y, rows) / rows.sum()
+    # A value's shares are drawn towards those of all rows, and in one pool towards the value's.
+    for group in (value, combine([value, pool], len(y)))[: 1 + (count(pool) > 1)]:
+        counts = np.zeros((group.max() + 1, y.max() + 1))
+        np.add.at(counts, (group, y), rows)
+        others = counts[group] - np.eye(counts.shape[1])[y]
+        total = others.sum(axis=1, keepdims=True)
+        guesses = np.array([(others + n * shares) / (total + n) for n in _PRIOR_ROWS])
+        shares = _likeliest(guesses, y, rows)
+    points = shares**0.5
+    kinds = min(max(2 * count(y), _LEAST_KINDS), len(np.unique(points.round(6), axis=0)))
+    kind = KMeans(kinds, random_state=0).fit_predict(points, sample_weight=rows)
+    return np.append(kind, MISSING)[cell]
 
 
-def _likeliest(guesses: Floats, y: Codes, rows: Floats | float = 1.0) -> Floats:
+def _likeliest(guesses: Floats, y: Codes, rows: Codes | int = 1) -> Floats:
     return guesses[(rows * np.log(guesses[:, np.arange(len(y)), y])).sum(axis=1).argmax()]
 
 

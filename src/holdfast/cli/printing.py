@@ -11,7 +11,7 @@ from rich.text import Text
 
 from holdfast.metrics.errors import RegressionEvaluation
 from holdfast.metrics.groups import Evaluation
-from holdfast.summary import BASELINE_TITLES
+from holdfast.summary import BASELINE_TITLES, percent, quantity
 
 _OVERALL = {"accuracy": "accuracy", "worst group": "worst_group_accuracy"}
 _ERRORS = {"RMSE": "rmse", "worst group": "worst_group_rmse", "mean absolute error": "mae"}
@@ -44,7 +44,7 @@ def _table(result: AnyEvaluation, field: str, totals: Mapping[str, str], blank: 
     """One of an evaluation's tables beside the baselines', and under it the figures `totals`."""
     others = {BASELINE_TITLES[name]: other for name, other in sorted(result.baselines.items())}
     models, frame = [result, *others.values()], getattr(result, field)
-    measure, form = ("accuracy", ".1%") if isinstance(result, Evaluation) else ("rmse", ".4g")
+    measure, show = ("accuracy", percent) if isinstance(result, Evaluation) else ("rmse", quantity)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     # Text, so that brackets in the user's values are not read as markup.
     table.add_column(Text(", ".join(map(str, frame.index.names))))
@@ -52,12 +52,12 @@ def _table(result: AnyEvaluation, field: str, totals: Mapping[str, str], blank: 
         table.add_column(title, justify="right")
     for position, (key, line) in enumerate(_lines(frame)):
         name = ", ".join(blank if value is None else value for value in key.values())
-        ours, *rest = (f"{getattr(m, field)[measure].iloc[position]:{form}}" for m in models)
-        low, high = (f"{end:{form}}" for end in line["interval"])
+        ours, *rest = (show(getattr(m, field)[measure].iloc[position]) for m in models)
+        low, high = map(show, line["interval"])
         table.add_row(Text(name), str(line["rows"]), ours, f"{low.rstrip('%')}-{high}", *rest)
     table.add_section()
     for title, figure in totals.items():
-        ours, *rest = (f"{getattr(model, figure):{form}}" for model in models)
+        ours, *rest = (show(getattr(model, figure)) for model in models)
         table.add_row(title, str(frame.rows.sum()) if figure == measure else "", ours, "", *rest)
     # Wide enough that no figure is ever cut short.
     console = Console(width=10_000, color_system=None)

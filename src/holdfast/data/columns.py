@@ -106,6 +106,9 @@ class CategoryColumn:
         found_codes, found = factorize(column)
         codes, blank = positions(found, self.values)[found_codes], found_codes == MISSING
         unseen = (codes == MISSING) & ~blank
+        _warn_of_lost_zeros(
+            self.name, [found[code] for code in set(found_codes[unseen])], self.values
+        )
         if self.closed and unseen.sum() > max(len(codes) / 3, 5):
             warn(
                 f"In {unseen.mean():.0%} of the rows, {self.name!r} has a value that training "
@@ -185,6 +188,17 @@ def _date_parts(dates: pd.Series) -> dict[str, Floats]:
     }
 
 
+def _warn_of_lost_zeros(name: str, unseen: list[str], seen: list[str]) -> None:
+    by_number = {value.lstrip("0"): value for value in seen if value.isdigit()}
+    for value in sorted(unseen):
+        if twin := by_number.get(value.lstrip("0")):
+            warn(
+                f"{name!r} has {value!r} where training had {twin!r}, and they count as different. "
+                "If a spreadsheet dropped leading zeros, save the column as text."
+            )
+            return
+
+
 def _warn_if_not_categories(name: str, values: list[str], rows: int) -> None:
     if len(values) <= 20:
         return
@@ -194,6 +208,11 @@ def _warn_if_not_categories(name: str, values: list[str], rows: int) -> None:
         warn(
             f"Column {name!r} is mostly numbers, but values like {stray.iloc[0]!r} make it "
             "categories. If it is a quantity, correct them or leave them blank."
+        )
+    elif texts.str.fullmatch(r"-?[\d.,]+ ?[^\W\d]{1,4}").all():
+        warn(
+            f"Column {name!r} has units, as in {values[0]!r}, which make it categories. Remove "
+            "them."
         )
     elif len(values) > rows / 2:
         warn(

@@ -10,7 +10,7 @@ import pandas as pd
 
 from holdfast.data.text import as_texts
 from holdfast.data.values import place, spelling
-from holdfast.encoders.embedding import Runner, State, embed
+from holdfast.encoders.embedding import Runner, embed
 from holdfast.encoders.pictures import UnreadableImage
 from holdfast.encoders.source import DEFAULT_FOR_IMAGES, Medium, Source
 from holdfast.errors import HoldfastError, listing, warn
@@ -36,7 +36,7 @@ class EmbeddedColumn:
         cls, column: pd.Series, medium: Medium, source: Source, runner: Runner
     ) -> "EmbeddedColumn":
         name = str(column.name)
-        vectors, of_row = _vectors(column, medium, source, runner, None)
+        vectors, of_row = _vectors(column, medium, source, runner)
         if len(vectors) < 2:
             raise HoldfastError(
                 f"The {medium} column {name!r} is blank, or the same, in every row."
@@ -50,8 +50,8 @@ class EmbeddedColumn:
         energy = np.einsum("ij,ij->", vectors, vectors) / len(vectors)
         return cls(name, medium, source, centre, float(energy / _ENERGY) ** 0.5 or 1.0)
 
-    def read(self, column: pd.Series, tuned: State | None = None) -> Floats:
-        vectors, of_row = _vectors(column, self.medium, self.source, Runner(), tuned)
+    def read(self, column: pd.Series, runner: Runner) -> Floats:
+        vectors, of_row = _vectors(column, self.medium, self.source, runner)
         if not len(vectors):
             return np.zeros((len(column), len(self.centre)), dtype=np.float32)
         vectors -= self.centre
@@ -68,7 +68,8 @@ class EmbeddedColumn:
 def items_of(column: pd.Series, medium: Medium) -> list[str]:
     """Each row's text or path, and "" for a blank."""
     if medium == "text":
-        return [text.strip() for text in as_texts(column.array)]
+        # Half of an emoji, as a cut JSON string has it, is not valid text.
+        return [t.encode(errors="replace").decode().strip() for t in as_texts(column.array)]
     # Paths keep their exact characters, since file systems tell ü from u with two dots.
     cells = (os.fspath(c) if isinstance(c, os.PathLike) else c for c in column)
     return ["" if spelling(cell) is None else str(cell).strip() for cell in cells]
@@ -85,9 +86,9 @@ def find_sources(
             "--image (text= or image= in Python)."
         )
     sources: dict[Medium, Source] = {}
-    for name in names:
-        source = Source.find(name)
-        reads = source.media()
+    found = [(source := Source.find(name), source.media(), name) for name in names]
+    # A model of both media takes what the others leave.
+    for source, reads, name in sorted(found, key=lambda entry: len(entry[1])):
         if not (free := [m for m in reads if m in needed and m not in sources]):
             raise HoldfastError(
                 f"The encoder {name!r} reads {' and '.join(reads) or 'neither text nor images'}, "
@@ -101,13 +102,13 @@ def find_sources(
 
 
 def _vectors(
-    column: pd.Series, medium: Medium, source: Source, runner: Runner, tuned: State | None
+    column: pd.Series, medium: Medium, source: Source, runner: Runner
 ) -> tuple[Floats, Codes]:
     """Those of the distinct items, and each row's place among them, or -1."""
     items = items_of(column, medium)
     of_row, distinct = pd.factorize(pd.Series([item or None for item in items], dtype=object))
     try:
-        return embed(list(distinct), source, medium, runner, tuned), of_row
+        return embed(list(distinct), source, medium, runner), of_row
     except UnreadableImage as error:
         raise HoldfastError(
             f"Cannot read the image {error.path!r}, in {place(column, items.index(error.path))} "

@@ -15,7 +15,7 @@ from holdfast.data.embedded import EmbeddedColumn
 from holdfast.data.masking import Parts
 from holdfast.data.tables import require, respell
 from holdfast.data.text import TextColumn
-from holdfast.encoders.embedding import State
+from holdfast.encoders.embedding import Runner
 from holdfast.errors import HoldfastError
 
 ROWS_PER_CHUNK = 8192
@@ -24,6 +24,8 @@ ROWS_PER_CHUNK = 8192
 _MOST_CURVED_COLUMNS = 64
 _SPARSE_FROM_WIDTH = 512
 _SPARSE_BELOW_DENSITY = 0.1
+# Fitting a column has embedded its rows already.
+_FROM_CACHE = Runner()
 
 
 class Features(NamedTuple):
@@ -62,7 +64,7 @@ class TableEncoder:
         return [column.name for column in self.columns]
 
     def encode(self, table: pd.DataFrame) -> Features:
-        first = next(chunks := self._chunks(table))
+        first = next(chunks := self._chunks(table, _FROM_CACHE))
         matrices = (chunk.matrix for chunk in chain([first], chunks))
         if sparse.issparse(first.matrix):
             return first._replace(matrix=sparse.vstack(list(matrices), format="csr"))
@@ -71,9 +73,9 @@ class TableEncoder:
             whole[run] = matrix
         return first._replace(matrix=whole)
 
-    def stream(self, table: pd.DataFrame, tuned: State | None = None) -> Iterator[Matrix]:
-        """The rows of `encode`'s matrix, a chunk at a time. `tuned` has each medium's encoder."""
-        return (chunk.matrix for chunk in self._chunks(table, tuned))
+    def stream(self, table: pd.DataFrame, runner: Runner = _FROM_CACHE) -> Iterator[Matrix]:
+        """The rows of `encode`'s matrix, a chunk at a time."""
+        return (chunk.matrix for chunk in self._chunks(table, runner))
 
     def embedded_spans(self, table: pd.DataFrame) -> list[tuple[EmbeddedColumn, slice]]:
         """Where each embedding lies among the features."""
@@ -100,10 +102,12 @@ class TableEncoder:
             numeric += [isinstance(column, NumberColumn | EmbeddedColumn)] * basic
         return Parts(np.hstack([*basics, *extras]), np.flatnonzero(numeric))
 
-    def _chunks(self, table: pd.DataFrame, tuned: State | None = None) -> Iterator[Features]:
+    def _chunks(self, table: pd.DataFrame, runner: Runner) -> Iterator[Features]:
         table = respell(table, self.names)
         require(table, self.names, "the model was trained on")
-        read: list[tuple[Column, Any]] = [(c, _read(c, table[c.name], tuned)) for c in self.columns]
+        read: list[tuple[Column, Any]] = [
+            (c, _read(c, table[c.name], runner)) for c in self.columns
+        ]
         return (
             self._join([column.encode(values[run]) for column, values in read])
             for run in _runs(len(table))
@@ -151,17 +155,15 @@ class SparseEncoder:
         return Parts.of_matrix(matrix)
 
 
-def _read(column: Column, values: pd.Series, tuned: State | None) -> Any:
-    if tuned is None or not isinstance(column, EmbeddedColumn):
-        return column.read(values)
-    prefix = f"{column.medium}."
-    own = {n.removeprefix(prefix): array for n, array in tuned.items() if n.startswith(prefix)}
-    return column.read(values, own)
+def _read(column: Column, values: pd.Series, runner: Runner) -> Any:
+    return (
+        column.read(values, runner) if isinstance(column, EmbeddedColumn) else column.read(values)
+    )
 
 
 def _widths(column: Column, table: pd.DataFrame) -> list[int]:
     """Of the basic features, and of the extra ones."""
-    first: Any = column.read(table[column.name].iloc[:1])
+    first = _read(column, table[column.name].iloc[:1], _FROM_CACHE)
     return [block.shape[1] for block in column.encode(first)]
 
 

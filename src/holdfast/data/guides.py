@@ -10,7 +10,7 @@ import pandas as pd
 from holdfast.causal.graph import CausalGraph
 from holdfast.data.values import factorize, looks_numeric, to_numbers
 from holdfast.errors import HoldfastError
-from holdfast.groups import MISSING, Codes, Floats, combine, count, ranks, sizes
+from holdfast.groups import MISSING, Codes, Floats, combine, count, rank_of, sizes
 
 MAX_VALUES = 10_000
 
@@ -40,7 +40,8 @@ class Guide:
         if len(values) > MAX_VALUES or len(values) > max(known.sum() / 2, _ALWAYS_DISCRETE):
             raise HoldfastError(
                 f"{name!r} has {len(values)} different values in {known.sum()} rows: too many to "
-                f"form groups (at most {MAX_VALUES}, with two rows each on average). Merge them."
+                f"form groups (at most {MAX_VALUES}, with two rows each on average). Merge them, "
+                "or write a quantity such as a date as numbers."
             )
         return cls(name, [])
 
@@ -61,18 +62,25 @@ class TrainingTie:
     name: str
     values: list[str]
     counts: list[list[int]]
+    # The same within each environment, by its name, where they are few.
+    by_env: dict[str, list[list[int]]]
 
 
 def count_ties(
-    guides: Sequence[Guide], columns: Mapping[str, pd.Series], y: Codes
+    graph: CausalGraph, guides: Sequence[Guide], columns: Mapping[str, pd.Series], y: Codes
 ) -> list[TrainingTie]:
-    ties = []
-    for guide in guides:
-        codes, values = guide.encode(columns[guide.name])
+    coded, ties = {guide.name: guide.encode(columns[guide.name]) for guide in guides}, []
+    env, envs = coded.get(graph.env or "", (0 * y, []))
+    if len(envs) > _MOST_COUNTED_VALUES:
+        env, envs = 0 * y, []
+    for name in graph.attributes:
+        codes, values = coded[name]
         if len(values) <= _MOST_COUNTED_VALUES:
-            counts = np.zeros((len(values) + 1, y.max() + 1), dtype=int)
-            np.add.at(counts, (codes, y), 1)
-            ties.append(TrainingTie(guide.name, values, counts[:-1].tolist()))
+            # Blanks land in the last place of each axis.
+            counts = np.zeros((len(envs) + 1, len(values) + 1, y.max() + 1), dtype=int)
+            np.add.at(counts, (env, codes, y), 1)
+            by_env = dict(zip(envs, counts[:-1, :-1].tolist(), strict=True))
+            ties.append(TrainingTie(name, values, counts.sum(axis=0)[:-1].tolist(), by_env))
     return ties
 
 
@@ -85,7 +93,7 @@ def read_guides(
 ) -> tuple[dict[str, Codes], dict[str, Floats]]:
     """The codes of all, and the ranks of those that are continuous."""
     codes = {guide.name: guide.encode(columns[guide.name])[0] for guide in guides}
-    return codes, {g.name: ranks(to_numbers(columns[g.name])) for g in guides if g.edges}
+    return codes, {g.name: rank_of(to_numbers(columns[g.name])) for g in guides if g.edges}
 
 
 def bin_edges(numbers: Floats, bins: int) -> list[float]:

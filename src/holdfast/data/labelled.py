@@ -5,9 +5,12 @@ import pandas as pd
 
 from holdfast.data.labels import warn_of_twins
 from holdfast.data.tables import as_table, require, respell
-from holdfast.data.values import factorize, is_numeric, place, spelling
+from holdfast.data.values import factorize, is_numeric, looks_numeric, place, spelling, to_numbers
 from holdfast.errors import HoldfastError, warn
 from holdfast.groups import MISSING
+
+# A few decimals may be grades or codes. More are a quantity, as they are in a typed file.
+_MOST_DECIMAL_CLASSES = 10
 
 
 def split_labels(table: pd.DataFrame, label: str) -> tuple[pd.DataFrame, pd.Series]:
@@ -31,6 +34,10 @@ def _from_file(column: pd.Series) -> pd.Series:
     """Labels as the file means them: one spelling for each class, and numbers as numbers."""
     if is_numeric(column):
         return column
+    if looks_numeric(column) and len(factorize(column)[1]) > _MOST_DECIMAL_CLASSES:
+        numbers = to_numbers(column)
+        if (numbers % 1).any():
+            return pd.Series(numbers, index=column.index, name=column.name)
     warn_of_twins(column.unique(), "are taken for one class")
     codes, values = factorize(column)
     classes = pd.Series(values, dtype=object)

@@ -65,7 +65,8 @@ def encode_labels(labels: pd.Series) -> tuple[Codes, np.ndarray]:
         raise HoldfastError(
             f"The label {labels.name!r} has {len(classes)} classes in {len(labels)} rows. The "
             f"limit is {MAX_CLASSES}, with two rows each on average. Is it the right column? "
-            "For a quantity, use --task regression (InvariantRegressor in Python)."
+            "For a quantity, use --task regression (InvariantRegressor in Python, or floats for "
+            "balancing_weights)."
         )
     warn_of_twins(classes, "are separate classes")
     return codes, classes

@@ -18,6 +18,8 @@ from holdfast.errors import HoldfastError, warn
 
 MAX_COLUMNS = 20_000
 
+_ARCHIVES = (".zip", ".7z", ".bz2", ".xz", ".zst", ".tar", ".rar")
+
 
 def read_table(
     path: Path, encoding: str | None = None, separator: str | None = None
@@ -29,6 +31,10 @@ def read_table(
             raise HoldfastError(f"There is no file {path}.")
         if path.is_file() and path.stat().st_size == 0:
             raise HoldfastError(f"{path} is empty. It needs a line of column names, then rows.")
+        if path.suffix.lower() in _ARCHIVES:
+            raise HoldfastError(
+                f"{path} is an archive. Unpack it, or compress the table with gzip."
+            )
         if kind == "Parquet":
             _ignore(path, encoding=encoding, separator=separator)
             table = _read_parquet(path)
@@ -85,6 +91,11 @@ def _read_json_lines(path: Path, codec: str) -> pd.DataFrame:
                 f"Line {number} of {path} is not a JSON object: {line.strip()[:60]!r}. "
                 "JSON Lines has one object on each line."
             ) from error
+    if len(records) == 1 and all(isinstance(part, dict | list) for part in records[0].values()):
+        raise HoldfastError(
+            f"{path} is one JSON object of columns, and not JSON Lines. From pandas, write it with "
+            "to_json(orient='records', lines=True)."
+        )
     return pd.DataFrame(records, dtype=object)
 
 

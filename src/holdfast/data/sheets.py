@@ -8,6 +8,7 @@ from typing import IO
 
 import pandas as pd
 
+from holdfast.data.values import has_decimal_comma
 from holdfast.errors import HoldfastError, listing, warn
 
 _LONGEST_FIELD = 2**30
@@ -33,6 +34,12 @@ def under_header(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
         )
     header = [str(name) for name in cells.iloc[first]]
     table = cells.iloc[first + 1 : used[-1] + 1].set_axis(header, axis=1)
+    suspects = table[table.iloc[:, 0] == header[0]] if len(header) > 1 else table.iloc[:0]
+    if len(again := suspects.index[(suspects == header).all(axis=1)]):
+        raise HoldfastError(
+            f"Data row {again[0] - first} of {path} repeats the column names, as where two files "
+            "were joined. Delete it."
+        )
     return table.loc[:, filled.any().to_numpy()]
 
 
@@ -45,13 +52,13 @@ def read_delimited(file: IO[str], path: Path, spelling: str) -> pd.DataFrame:
     blocks = iter(lambda: list(islice(rows, _ROWS_PER_BLOCK)), [])
     cells = [pd.DataFrame(block, dtype="string[pyarrow]") for block in blocks]
     table = under_header(pd.concat(cells or [pd.DataFrame()], ignore_index=True), path)
-    if separator == ";":
+    if separator == ";" or any(has_decimal_comma(column.head(100)) for _, column in table.items()):
         _warn_of_thousands_points(table)
     return table
 
 
 def _warn_of_thousands_points(table: pd.DataFrame) -> None:
-    """Where semicolons separate, 1.003 often means a thousand and three."""
+    """Where semicolons separate or decimals have commas, 1.003 often means a thousand and three."""
     for name, column in table.items():
         pointed = column[column.str.contains(".", regex=False)]
         if len(pointed) and pointed.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}").all():

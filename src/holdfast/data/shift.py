@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from holdfast.causal.balancing import Balance, plan_balance
 from holdfast.causal.constraints import Constraint
@@ -43,7 +44,7 @@ class Shift:
         codes: Mapping[str, Codes],
         ranks: Mapping[str, Floats] | None = None,
     ) -> "Shift":
-        _check_guides(graph, codes)
+        _check_guides(graph, codes, ranks or {})
         for found in contradictions(graph, codes, list(ranks or ())):
             warn(_why_contradicted(graph, found))
         codes, enforced = merge_sparse(graph, codes), []
@@ -80,8 +81,8 @@ class Shift:
         """What training may balance: the tied attributes (or else environments), and causes."""
         plan, label, env = self.balance, self.graph.label, self.graph.env
         if not plan.attributes and not plan.unresolved and env is not None:
-            codes = {label: self.y, env: merged_if_sparse(self.codes[env], self.y)}
             by_env = Balance((env,), (label,), ())
+            codes = {label: self.y, env: merged_if_sparse(env, by_env, self.codes)}
             if not by_env.cells(codes).vacuous:
                 return replace(self, codes=codes, balance=by_env).balanced
         return self.balanced if plan.attributes or self.causes is not None else None
@@ -140,7 +141,9 @@ def _cells(constraint: Constraint, codes: Mapping[str, Codes]) -> Cells:
     return Cells.of(codes[constraint.attribute], [codes[name] for name in constraint.given])
 
 
-def _check_guides(graph: CausalGraph, codes: Mapping[str, Codes]) -> None:
+def _check_guides(
+    graph: CausalGraph, codes: Mapping[str, Codes], ranks: Mapping[str, Floats]
+) -> None:
     y = codes[graph.label]
     for name in graph.guides:
         blank = int((codes[name] == MISSING).sum())
@@ -148,12 +151,26 @@ def _check_guides(graph: CausalGraph, codes: Mapping[str, Codes]) -> None:
             raise HoldfastError(
                 f"{name!r} is blank in every row. Fill it in, or do not declare it."
             )
-        _refuse_if_determining((name,), graph, codes)
+        if count(y[codes[name] != MISSING]) == 1:
+            raise HoldfastError(
+                f"{name!r} is known only for rows of one class, so its tie to the label cannot be "
+                "seen. Fill it in for some of the others."
+            )
+        fine = {name: _runs_of_one_class(ranks[name], y)} if name in ranks else {}
+        _refuse_if_determining((name,), graph, {**codes, **fine})
         if blank:
             warn(
                 f"{name!r} is blank (or NA, or ?) in {blank} of {len(y)} rows. They train the "
                 "model, but take no part in an estimate that balances it."
             )
+
+
+def _runs_of_one_class(rank: Floats, y: Codes) -> Codes:
+    """The classes, if thresholds on a quantity part them exactly. Otherwise a single code."""
+    known = ~np.isnan(rank)
+    ranges = pd.Series(rank[known]).groupby(y[known]).agg(["min", "max"]).sort_values("min")
+    parted = (ranges["min"].to_numpy()[1:] > ranges["max"].to_numpy()[:-1]).all()
+    return np.where(known, y * parted, MISSING)
 
 
 def _refuse_if_determining(

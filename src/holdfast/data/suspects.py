@@ -7,11 +7,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from holdfast.data.dates import date_format
 from holdfast.data.values import factorize, looks_numeric, to_numbers, typed
-from holdfast.groups import Codes
+from holdfast.groups import MISSING, Codes
 
 _FEWEST_ROWS, _MOST_ROWS = 40, 5000
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|mrn|no|nr|number|index|row)$)|[a-z]I[Dd]$")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|ssn|mrn)($|[\W_]))|[A-Za-z]ID$|[a-z]Id$")
+_MAYBE_ID_NAME = re.compile(r"(^|[\W_])(key|no|nr|number|code)$", re.IGNORECASE)
+_TIME_NAME = re.compile(r"year|day|week|month|time|date", re.IGNORECASE)
 _FEWEST_IN_CLASS = 10
 _AGREEMENT = 0.97
 
@@ -41,7 +44,7 @@ def find_suspects(table: pd.DataFrame, names: Iterable[str], y: Codes) -> Iterat
         value = _ordered(column)
         if _identifies(column, value, len(table)):
             yield Suspect(name, "identifier")
-        elif _determines(value, y[rows]):
+        elif _determines(value, y[rows]) or _is_filled_for_one_class(value, y[rows]):
             yield Suspect(name, "leak")
 
 
@@ -51,24 +54,42 @@ def _ordered(column: pd.Series) -> np.ndarray:
 
 
 def _identifies(column: pd.Series, value: np.ndarray, rows: int) -> bool:
-    named, distinct = _ID_NAME.search(str(column.name)), len(np.unique(value)) / len(value)
-    if value.dtype.kind != "f":
-        return bool(named) and distinct > 0.5
-    if (value % 1).any():
+    name, distinct = str(column.name), len(np.unique(value)) / len(value)
+    is_number = value.dtype.kind == "f"
+    if distinct <= 0.5 or (is_number and (value % 1 > 0).any()):
         return False
+    if _ID_NAME.search(name) or distinct < 1:
+        return bool(_ID_NAME.search(name))
+    if not is_number:
+        return not (date_format(column) or column.astype(str).str.contains(r"\S\s\S|/").any())
     # Prices differ in every row too, but they do not count up.
-    return distinct > 0.5 if named else distinct == 1 and np.ptp(value) < 2 * rows
+    counts_up = np.ptp(value) < 2 * rows and not _TIME_NAME.search(name)
+    return bool(counts_up or _MAYBE_ID_NAME.search(name))
 
 
 def _determines(value: np.ndarray, y: Codes) -> bool:
-    """Whether, in the column's order, rows of every class nearly always have a like neighbour.
-
-    A blank is a value here: a date that is filled in for one class only is the commonest leak.
-    """
+    """Whether, in the column's order, rows of every class nearly always have a like neighbour."""
     order = np.argsort(value, kind="stable")
-    y, alike = y[order], y[order][1:] == y[order][:-1]
-    agrees, rows = np.append(alike, alike[-1]), np.bincount(y)
-    large = rows >= _FEWEST_IN_CLASS
-    # Each class has one last row, whose neighbour must differ.
-    shares = (np.bincount(y, agrees) + 1)[large] / rows[large]
-    return bool(large.sum() > 1 and shares.min() >= _AGREEMENT)
+    value, y, classes = value[order], y[order], y.max() + 1
+    # Categories have no order, so only rows of one value are neighbours.
+    paired = np.full(len(y) - 1, True) if value.dtype.kind == "f" else value[1:] == value[:-1]
+    first, alike = y[:-1][paired], (y[1:] == y[:-1])[paired]
+    pairs = np.bincount(first, minlength=classes)
+    large = pairs >= _FEWEST_IN_CLASS
+    # On a scale, each class has one last row, whose neighbour must differ.
+    agreeing = np.bincount(first, alike, classes) + (value.dtype.kind == "f")
+    return bool(
+        paired.mean() > 0.5 and large.sum() > 1 and (agreeing >= _AGREEMENT * pairs)[large].all()
+    )
+
+
+def _is_filled_for_one_class(value: np.ndarray, y: Codes) -> bool:
+    """As a date of death is: the commonest leak."""
+    filled = ~np.isnan(value) if value.dtype.kind == "f" else value != MISSING
+    if filled.sum() < _FEWEST_IN_CLASS:
+        return False
+    own = y == np.bincount(y[filled]).argmax()
+    both = (filled & own).sum()
+    return bool(
+        both >= _AGREEMENT * max(filled.sum(), own.sum()) and (~filled).sum() >= _FEWEST_IN_CLASS
+    )

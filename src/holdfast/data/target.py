@@ -10,7 +10,7 @@ from holdfast.data.values import refuse, to_numbers
 from holdfast.errors import HoldfastError
 from holdfast.groups import Codes, Floats
 
-_ROWS_PER_BIN = 200
+_ROWS_PER_BIN = 100
 _FEWEST_BINS, _MOST_BINS = 2, 16
 _BINS_IN_REPORTS = 3
 

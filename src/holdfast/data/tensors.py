@@ -26,7 +26,8 @@ class ModuleInputs:
             return Rows(X)
         table = respell(as_table(X), self.names)
         require(table, self.names, "the module was trained on")
-        return Rows(np.column_stack([_filled(table[name]) for name in self.names or table]))
+        columns = [table[name] for name in self.names or table]
+        return Rows(np.column_stack([_filled(column) for column in columns]))
 
 
 class Rows:
@@ -35,11 +36,13 @@ class Rows:
     def __init__(self, data: Any) -> None:
         import torch
 
-        self._data = np.asarray(data) if isinstance(data, list | tuple) else data
+        # A list of pairs or of dicts is a Dataset in all but name.
+        is_list = isinstance(data, list | tuple)
+        of_numbers = is_list and not any(isinstance(item, tuple | Mapping) for item in data[:1])
+        self._data = np.asarray(data) if of_numbers else data
         self._is_array = isinstance(self._data, np.ndarray | torch.Tensor)
-        if not self._is_array and not (
-            isinstance(data, torch.utils.data.Dataset) and hasattr(data, "__len__")
-        ):
+        is_dataset = isinstance(data, torch.utils.data.Dataset) and hasattr(data, "__len__")
+        if not (self._is_array or is_list or is_dataset):
             raise HoldfastError(
                 "With a module, X is a tensor, an array, a table of numbers or a Dataset that has "
                 f"a length, not a {type(data).__name__}."

@@ -15,7 +15,7 @@ from holdfast.groups import MISSING, Codes, Floats
 BLANKS = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "nat"})
 
 # Only whole numbers are respelt: "007" and "250.10" may be codes, apart from "7" and "250.1".
-_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0+|,00?)")
 _DECIMAL_COMMA = r"[+-]?\d+,\d+(?:e[+-]?\d+)?"
 _THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
 _DRESSED_NUMBER = r"[(+\-\u2212]?[$€£¥]?\s?[+-]?\d[\d,.'\u2019\s]*\s?[%$€£¥]?\)?"
@@ -108,6 +108,12 @@ def to_numbers(column: pd.Series, decimal_comma: bool = False) -> Floats:
         codes, values = factorize(column)
         distinct = _parse(pd.Series(values, dtype=object), decimal_comma)
         parsed = np.append(distinct, np.nan)[codes]
+        refuse(
+            column,
+            np.isnan(parsed) & pd.Series([*values, ""]).str.fullmatch(_THOUSANDS).to_numpy()[codes],
+            "where the comma may mark thousands or decimals. Save the column with no thousands "
+            "separators, and with a decimal point",
+        )
         refuse(
             column,
             np.isnan(parsed) & (codes != MISSING),

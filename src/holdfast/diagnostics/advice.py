@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from holdfast.diagnostics.audit import LEVEL, Audit, ColumnTie
+from holdfast.causal.independence import Evidence
+from holdfast.diagnostics.audit import Audit, ColumnTie, beyond_chance
 
 _COLUMNS_SHOWN, _GROUPS_SHOWN, _ENVIRONMENTS_SHOWN = 12, 24, 4
 _WIDTH = 96
@@ -28,12 +29,10 @@ def questions(attribute: str, label: str) -> dict[str, str]:
 def fit_command(audit: Audit, data: str, options: Sequence[str]) -> str:
     """A tied attribute gets TYPE, which `fit` refuses. Nothing is guessed."""
     words = ["holdfast", "fit", data, "--label", audit.label]
-    words += ["--task", "regression"] * audit.regression
     identifiers = [suspect.column for suspect in audit.suspects if suspect.kind == "identifier"]
     for option, names in {
-        "--shift": [
-            f"{a}={'TYPE' if audit.is_tied(a) else 'independent'}" for a in audit.attributes
-        ],
+        "--task": ["regression"] if audit.regression else [],
+        "--shift": [f"{name}={_shift(audit, name) or 'TYPE'}" for name in audit.attributes],
         "--env": [] if audit.env is None else [audit.env],
         "--text": audit.roles.text,
         "--image": [*audit.roles.image, *audit.paths],
@@ -50,10 +49,10 @@ def as_json(audit: Audit, command: str) -> dict[str, Any]:
         "columns": [
             {
                 "column": c.column,
-                "tied": c.tie.p_value < LEVEL,
+                "tied": beyond_chance(c.tie),
                 "tie": c.tie.strength,
                 "tie_p_value": c.tie.p_value,
-                "changes": c.change and c.change.p_value < LEVEL,
+                "changes": beyond_chance(c.change),
                 "change": c.change and c.change.strength,
                 "change_p_value": c.change and c.change.p_value,
                 "agreement": c.agreement,
@@ -64,8 +63,8 @@ def as_json(audit: Audit, command: str) -> dict[str, Any]:
             {
                 "attribute": name,
                 "tied": audit.is_tied(name),
-                "shift": None if audit.is_tied(name) else "independent",
-                "questions": questions(name, audit.label) if audit.is_tied(name) else {},
+                "shift": _shift(audit, name),
+                "questions": {} if _shift(audit, name) else questions(name, audit.label),
                 "predictability": told and told.accuracy,
                 "chance": told and told.chance,
             }
@@ -83,10 +82,9 @@ def as_json(audit: Audit, command: str) -> dict[str, Any]:
 
 def as_text(audit: Audit, command: str) -> str:
     within = "" if audit.env is None else f", within each {audit.env}"
+    scale = "0 is none, 1 is complete; * is beyond chance"
     sections = {
-        f"Ties to {audit.label}{within} (0 is none, 1 is complete; * is beyond chance)": _ties(
-            audit
-        ),
+        f"Ties to {audit.label}{within} ({scale})": _ties(audit),
         f"Groups of the {audit.rows} rows": _groups(audit),
         **{f"Attribute {name}": _attribute(audit, name) for name in audit.attributes},
         "Columns to check": [line for note in _notes(audit) for line in _wrap(note)],
@@ -95,23 +93,35 @@ def as_text(audit: Audit, command: str) -> str:
     return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
 
 
-def _ties(audit: Audit) -> list[str]:
-    def line(c: ColumnTie) -> list[str]:
-        marks = [f"{e.strength:.2f}{'*' * (e.p_value < LEVEL)}" for e in (c.tie, c.change) if e]
-        shares = [f"{share:.0%} in {env}" for env, share in (c.agreement or {}).items()]
-        few = 0 < len(shares) <= _ENVIRONMENTS_SHOWN and c.tie.p_value < LEVEL
-        return [c.column, *marks, f"goes with the label {', '.join(shares)}" * few]
+def _shift(audit: Audit, name: str) -> str | None:
+    """The one type that data can show."""
+    return "independent" if audit.is_tied(name) is False else None
 
+
+def _ties(audit: Audit) -> list[str]:
     shown = [
         c for n, c in enumerate(audit.columns) if n < _COLUMNS_SHOWN or c.column in audit.attributes
     ]
     if not shown:
         return ["There is no column of numbers or categories to test."]
-    titles = ["column", "tie", *[f"change with {audit.env}"] * bool(shown[0].change), ""]
-    rest = len(audit.columns) - len(shown)
-    return _table([line(c) for c in shown], titles) + [f"and {rest} more; --json has all"] * bool(
-        rest
+    titles = ["column", "tie", f"change with {audit.env}" if shown[0].change else "", ""]
+    lines = _table(
+        [[c.column, _mark(c.tie), _mark(c.change), _agreement(c)] for c in shown], titles
     )
+    rest = len(audit.columns) - len(shown)
+    return [*lines, f"and {rest} more; --json has all"] if rest else lines
+
+
+def _mark(evidence: Evidence | None) -> str:
+    if evidence is None or not evidence.tested:
+        return "" if evidence is None else "-"
+    return f"{evidence.strength:.2f}{'*' if beyond_chance(evidence) else ''}"
+
+
+def _agreement(c: ColumnTie) -> str:
+    if not c.agreement or len(c.agreement) > _ENVIRONMENTS_SHOWN or not beyond_chance(c.tie):
+        return ""
+    return "goes with the label " + ", ".join(f"{s:.0%} in {env}" for env, s in c.agreement.items())
 
 
 def _groups(audit: Audit) -> list[str]:
@@ -122,7 +132,8 @@ def _groups(audit: Audit) -> list[str]:
         for key, rows in groups.items()
     ]
     found = _table(lines, [*groups.index.names, "rows"])
-    found += [f"These are the smallest of {len(audit.groups)}; --json has all."] * many
+    if many:
+        found.append(f"These are the smallest of {len(audit.groups)}; --json has all.")
     if audit.empty_cells:
         found += _wrap(
             f"{audit.empty_cells} combination(s) have no rows. No weights can make up for them: "
@@ -138,14 +149,21 @@ def _attribute(audit: Audit, name: str) -> list[str]:
             f"The features tell it {told.accuracy:.0%} of the time, where chance is "
             f"{told.chance:.0%}. The higher that is, the more a model can lean on it."
         )
-    if not audit.is_tied(name):
+    if _shift(audit, name):
         return lines + _wrap(
             f"These rows show no tie to {audit.label}, which suits independent. A weak tie may go "
             "unseen in few rows."
         )
-    lines.append(
-        f"It is tied to {audit.label}. Data cannot tell why. Take the first yes as its TYPE:"
-    )
+    if audit.is_tied(name):
+        lines += _wrap(
+            f"It is tied to {audit.label}. Data cannot tell why. Take the first yes as its TYPE:"
+        )
+    else:
+        within = "" if audit.env is None else f" within any {audit.env}"
+        lines += _wrap(
+            f"Its tie cannot be tested: it is blank, or it and {audit.label} do not both "
+            f"vary{within}. Take the first yes as its TYPE, or else independent:"
+        )
     for shift, question in questions(name, audit.label).items():
         lines += textwrap.wrap(
             question, _WIDTH, initial_indent=f"  {shift:12}", subsequent_indent=" " * 14
@@ -168,7 +186,8 @@ def _notes(audit: Audit) -> list[str]:
 
 def _next(audit: Audit) -> list[str]:
     if audit.attributes:
-        return ["Put each answer in place of TYPE:"] * any(map(audit.is_tied, audit.attributes))
+        settled = all(_shift(audit, name) for name in audit.attributes)
+        return [] if settled else ["Put each answer in place of TYPE:"]
     return _wrap(
         "Every useful feature is tied to the label. Suspect those whose tie changes, and those "
         "that ought not to matter. Name them with --attribute, and audit again. With none:"

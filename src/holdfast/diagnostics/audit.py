@@ -60,8 +60,13 @@ class Audit:
     # Columns that look like image paths, but were not named so.
     paths: list[str]
 
-    def is_tied(self, name: str) -> bool:
-        return next(c for c in self.columns if c.column == name).tie.p_value < LEVEL
+    def is_tied(self, name: str) -> bool | None:
+        """None where the rows cannot tell."""
+        return beyond_chance(next(c for c in self.columns if c.column == name).tie)
+
+
+def beyond_chance(evidence: Evidence | None) -> bool | None:
+    return evidence.p_value < LEVEL if evidence and evidence.tested else None
 
 
 def audit(
@@ -98,7 +103,7 @@ def audit(
     ties = [_tie(name, codes, y, coded.get(env or "")) for name, codes in tested.items()]
     ties.sort(
         key=lambda c: (
-            -c.change.strength if c.change and c.change.p_value < LEVEL else 0,
+            -c.change.strength if c.change and beyond_chance(c.change) else 0,
             -c.tie.strength,
         )
     )

@@ -1,5 +1,6 @@
 """Where the report's marks go. The template draws them, so that all text in them stays text."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from holdfast.groups import Floats
 
 _LETTER, _LONGEST_NAME = 7.6, 22
 _NODE_HEIGHT, _ROW, _GAP = 28, 72, 26
-_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 440, 270, 62, 30, 10, 46
+_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 440, 270, 76, 30, 10, 46
 
 
 class Node(NamedTuple):
@@ -101,14 +102,21 @@ def draw_graph(graph: CausalGraph) -> Drawing:
 
 
 def draw_chart(
-    xs: Sequence[Floats], ys: Sequence[Floats], form: str, x_names: dict[float, str] | None = None
+    xs: Sequence[Floats],
+    ys: Sequence[Floats],
+    percent: bool,
+    x_names: dict[float, str] | None = None,
 ) -> Chart:
     """Without `x_names`, both axes have one scale. NaN points are left out."""
     values = np.concatenate([*ys, *([] if x_names else xs)])
     low, high = np.nanmin(values), np.nanmax(values)
     margin = 0.01 * (abs(high) or 1) if high - low < 0.02 * abs(high) + 1e-12 else 0
-    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low - margin, high + margin)
-    y_names = {float(tick): f"{tick:{form}}" for tick in ticks}
+    least, most = (0, 1) if percent else (-np.inf, np.inf)
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(
+        max(low - margin, least), min(high + margin, most)
+    )
+    decimals = max(math.ceil(-math.log10(ticks[1] - ticks[0]) - 1e-6) - 2 * percent, 0)
+    y_names = {float(tick): f"{tick:,.{decimals}{'%' if percent else 'f'}}" for tick in ticks}
     first, *_, last = x_names or y_names
 
     def across(x: float) -> float:

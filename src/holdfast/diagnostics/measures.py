@@ -13,6 +13,9 @@ from holdfast.groups import MISSING, Cells, Codes, Floats, count
 from holdfast.metrics.weighted import effective_rows
 from holdfast.search.estimate import MIN_COVERAGE
 
+# A column's codes, and the values that they stand for.
+Coded = tuple[Codes, list[str]]
+
 # From the training tie, through none, to its reverse.
 POWERS = np.linspace(1, -1, 21)
 
@@ -34,6 +37,10 @@ class Sweep(NamedTuple):
     means: Floats
     # [powers]
     effective_rows: Floats
+    # Whether some rows got the tie of all training environments together.
+    pooled: bool
+    # Rows with a blank, or with a value or class that training never saw.
+    left_out: int
 
 
 def violations(
@@ -68,27 +75,39 @@ def calibration(predicted: Floats, observed: Floats) -> Calibration:
     return Calibration(said, seen, float(np.average(abs(said - seen), weights=[*map(len, parts)])))
 
 
+def without_trend(predictions: Floats, numbers: Floats, bins: Codes) -> Floats:
+    """Less their line on a numeric label in each bin, which would pass for a violation."""
+    left = predictions.copy()
+    for rows in (bins == code for code in np.unique(bins)):
+        centred = numbers[rows] - numbers[rows].mean()
+        slopes = predictions[:, rows, 0] @ centred / (centred @ centred or 1)
+        left[:, rows, 0] -= np.outer(slopes, centred)
+    return left
+
+
 def sweep_tie(
-    outcomes: Floats, y: Codes, attribute: tuple[Codes, list[str]], tie: TrainingTie
+    outcomes: Floats, y: Codes, attribute: Coded, tie: TrainingTie, env: Coded | None = None
 ) -> Sweep:
     """The mean of `outcomes`, [models, rows], with the training odds ratios raised to each power.
 
-    Classes keep their shares in these rows, and the attribute its shares in training.
+    An environment that training had gets its own ratios, and all other rows the pooled ones.
     """
-    trained = np.array(tie.counts, dtype=float)
+    tables = np.array([*tie.by_env.values(), tie.counts], dtype=float)
     value = positions(attribute[1], tie.values)[attribute[0]]
-    known = (value != MISSING) & (y < trained.shape[1])
-    cell = np.ravel_multi_index((value[known], y[known]), trained.shape)
-    rows = np.bincount(cell, minlength=trained.size).reshape(trained.shape)
-    totals = {
-        1: trained.sum(axis=1, keepdims=True) / trained.sum(),
-        0: rows.sum(axis=0, keepdims=True) / max(rows.sum(), 1),
-    }
+    table = np.full(len(y), MISSING) if env is None else positions(env[1], [*tie.by_env])[env[0]]
+    known = (value != MISSING) & (y < tables.shape[2])
+    cell, rows = (table[known], value[known], y[known]), np.zeros(tables.shape)
+    np.add.at(rows, cell, 1)
+    # Classes keep their shares in these rows, and the attribute its shares in training.
+    classes = rows.sum(axis=1, keepdims=True) / max(known.sum(), 1)
+    values = tables.sum(axis=2, keepdims=True) / tables.sum(axis=(1, 2), keepdims=True).clip(min=1)
+    totals = {2: values * classes.sum(axis=2, keepdims=True), 1: classes}
     means, effective = np.full((len(outcomes), len(POWERS)), np.nan), np.zeros(len(POWERS))
     for place, power in enumerate(POWERS):
         # Half a row keeps the reverse of an empty cell finite.
-        weights = (rake((trained + 0.5) ** power, totals) / rows.clip(min=1)).ravel()[cell]
+        weights = rake((tables + 0.5) ** power, totals)[cell] / rows[cell]
         if weights.sum() >= MIN_COVERAGE:
             means[:, place] = np.average(outcomes[:, known], axis=1, weights=weights)
             effective[place] = effective_rows(weights)
-    return Sweep(means, effective)
+    pooled = bool(tie.by_env) and bool((cell[0] == MISSING).any())
+    return Sweep(means, effective, pooled, int((~known).sum()))

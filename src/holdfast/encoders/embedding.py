@@ -18,21 +18,21 @@ _BATCH = 16
 
 
 class Runner(NamedTuple):
-    """Where to embed, and whether to show it."""
+    """Where to embed, whether to show it, and with which weights."""
 
     device: str = "auto"
     verbose: bool | None = None
+    # Of fine-tuned encoders. Names start with the medium.
+    tuned: State | None = None
 
 
-def embed(
-    items: Sequence[str], source: Source, medium: Medium, runner: Runner, tuned: State | None = None
-) -> Floats:
-    """[items, width], for at least one item. The vectors of a `tuned` encoder are not cached."""
+def embed(items: Sequence[str], source: Source, medium: Medium, runner: Runner) -> Floats:
+    """[items, width], for at least one item. The vectors of a tuned encoder are not cached."""
     vectors = np.empty((len(items), 0), dtype=np.float32)
     found = (
         _cached(items, source, medium, runner)
-        if tuned is None
-        else _computed(items, list(range(len(items))), source, medium, runner, tuned)
+        if runner.tuned is None
+        else _computed(items, list(range(len(items))), source, medium, runner)
     )
     for places, batch in found:
         if not vectors.size:
@@ -55,7 +55,7 @@ def _cached(
                 lacking.append(place)
             else:
                 yield [place], vector
-        for places, batch in _computed(items, lacking, source, medium, runner, None):
+        for places, batch in _computed(items, lacking, source, medium, runner):
             cache.put([keys[place] for place in places], batch)
             yield places, batch
 
@@ -66,7 +66,6 @@ def _computed(
     source: Source,
     medium: Medium,
     runner: Runner,
-    tuned: State | None,
 ) -> Iterator[tuple[list[int], Floats]]:
     if not places:
         return
@@ -76,8 +75,9 @@ def _computed(
     from holdfast.encoders.network import Encoder
 
     encoder = Encoder(source, medium)
-    if tuned is not None:
-        restore(encoder, tuned)
+    if runner.tuned is not None:
+        own = {name: array for name, array in runner.tuned.items() if name.startswith(medium)}
+        restore(torch.nn.ModuleDict({medium: encoder}), own)
     encoder.to(resolve_device(runner.device))
     # Texts of like length need little padding.
     places = sorted(places, key=lambda place: len(items[place]))

@@ -1,5 +1,6 @@
 """A pretrained model as a torch module from texts or image paths to one vector each."""
 
+import re
 from collections.abc import Sequence
 
 import torch
@@ -7,23 +8,33 @@ from torch import Tensor, nn
 
 from holdfast.encoders.pictures import read_image
 from holdfast.encoders.source import Medium, Source
+from holdfast.errors import HoldfastError, listing
 
 MAX_TOKENS = 512
+
+_UNUSED = re.compile(r"pooler|decoder|mask_token|num_batches_tracked")
 
 
 class Encoder(nn.Module):
     def __init__(self, source: Source, medium: Medium) -> None:
         super().__init__()
         self.medium = medium
-        # Layers that the checkpoint lacks, such as an unused pooler, get random weights.
         with torch.random.fork_rng(devices=[]):
-            model = source.load("AutoModel")
+            model, found = source.load("AutoModel", output_loading_info=True)
+        # Layers that the checkpoint lacks get random weights, other ones at each load.
+        if lacking := sorted(key for key in found["missing_keys"] if not _UNUSED.search(key)):
+            raise HoldfastError(
+                f"The files of {source.name!r} have no weights for {listing(lacking, 2)}. Save the "
+                "model itself with save_pretrained, outside any wrapper."
+            )
         model = getattr(model, "text_model" if medium == "text" else "vision_model", model)
         self.model = (
             (model.get_encoder() if model.config.is_encoder_decoder else model).float().eval()
         )
         self._prepare = source.load("AutoTokenizer" if medium == "text" else "AutoImageProcessor")
         if medium == "text":
+            if len(self._prepare) <= len(self._prepare.all_special_ids):
+                raise HoldfastError(f"{source.name!r} has no tokenizer. Save that there too.")
             self._prepare.pad_token = self._prepare.pad_token or self._prepare.eos_token
             self._prepare.padding_side = "right"
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
+from safetensors import SafetensorError
+
 from holdfast.errors import HoldfastError
 
 Medium = Literal["text", "image"]
@@ -33,7 +35,7 @@ class Source:
             # The Hub's cache keeps each file under its commit.
             return cls(name, Path(transformers.utils.cached_file(name, "config.json")).parent.name)
 
-    def load(self, part: str) -> Any:
+    def load(self, part: str, **options: Any) -> Any:
         """`part` names one of transformers' Auto classes. No code from the model is ever run."""
         folder = Path(self.name)
         if folder.is_absolute() and _checksum(folder) != self.revision:
@@ -44,7 +46,7 @@ class Source:
         with loading(self.name) as transformers:
             revision = None if folder.is_absolute() else self.revision
             return getattr(transformers, part).from_pretrained(
-                self.name, revision=revision, trust_remote_code=False
+                self.name, revision=revision, trust_remote_code=False, **options
             )
 
     def media(self) -> list[Medium]:
@@ -72,7 +74,12 @@ def loading(name: str) -> Iterator[ModuleType]:
     logging.disable_progress_bar()
     try:
         yield transformers
-    except (OSError, ValueError, ImportError) as error:
+    except ImportError as error:
+        reason = " ".join(str(error).split())
+        raise HoldfastError(
+            f"The pretrained model {name!r} needs another library. {reason}"
+        ) from error
+    except (OSError, ValueError, SafetensorError) as error:
         raise HoldfastError(
             f"Cannot load the pretrained model {name!r}. Name one on Hugging Face and check the "
             f"connection, or a folder that save_pretrained wrote. ({str(error).strip()[:200]})"

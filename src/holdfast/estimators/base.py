@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -18,7 +19,8 @@ from holdfast.data.labels import as_labels
 from holdfast.data.roles import Names, Roles, as_names
 from holdfast.data.tables import as_table, guide_columns, has_names, respell, side_columns
 from holdfast.data.tensors import Rows
-from holdfast.errors import HoldfastError
+from holdfast.encoders.embedding import Runner
+from holdfast.errors import HoldfastError, noting
 from holdfast.estimators.arguments import checked_options
 from holdfast.estimators.inputs import reader
 from holdfast.fitting import fit_model
@@ -103,7 +105,11 @@ class InvariantEstimator(BaseEstimator):
         if names is not None:
             table = respell(table, [*graph.guides, *roles.names, *roles.causes])
             table = table.drop(columns=[name for name in label_names if name in table])
-        model = fit_model(table, labels.rename(graph.label), guides, graph, roles, options, rows)
+        with noting() as notes:
+            model = fit_model(
+                table, labels.rename(graph.label), guides, graph, roles, options, rows
+            )
+        model = replace(model, warnings=notes)
         width = table.shape[1] if names is None else len(names)
         parameters = self._parameters(graph, roles, options)
         return self._adopt(
@@ -145,7 +151,9 @@ class InvariantEstimator(BaseEstimator):
 
     def _reader(self, X: Any) -> Reader:
         check_is_fitted(self)
-        return reader(self._stored, X, self.module, type(self).__name__)
+        # The GPU that trained a saved model may not be here.
+        runner = Runner("cpu" if self.device == "cpu" else "auto", self.verbose)
+        return reader(self._stored, X, self.module, runner, type(self).__name__)
 
     def _labelled(self, X: Any, y: Any) -> tuple[Any, pd.Series, Rows | None]:
         """A module's tensors or Dataset come as rows, beside a table with no columns."""
@@ -170,8 +178,9 @@ class InvariantEstimator(BaseEstimator):
         from holdfast.diagnostics.report import check_report_path, write_report
 
         check_report_path(Path(report))
-        scored = evaluation.evaluate(model, read, labels, table, by, causes)
-        write_report(model, scored, labels, table, Path(report))
+        with noting() as notes:
+            scored = evaluation.evaluate(model, read, labels, table, by, causes)
+        write_report(model, scored, labels, table, notes, Path(report))
         return scored.result
 
     def _graph(self, label_column: str | None, has_env: bool) -> CausalGraph:

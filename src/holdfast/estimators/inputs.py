@@ -9,19 +9,21 @@ from scipy import sparse
 
 from holdfast.data.columns import Matrix
 from holdfast.data.features import SparseEncoder
-from holdfast.data.tables import array_names, as_table, has_names
+from holdfast.data.tables import array_names, as_table, has_names, on_host
 from holdfast.data.tensors import ModuleInputs, Rows
-from holdfast.encoders.embedding import State
+from holdfast.encoders.embedding import Runner, State
 from holdfast.errors import HoldfastError
 from holdfast.model import Reader
 from holdfast.search.whole import MODULE
 from holdfast.storage import Stored
 
 
-def reader(stored: Stored, X: Any, module: object, estimator: str) -> Reader:
+def reader(stored: Stored, X: Any, module: object, runner: Runner, estimator: str) -> Reader:
     encoder, names = stored.model.encoder, stored.input_names
     if isinstance(encoder, ModuleInputs):
-        return _through_module(stored, encoder.rows_of(X), module)
+        if names is not None and not has_names(X) and np.shape(X)[1:] == (len(names),):
+            X = pd.DataFrame(on_host(X), columns=names)
+        return _through_module(stored, encoder.rows_of(X), module, runner.device)
     table = as_table(X)
     if names is None or not has_names(X):
         if table.shape[1] != stored.input_width:
@@ -34,17 +36,17 @@ def reader(stored: Stored, X: Any, module: object, estimator: str) -> Reader:
             table = table.set_axis(names or array_names(table.shape[1]), axis=1)
     if isinstance(encoder, SparseEncoder):
         return lambda state: encoder.stream(sparse.csr_array(table, dtype=float))
-    return lambda state: encoder.stream(table, state)
+    return lambda state: encoder.stream(table, runner._replace(tuned=state))
 
 
-def _through_module(stored: Stored, rows: Rows, module: object) -> Reader:
+def _through_module(stored: Stored, rows: Rows, module: object, device: str) -> Reader:
     from holdfast.devices import resolve_device, restore
     from holdfast.learners.own_module import OwnNetwork
 
     def read(state: State | None) -> Iterable[Matrix]:
         assert state is not None
         outputs = len(stored.model.outcome.chosen.prior)
-        network = OwnNetwork(module, rows, outputs, resolve_device("auto"))
+        network = OwnNetwork(module, rows, outputs, resolve_device(device))
         restore(network.module, state)
         size = stored.parameters["batch_size"] or MODULE.batch_size
         return network.batches(np.arange(len(rows)), size)

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from holdfast.data.columns import Matrix
 from holdfast.errors import HoldfastError
@@ -22,6 +23,11 @@ def lightgbm() -> ModuleType:
             "libomp), or libgomp on Linux."
         ) from error
     return lightgbm
+
+
+def readable(features: Matrix) -> Matrix:
+    """LightGBM knows only SciPy's older sparse type."""
+    return sparse.csr_matrix(features) if sparse.issparse(features) else features
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,5 +51,7 @@ class Forest:
         return lightgbm().Booster(model_str=zlib.decompress(self.packed.tobytes()).decode())
 
     def logits(self, features: Matrix) -> Floats:
-        scores = self._booster.predict(features[:, : self.width], raw_score=True, num_threads=1)
+        scores = self._booster.predict(
+            readable(features[:, : self.width]), raw_score=True, num_threads=1
+        )
         return self.start + as_logits(scores, len(self.start))

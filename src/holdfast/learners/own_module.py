@@ -27,10 +27,20 @@ class OwnNetwork(WholeNetwork):
             raise HoldfastError("The module has no parameter that requires a gradient.")
         self._device, self._dtype = device, trained[0].dtype
         # Lazy layers get their shapes here, before an optimiser sees them.
-        next(self.batches(np.arange(min(len(rows), 2)), 2))
+        try:
+            next(self.batches(np.arange(min(len(rows), 2)), 2))
+        except (RuntimeError, TypeError) as error:
+            raise HoldfastError(
+                f"The module cannot read a batch of X: {error}. Pass a tensor of the shape and "
+                "type that it takes. A DataFrame becomes floats."
+            ) from error
 
     def logits(self, rows: Codes) -> Tensor:
         batch = self._rows.batch(rows)
+        for part in batch.values() if isinstance(batch, Mapping) else [batch]:
+            if isinstance(part, Tensor) and part.is_cpu and part.isnan().any():
+                row = rows[int(part.isnan().nonzero()[0, 0])]
+                raise HoldfastError(f"X[{row}] holds NaN, which a module cannot read. Fill it in.")
         if isinstance(batch, Mapping):
             found = self.module(**{name: self._placed(part) for name, part in batch.items()})
         else:

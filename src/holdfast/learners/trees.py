@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy import sparse
 
 from holdfast.algorithms.boosted import BOOSTED, BoostedObjective
 from holdfast.data.task import Task
 from holdfast.groups import Codes
-from holdfast.learners.forest import Forest, lightgbm
+from holdfast.learners.forest import Forest, lightgbm, readable
 from holdfast.learners.trials import Candidate, Fold, Result
 from holdfast.learners.workers import side_by_side
 from holdfast.progress import Progress
@@ -68,8 +67,7 @@ def _grow(
         "learning_rate": rate,
         "seed": seed,
     }
-    inputs = matrix[rows, :width]
-    inputs = sparse.csr_matrix(inputs) if sparse.issparse(inputs) else inputs
+    inputs = readable(matrix[rows, :width])
     booster = lightgbm().Booster(parameters, lightgbm().Dataset(inputs, params=parameters))
     objective = _objective(task, candidate, rows, rate)
     for _ in range(shape.steps):

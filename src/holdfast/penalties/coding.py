@@ -9,7 +9,7 @@ from torch import Tensor
 
 from holdfast.data.values import factorize, to_numbers
 from holdfast.errors import HoldfastError
-from holdfast.groups import MISSING, Codes, Floats, count, ranks, renumber
+from holdfast.groups import MISSING, Codes, Floats, count, rank_of, renumber
 from holdfast.penalties.layout import BLANK
 
 # In fewer rows, a discrete attribute may well have no value twice.
@@ -69,7 +69,7 @@ def batch_codes(values: Any, name: str, rows: int, continuous: bool = False) -> 
 
 
 def _ranked(numbers: Floats) -> Coded:
-    rank, bins = ranks(numbers), max(min(_BINS, len(numbers)), 1)
+    rank, bins = rank_of(numbers), max(min(_BINS, len(numbers)), 1)
     return Coded((np.nan_to_num(rank) * bins).astype(np.int64), bins, np.isnan(rank), rank)
 
 

@@ -53,8 +53,8 @@ def search(
 
     prior, whole = task.prior, ours[0].architecture.kind == "whole"
     contests = {
-        "plain": Contest(plain, validation, prior, shortlist=1, ordinary=True),
         "balanced_linear": Contest(linear, validation, prior, shortlist=1),
+        "plain": Contest(plain, validation, prior, shortlist=1, ordinary=True),
     }
     # A blend of whole networks would take several times the space, and the time to predict.
     shortlist, ordinary = 1 if whole or family == "erm" else SHORTLIST, family == "erm"
