@@ -41,8 +41,9 @@ def test_every_example_runs(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
-        assert (page.parent / target).is_file()
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.is_file()
         if anchor:
-            text = (page.parent / target).read_text("utf-8").lower()
+            text = linked.read_text("utf-8").lower()
             assert f"# {anchor.replace('-', ' ')}\n" in text

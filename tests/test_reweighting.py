@@ -103,7 +103,7 @@ def test_weights_that_leave_a_tie_say_so():
 
 def test_a_quantity_that_parts_the_classes_is_refused():
     with pytest.raises(HoldfastError, match="determines the label"):
-        balancing_weights(TABLE.signal > 0.7, TABLE.signal)
+        balancing_weights(list(TABLE.signal > 0.7), TABLE.signal)
 
 
 def test_every_batch_has_every_cell_and_each_pass_is_new():

@@ -73,8 +73,8 @@ def test_unseen_and_blank_categories():
 
 
 def test_categories_spelt_anew_draw_a_warning():
-    with pytest.warns(HoldfastWarning, match="100% of the rows.*such as '7'. It saw '007'"):
-        encode(["007", "008"] * 5, [7, 8] * 5)
+    with pytest.warns(HoldfastWarning, match="100% of the rows.*such as 'F'. It saw 'female'"):
+        encode(["female", "male"] * 5, ["F", "M"] * 5)
 
 
 def test_a_column_that_was_blank_in_training_may_hold_anything():
@@ -119,7 +119,7 @@ def test_words_are_scikit_learns_tfidf_and_stay_sparse():
         ([1.0, np.inf], None, "'inf' in row 2, an infinite"),
         (["1", "-Infinity"], None, "'-Infinity' in row 2, an infinite"),
         ([1, 2], ["3", "many"], "'many' in row 2, which is not a plain number"),
-        (["1,234", "12"], None, "'1,234' in row 1, which is not a plain number"),
+        (["1,234", "12"], None, "'1,234' in row 1, where the comma may mark"),
         (["$5", "$7"], None, "no units"),
         (["01/02/2024", "03/04/2024"], None, "either way round"),
         (["2024-01-31", "2024-02-01"], ["soon"], "'soon' in row 1, which is not a date"),

@@ -18,8 +18,6 @@ from holdfast.errors import HoldfastError, warn
 
 MAX_COLUMNS = 20_000
 
-_ARCHIVES = (".zip", ".7z", ".bz2", ".xz", ".zst", ".tar", ".rar")
-
 
 def read_table(
     path: Path, encoding: str | None = None, separator: str | None = None
@@ -31,7 +29,7 @@ def read_table(
             raise HoldfastError(f"There is no file {path}.")
         if path.is_file() and path.stat().st_size == 0:
             raise HoldfastError(f"{path} is empty. It needs a line of column names, then rows.")
-        if path.suffix.lower() in _ARCHIVES:
+        if path.suffix.lower() == ".zip":
             raise HoldfastError(
                 f"{path} is an archive. Unpack it, or compress the table with gzip."
             )

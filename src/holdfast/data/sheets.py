@@ -34,8 +34,8 @@ def under_header(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
         )
     header = [str(name) for name in cells.iloc[first]]
     table = cells.iloc[first + 1 : used[-1] + 1].set_axis(header, axis=1)
-    suspects = table[table.iloc[:, 0] == header[0]] if len(header) > 1 else table.iloc[:0]
-    if len(again := suspects.index[(suspects == header).all(axis=1)]):
+    alike = table[table.iloc[:, -1] == header[-1]].astype(object)
+    if len(header) > 1 and len(again := alike.index[(alike == header).all(axis=1)]):
         raise HoldfastError(
             f"Data row {again[0] - first} of {path} repeats the column names, as where two files "
             "were joined. Delete it."
