@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from holdfast.causal.constraints import Constraint
 from holdfast.causal.graph import SHIFTS, from_shifts
 from holdfast.data.guides import TrainingTie
-from holdfast.diagnostics.drawing import draw_chart, draw_graph
+from holdfast.diagnostics.charts import draw_chart
+from holdfast.diagnostics.drawing import draw_graph
 from holdfast.diagnostics.measures import calibration, sweep_tie, violations, without_trend
 
 RNG = np.random.default_rng(0)

@@ -81,15 +81,7 @@ def audit(
     graph = from_shifts(dict.fromkeys(attributes, "selected"), label=label, env=env)
     table = respell(table, [*graph.guides, *roles.names])
     guides = guide_columns(graph, table, None, None)
-    if options.regression:
-        numbers = label_numbers(labels)
-        y, shown = (
-            label_bins(numbers, label),
-            Guide(label, Target.fit(numbers).edges).encode(labels),
-        )
-    else:
-        y, classes = encode_labels(labels)
-        shown = y, [str(name) for name in classes]
+    y, shown = _label_codes(labels, options.regression)
     coded = {guide.name: guide.encode(guides[guide.name]) for guide in fit_guides(graph, guides, y)}
     features = roles.features(table, graph) if len(table.columns) > len(guides) else []
     unnamed = [name for name in features if name not in roles.names]
@@ -101,12 +93,7 @@ def audit(
     tested = {name: _coarse(table[name]) for name in plain if name not in unread}
     tested |= {name: coded[name][0] for name in graph.attributes}
     ties = [_tie(name, codes, y, coded.get(env or "")) for name, codes in tested.items()]
-    ties.sort(
-        key=lambda c: (
-            -c.change.strength if c.change and beyond_chance(c.change) else 0,
-            -c.tie.strength,
-        )
-    )
+    ties.sort(key=_importance, reverse=True)
 
     roles = Roles((*roles.text, *prose), roles.drop, image=roles.image)
     told: dict[str, Predictability | None] = dict.fromkeys(graph.attributes)
@@ -122,6 +109,19 @@ def audit(
     return Audit(
         label, env, len(y), options.regression, ties, told, groups, empty, suspects, roles, paths
     )
+
+
+def _label_codes(labels: pd.Series, regression: bool) -> tuple[Codes, tuple[Codes, list[str]]]:
+    """Those to test by, and those to show groups by, with their names."""
+    if regression:
+        numbers, name = label_numbers(labels), str(labels.name)
+        return label_bins(numbers, name), Guide(name, Target.fit(numbers).edges).encode(labels)
+    y, classes = encode_labels(labels)
+    return y, (y, [str(name) for name in classes])
+
+
+def _importance(c: ColumnTie) -> tuple[float, float]:
+    return c.change.strength if c.change and beyond_chance(c.change) else 0, c.tie.strength
 
 
 def _tie(name: str, value: Codes, y: Codes, env: tuple[Codes, list[str]] | None) -> ColumnTie:

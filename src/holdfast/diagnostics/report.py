@@ -13,7 +13,8 @@ from holdfast import summary
 from holdfast.data.guides import Guide
 from holdfast.data.tables import respell
 from holdfast.data.target import label_numbers
-from holdfast.diagnostics.drawing import draw_chart, draw_graph
+from holdfast.diagnostics.charts import draw_chart
+from holdfast.diagnostics.drawing import draw_graph
 from holdfast.diagnostics.measures import POWERS, calibration, sweep_tie, violations, without_trend
 from holdfast.errors import HoldfastError
 from holdfast.evaluation import Scored

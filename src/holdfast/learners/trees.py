@@ -47,10 +47,13 @@ class TreeLearner:
 
         rounds = len(folds) * sum(candidate.architecture.steps for candidate in candidates)
         jobs = list(product(candidates, range(len(folds))))
-        grown = side_by_side(work, jobs, lambda: self.progress(1 / rounds))
-        for candidate, by_fold in zip(candidates, zip(*[grown] * len(folds)), strict=True):  # noqa: B905
-            for step, *forests in zip(candidate.architecture.stops, *by_fold, strict=True):
-                yield Result.of(task, folds, candidate, step, tuple(forests))
+        grown, by_fold = side_by_side(work, jobs, lambda: self.progress(1 / rounds)), []
+        for (candidate, _), stops in zip(jobs, grown, strict=True):
+            by_fold.append(stops)
+            if len(by_fold) == len(folds):
+                for step, *forests in zip(candidate.architecture.stops, *by_fold, strict=True):
+                    yield Result.of(task, folds, candidate, step, tuple(forests))
+                by_fold = []
 
 
 def _grow(

@@ -50,7 +50,7 @@ def candidates(
 ) -> list[Candidate]:
     """The candidates of those algorithms that the task allows, with `steps` for each if given."""
     ranked = []
-    for algorithm, shape in product(algorithms, [*_architectures(task), *[TREES] * task.for_trees]):
+    for algorithm, shape in product(algorithms, [*_architectures(task), TREES]):
         if _applies(algorithm, task) and (shape is not TREES or _has_trees(algorithm, task)):
             sized = replace(shape, steps=steps or _steps(shape, len(task.y), folds))
             opening = (algorithm, shape)
@@ -94,7 +94,8 @@ def _applies(algorithm: str, task: Task) -> bool:
 
 def _has_trees(algorithm: str, task: Task) -> bool:
     """Adjusting a regression would take a tree for each bin of the label."""
-    return algorithm in _FOR_SHIFTS and (task.targets is None or "adjusted" not in algorithm)
+    binned = task.targets is not None and "adjusted" in algorithm
+    return task.for_trees and algorithm in _FOR_SHIFTS and not binned
 
 
 def _architectures(task: Task) -> list[Architecture]:
