@@ -120,3 +120,16 @@ def test_a_doubtful_file_names_its_cause(holdfast, name, content, status, messag
     Path(name).write_text(content)
     run = holdfast(f"fit {name} --label y --trials 1 --steps 9 --out m")
     assert (run.status, message in run.err) == (status, True), run.err
+
+
+@pytest.mark.parametrize("respell", ["{}.".format, lambda text: chr(ord(text) + 0xFEE0)])
+@pytest.mark.parametrize("name", ["x", "a", "y"])
+def test_a_value_that_only_looks_like_another_draws_a_warning(holdfast, name, respell):
+    table = pd.DataFrame({"x": [*"pq"] * 12, "a": [*"rrs"] * 8, "y": [*"uuvv"] * 6})
+    Path("t.csv").write_text(csv(table))
+    line = "fit t.csv --label y --shift a=causal --trials 1 --steps 5 --out"
+    holdfast(f"{line} m")
+    table.loc[:3, name] = table[name][:4].map(respell)
+    Path("t.csv").write_text(csv(table), "utf-8")
+    assert f"'{name}' has both" in holdfast(f"{line} other").err
+    assert ("where training had" in holdfast("predict m t.csv").err) == (name == "x")

@@ -19,10 +19,12 @@ from holdfast.data.values import (
     factorize,
     has_decimal_comma,
     is_numeric,
+    likeness,
     looks_numeric,
     positions,
     to_numbers,
     typed,
+    warn_of_lookalikes,
 )
 from holdfast.errors import listing, warn
 from holdfast.groups import MISSING, Codes, Floats
@@ -96,6 +98,7 @@ class CategoryColumn:
     def fit(cls, column: pd.Series) -> "CategoryColumn":
         codes, values = factorize(column)
         counts = np.bincount(codes[codes != MISSING], minlength=len(values))
+        warn_of_lookalikes(column.name, values)
         _warn_if_not_categories(str(column.name), values, len(codes))
         common = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
         kept = [values[code] for code in sorted(common) if counts[code] > 1]
@@ -106,7 +109,7 @@ class CategoryColumn:
         found_codes, found = factorize(column)
         codes, blank = positions(found, self.values)[found_codes], found_codes == MISSING
         unseen = (codes == MISSING) & ~blank
-        _warn_of_lost_zeros(
+        _warn_of_respelling(
             self.name, [found[code] for code in set(found_codes[unseen])], self.values
         )
         if self.closed and unseen.sum() > max(len(codes) / 3, 5):
@@ -188,13 +191,17 @@ def _date_parts(dates: pd.Series) -> dict[str, Floats]:
     }
 
 
-def _warn_of_lost_zeros(name: str, unseen: list[str], seen: list[str]) -> None:
-    by_number = {value.lstrip("0"): value for value in seen if value.isdigit()}
+def _warn_of_respelling(name: str, unseen: list[str], seen: list[str]) -> None:
+    def key(value: str) -> str:
+        return value.lstrip("0") if value.isdigit() else likeness(value)
+
+    by_key = {key(value): value for value in seen}
     for value in sorted(unseen):
-        if twin := by_number.get(value.lstrip("0")):
+        if twin := by_key.get(key(value)):
+            hint = "Spreadsheets drop leading zeros unless the column is text."
             warn(
                 f"{name!r} has {value!r} where training had {twin!r}, and they count as different. "
-                "If a spreadsheet dropped leading zeros, save the column as text."
+                + (hint if value.isdigit() else "Spell it as in training.")
             )
             return
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from holdfast.causal.graph import CausalGraph
-from holdfast.data.values import factorize, looks_numeric, to_numbers
+from holdfast.data.values import factorize, looks_numeric, to_numbers, warn_of_lookalikes
 from holdfast.errors import HoldfastError
 from holdfast.groups import MISSING, Codes, Floats, combine, count, rank_of, sizes
 
@@ -43,6 +43,7 @@ class Guide:
                 f"form groups (at most {MAX_VALUES}, with two rows each on average). Merge them, "
                 "or write a quantity such as a date as numbers."
             )
+        warn_of_lookalikes(name, values)
         return cls(name, [])
 
     def encode(self, column: pd.Series) -> tuple[Codes, list[str]]:

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import column_or_1d
 
 from holdfast.data.tables import on_host
-from holdfast.data.values import is_numeric, refuse, spelling
+from holdfast.data.values import is_numeric, refuse, spelling, warn_of_lookalikes
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.groups import Codes
 
@@ -69,6 +69,7 @@ def encode_labels(labels: pd.Series) -> tuple[Codes, np.ndarray]:
             "balancing_weights)."
         )
     warn_of_twins(classes, "are separate classes")
+    warn_of_lookalikes(labels.name, list(map(str, classes)))
     return codes, classes
 
 

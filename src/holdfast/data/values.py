@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from holdfast.errors import HoldfastError
+from holdfast.errors import HoldfastError, warn
 from holdfast.groups import MISSING, Codes, Floats
 
 # "None" and "-" are absent on purpose: they are often real categories.
@@ -51,6 +51,19 @@ def factorize(column: pd.Series) -> tuple[Codes, list[str]]:
     by_key = {text.casefold(): text for text in reversed(texts) if text is not None}
     values = [by_key[key] for key in sorted(by_key)]
     return positions(texts, values)[raw], values
+
+
+def likeness(text: str) -> str:
+    """What is left of a value without a final full stop, or the width of its letters."""
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+
+
+def warn_of_lookalikes(name: object, values: Sequence[str]) -> None:
+    seen: dict[str, str] = {}
+    for value in values:
+        if (first := seen.setdefault(likeness(value), value)).casefold() != value.casefold():
+            warn(f"{name!r} has both {first!r} and {value!r}. They count as different values.")
+            return
 
 
 def distinct_texts(column: pd.Series) -> pd.Series:
