@@ -68,7 +68,8 @@ def test_an_interrupted_save_leaves_the_old_model(
 @pytest.mark.parametrize("folder", sorted(SAVED.iterdir()), ids=lambda folder: folder.name)
 def test_a_model_of_every_format_version_predicts_what_it_did(folder):
     rows, model = pd.read_csv(folder / "rows.csv"), load(folder)
-    np.testing.assert_allclose(model.predict_proba(rows)[:, 1], rows.expected, rtol=1e-5)
+    found = model.predict_proba(rows)[:, 1] if hasattr(model, "classes_") else model.predict(rows)
+    np.testing.assert_allclose(found, rows.expected, rtol=1e-5)
     assert set(model.evaluate(rows, rows.y).baselines) == {"plain", "balanced_linear"}
 
 
