@@ -18,6 +18,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files first, so that the two processes end together."""
+    slow = ["test_docs.py", "test_sweep.py", "test_real_data.py"]
+    items.sort(key=lambda item: item.path.name not in slow)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     folder = Path(__file__).parents[2] / "shared" / "data"

@@ -45,5 +45,5 @@ def test_every_link_leads_somewhere(page):
         linked = page.parent / target if target else page
         assert linked.is_file()
         if anchor:
-            text = linked.read_text("utf-8").lower()
-            assert f"# {anchor.replace('-', ' ')}\n" in text
+            titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8").lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
