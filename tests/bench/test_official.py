@@ -16,7 +16,7 @@ from holdfast.bench.datasets import mnist, norb
 from holdfast.bench.datasets.official import File, parse_idx, parse_norb, read_array
 
 ARRAY = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
-PACKED = gzip.compress(idx(ARRAY))
+PACKED = gzip.compress(idx(ARRAY), mtime=0)
 FILE = File("set", "unused/", "a.gz", hashlib.sha256(PACKED).hexdigest())
 
 
