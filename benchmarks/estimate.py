@@ -14,8 +14,8 @@ from joblib import Parallel, delayed
 from holdfast import HoldfastWarning, InvariantClassifier
 from holdfast.causal.graph import SHIFTS
 from holdfast.data.roles import Roles
+from holdfast.data.spec import Options
 from holdfast.diagnostics.audit import audit
-from holdfast.options import Options
 
 ROWS = 600
 AGREEMENT = np.array([0.9, 0.8])

@@ -14,15 +14,15 @@ from scipy.special import log_softmax
 from tabulate import tabulate
 
 from holdfast.algorithms import ALGORITHMS
-from holdfast.bench import protocol
+from holdfast.base.seeds import generator
 from holdfast.bench.inputs import with_word_features
-from holdfast.bench.paper_trial import new_network
+from holdfast.bench.papers import protocol
+from holdfast.bench.papers.learner import new_network
 from holdfast.bench.problem import Problem, draw_problem
 from holdfast.bench.records import MULTICAUSE, Entrant, Job
 from holdfast.bench.tasks import paper_task
-from holdfast.data.features import Features
+from holdfast.features.encoding import Features
 from holdfast.learners.loop import new_stack, train
-from holdfast.seeds import generator
 
 DATASETS = ("synthetic-nlp", "odds-evens", "playing-cards")
 SEEDS = (100, 101)

@@ -7,8 +7,8 @@ import torch
 from holdfast.algorithms.stack import Stack
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import from_shifts
-from holdfast.data.features import Features
-from holdfast.data.shift import Shift
+from holdfast.data.coded_rows import Shift
+from holdfast.features.encoding import Features
 
 QUICK = {"trials": 3, "steps": 60}
 

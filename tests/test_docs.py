@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from holdfast import HoldfastError
-from holdfast.encoders.source import Source
+from holdfast.features.pretrained.source import Source
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -19,13 +19,13 @@ from samples import QUICK, tied_table, tied_task
 from sklearn.metrics import get_scorer, roc_auc_score
 
 from holdfast import CACMPenalty, HoldfastError, HoldfastWarning, InvariantClassifier, load
-from holdfast.data.tensors import Rows
-from holdfast.devices import CPU, restore
-from holdfast.learners.network import NetworkLearner
-from holdfast.learners.own_module import OwnNetwork
+from holdfast.base.devices import CPU, restore
+from holdfast.features.module_inputs import ModuleRows
+from holdfast.learners.end_to_end.learner import EndToEndLearner
+from holdfast.learners.end_to_end.own_module import OwnNetwork
+from holdfast.learners.learner import Candidate, Fold
+from holdfast.learners.networks.learner import NetworkLearner
 from holdfast.learners.trees import TreeLearner
-from holdfast.learners.trials import Candidate, Fold
-from holdfast.learners.whole import WholeLearner
 from holdfast.search.candidates import FAMILIES, MLP, TREES
 from holdfast.search.whole import MODULE
 
@@ -87,10 +87,10 @@ def test_each_checkpoint_keeps_the_weights_that_gave_its_score(shape):
     task, fold = tied_task(), Fold(np.arange(300), np.arange(300, 400))
 
     def module(*_):
-        return OwnNetwork(torch.nn.Linear(2, 2), Rows(task.features.matrix), 2, CPU)
+        return OwnNetwork(torch.nn.Linear(2, 2), ModuleRows(task.features.matrix), 2, CPU)
 
     learners = {"stacked": NetworkLearner(0, CPU), "trees": TreeLearner(0)}
-    learner = learners.get(shape.kind, WholeLearner(0, CPU, module))
+    learner = learners.get(shape.kind, EndToEndLearner(0, CPU, module))
     candidate = Candidate("erm", replace(shape, steps=40), {"l2": 1.0, "leaves": 4})
     results = list(learner(task, [candidate], [fold]))
     assert len({result.logits.tobytes() for result in results}) == len(shape.checkpoints)

@@ -19,15 +19,15 @@ from torch.utils.data import TensorDataset
 from holdfast import InvariantClassifier
 from holdfast.algorithms.batches import even_domains
 from holdfast.algorithms.cacm import PUBLISHED_CACM
+from holdfast.base.devices import resolve_device
 from holdfast.causal.declaration import declare
-from holdfast.data.features import Features
+from holdfast.data.preparing import prepare
 from holdfast.data.roles import Roles
-from holdfast.data.task import Task
-from holdfast.devices import resolve_device
-from holdfast.learners.network import NetworkLearner
-from holdfast.learners.trials import Architecture, Candidate, Fold
-from holdfast.options import Options
-from holdfast.preparing import prepare
+from holdfast.data.spec import Options
+from holdfast.data.trainset import Task
+from holdfast.features.encoding import Features
+from holdfast.learners.learner import Architecture, Candidate, Fold
+from holdfast.learners.networks.learner import NetworkLearner
 
 SETTINGS = list(product((0.1, 1.0, 10.0, 100.0), (1.0, 0.1, 1e-2, 1e-4)))
 WIDTH, STEPS, ROWS_A_SITE, RATE, HELD_OUT = 64, 1000, 128, 1e-3, 0.2
@@ -50,13 +50,15 @@ def ours(task: Task, device: str) -> list[float]:
     """Each setting's held-out accuracy, with DoWhy's batches, penalty and optimiser."""
     order = np.random.default_rng(0).permutation(len(task.y))
     held_out, train = np.split(order, [int(HELD_OUT * len(order))])
-    shape = Architecture("mlp", (WIDTH, WIDTH), False, RATE, 2 * ROWS_A_SITE, STEPS, stock=True)
+    shape = Architecture(
+        "mlp", (WIDTH, WIDTH), False, RATE, 2 * ROWS_A_SITE, STEPS, paper_defaults=True
+    )
     candidates = [
         Candidate("cacm", shape, {"l2": 0.0, "kernel": "rbf", "penalty": weight, "gamma": gamma})
         for weight, gamma in SETTINGS
     ]
-    recipes = {"cacm": replace(PUBLISHED_CACM, batches=even_domains)}
-    learner = NetworkLearner(0, resolve_device(device), recipes=recipes)
+    algorithms = {"cacm": replace(PUBLISHED_CACM, batches=even_domains)}
+    learner = NetworkLearner(0, resolve_device(device), algorithms=algorithms)
     results = {r.candidate: r for r in learner(task, candidates, [Fold(train, held_out)])}
     return [(results[c].logits.argmax(1) == task.y[held_out]).mean() for c in candidates]
 

@@ -72,8 +72,8 @@ def disagreement(shape: Shape) -> float:
     logits = (3 * torch.randn(len(batch.y), shape.widths[-1], dtype=torch.float64)).requires_grad_()
     alike = ours(kernel="rbf", gamma=GAMMA, reduction="sum", weight=1 / peer.pairs_of(shape.envs))
     values = [penalty(logits, batch) for penalty in (alike, theirs(shape))]
-    slopes = [torch.autograd.grad(value, logits)[0] for value in values]
-    return max(((a - b).norm() / b.norm()).item() for a, b in (values, slopes))
+    gradients = [torch.autograd.grad(value, logits)[0] for value in values]
+    return max(((a - b).norm() / b.norm()).item() for a, b in (values, gradients))
 
 
 def stepper(network: nn.Module, penalty: Penalty | None, batches: list[Batch]):

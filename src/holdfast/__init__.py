@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from holdfast.api.classifier import InvariantClassifier
+    from holdfast.api.loading import load
+    from holdfast.api.regressor import InvariantRegressor
+    from holdfast.api.reweighting import balancing_weights, shift_accuracy
+    from holdfast.api.sampling import CellSampler
+    from holdfast.api.scoring import shift_scorer
     from holdfast.errors import HoldfastError, HoldfastWarning
-    from holdfast.estimators.classifier import InvariantClassifier
-    from holdfast.estimators.loading import load
-    from holdfast.estimators.regressor import InvariantRegressor
     from holdfast.penalties.module import CACMPenalty
-    from holdfast.reweighting import balancing_weights, shift_accuracy
-    from holdfast.sampling import CellSampler
-    from holdfast.scoring import shift_scorer
 
 __all__ = [
     "CACMPenalty",
@@ -29,15 +29,15 @@ __all__ = [
 # Lazy, so that the command starts without torch or scikit-learn.
 _HOMES = {
     "CACMPenalty": "penalties.module",
-    "CellSampler": "sampling",
+    "CellSampler": "api.sampling",
     "HoldfastError": "errors",
     "HoldfastWarning": "errors",
-    "InvariantClassifier": "estimators.classifier",
-    "InvariantRegressor": "estimators.regressor",
-    "balancing_weights": "reweighting",
-    "load": "estimators.loading",
-    "shift_accuracy": "reweighting",
-    "shift_scorer": "scoring",
+    "InvariantClassifier": "api.classifier",
+    "InvariantRegressor": "api.regressor",
+    "balancing_weights": "api.reweighting",
+    "load": "api.loading",
+    "shift_accuracy": "api.reweighting",
+    "shift_scorer": "api.scoring",
 }
 
 

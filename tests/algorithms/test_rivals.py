@@ -50,10 +50,10 @@ def trials(task, outputs):
 def assert_same(ours, expected, outputs):
     expected, inputs = torch.stack(expected), [outputs.logits, outputs.features]
     torch.testing.assert_close(ours, expected, atol=1e-4, rtol=1e-4)
-    slopes = (
+    gradients = (
         torch.autograd.grad(v.sum(), inputs, materialize_grads=True) for v in (ours, expected)
     )
-    torch.testing.assert_close(*slopes, atol=2e-4, rtol=1e-3)
+    torch.testing.assert_close(*gradients, atol=2e-4, rtol=1e-3)
 
 
 def mmd(a, b, gammas):
@@ -76,13 +76,13 @@ def risks(logits, y, domain):
 
 
 def irm(weight, logits, y, features, domain):
-    def slope(rows):
+    def gradient(rows):
         factor = torch.ones((), requires_grad=True)
         loss = cross_entropy(logits[rows] * factor, y[rows])
         return torch.autograd.grad(loss, factor, create_graph=True)[0]
 
     members = [torch.nonzero(domain == d).ravel() for d in domain.unique()]
-    penalty = torch.stack([slope(rows[::2]) * slope(rows[1::2]) for rows in members]).mean()
+    penalty = torch.stack([gradient(rows[::2]) * gradient(rows[1::2]) for rows in members]).mean()
     return risks(logits, y, domain).mean() + weight * penalty
 
 
@@ -183,9 +183,9 @@ def test_the_network_and_the_discriminator_have_opposite_aims(name):
         )
         by_class = torch.stack([losses[y == c].mean() for c in y.unique()])
         confusion = by_class.mean() if name == "cdann" else losses.mean()
-        [slopes] = torch.autograd.grad(losses.sum(), features, retain_graph=True)
+        [gradients] = torch.autograd.grad(losses.sum(), features, retain_graph=True)
         own.append(cross_entropy(logits, y) - weight * confusion)
-        theirs.append(confusion + 3.0 * slopes.square().sum(1).mean())
+        theirs.append(confusion + 3.0 * gradients.square().sum(1).mean())
     assert_same(objective(outputs), own, outputs)
     torch.testing.assert_close(objective.discriminator_loss(outputs), torch.stack(theirs))
 

@@ -13,9 +13,9 @@ from torch.nn.functional import cross_entropy
 
 from holdfast.algorithms import ALGORITHMS
 from holdfast.algorithms.objectives import cross_entropy as plain_objective
+from holdfast.learners.learner import Architecture
 from holdfast.learners.loop import train
-from holdfast.learners.stacked import StackedNetwork
-from holdfast.learners.trials import Architecture
+from holdfast.learners.networks.stacked import StackedNetwork
 
 TASK = tied_task(60, classes=3)
 X, Y = torch.tensor(TASK.features.matrix), torch.tensor(TASK.y)
@@ -26,7 +26,7 @@ def run(name, settings, decay=0.0):
     """The update of `name` on full batches: each trial's starting module, and its final logits."""
     stack, rows = stack_of(TASK, settings, STEPS, rate=RATE), np.arange(60)
     decays = torch.full((1, len(settings)), decay)
-    network = StackedNetwork(X.numpy(), [4, 3], decays, stack.rngs, stock=True)
+    network = StackedNetwork(X.numpy(), [4, 3], decays, stack.rngs, paper_defaults=True)
     start, module = (
         network.predictor(0, 0, np.arange(2)),
         nn.Sequential(nn.Linear(2, 4), nn.ReLU(), nn.Linear(4, 3)),
@@ -80,15 +80,15 @@ def test_sam_climbs_each_trial_by_its_own_radius():
         module = deepcopy(start)
         optimiser = torch.optim.Adam(module.parameters(), RATE)
         for _ in range(STEPS):
-            slopes = torch.autograd.grad(cross_entropy(module(X), Y), module.parameters())
+            gradients = torch.autograd.grad(cross_entropy(module(X), Y), module.parameters())
             length, climbed = (
-                torch.cat([slope.ravel() for slope in slopes]).norm(),
+                torch.cat([gradient.ravel() for gradient in gradients]).norm(),
                 deepcopy(module),
             )
-            for parameter, slope in zip(climbed.parameters(), slopes, strict=True):
-                parameter.data += radius * slope / length
-            slopes = torch.autograd.grad(cross_entropy(climbed(X), Y), climbed.parameters())
-            for parameter, slope in zip(module.parameters(), slopes, strict=True):
-                parameter.grad = slope
+            for parameter, gradient in zip(climbed.parameters(), gradients, strict=True):
+                parameter.data += radius * gradient / length
+            gradients = torch.autograd.grad(cross_entropy(climbed(X), Y), climbed.parameters())
+            for parameter, gradient in zip(module.parameters(), gradients, strict=True):
+                parameter.grad = gradient
             optimiser.step()
         assert_close(logits, module)

@@ -8,16 +8,16 @@ from official_files import write_celeba, write_coco, write_hatexplain, write_mni
 from threadpoolctl import threadpool_limits
 
 from holdfast import HoldfastError
-from holdfast.bench import protocol
 from holdfast.bench.datasets import odds_evens, photos
 from holdfast.bench.inputs import with_word_features
+from holdfast.bench.papers import protocol
+from holdfast.bench.papers.backbone import Backbone
 from holdfast.bench.plan import FOR_CAUSES, IMC_RIVALS
 from holdfast.bench.problem import draw_problem
 from holdfast.bench.records import Entrant, Job
 from holdfast.bench.rules import Option, choose_blind
 from holdfast.bench.tasks import paper_task
 from holdfast.bench.worker import record_job
-from holdfast.learners.backbone import Backbone
 
 CPU = torch.device("cpu")
 NETWORKS = (*IMC_RIVALS, "multicause")

@@ -5,16 +5,16 @@ import pytest
 from official_files import write_mnist, write_norb
 
 from holdfast import HoldfastError
-from holdfast.bench import protocol
 from holdfast.bench.datasets import DATASETS
-from holdfast.bench.datasets.dataset import Source
+from holdfast.bench.datasets.dataset import Draw
 from holdfast.bench.datasets.mnist import rotated
+from holdfast.bench.papers import protocol
 from holdfast.bench.problem import draw_problem
-from holdfast.bench.records import Target
+from holdfast.bench.records import TargetScores
 
 
 def build(name, folder=None, tie=None):
-    return DATASETS[name].build(Source(np.random.default_rng(0), folder, tie))
+    return DATASETS[name].build(Draw(np.random.default_rng(0), folder, tie))
 
 
 def agreement(domains, attribute):
@@ -90,8 +90,8 @@ def test_mnist_is_turned_by_each_domains_angle(name, tmp_path):
         images = rows.inputs.reshape(len(rows.y), -1, 196).sum(axis=1)
         down, right = np.divmod(np.arange(196), 14)
         spreads = [np.cov([right, -down], aweights=image) for image in images]
-        slopes = [np.degrees(np.arctan2(2 * s[0, 1], s[0, 0] - s[1, 1]) / 2) for s in spreads]
-        assert np.median(np.abs(slopes)) == pytest.approx(angle, abs=3)
+        gradients = [np.degrees(np.arctan2(2 * s[0, 1], s[0, 0] - s[1, 1]) / 2) for s in spreads]
+        assert np.median(np.abs(gradients)) == pytest.approx(angle, abs=3)
 
 
 def test_a_quarter_turn_is_numpys():
@@ -121,7 +121,7 @@ def test_a_tenth_of_each_domain_is_held_out_and_a_left_out_domain_only_scores():
     assert sorted([*whole.train, *whole.held_out]) == list(range(20_000))
     assert (set(env[without.train]), set(env[without.held_out])) == ({1}, {0})
     right_where_held_out = np.where(problem.test_held_out, problem.test.y, -1)
-    assert problem.target(right_where_held_out) == Target(1, accuracy=0, worst_group=0)
+    assert problem.target(right_where_held_out) == TargetScores(1, accuracy=0, worst_group=0)
 
 
 @pytest.mark.parametrize(

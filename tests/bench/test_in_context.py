@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from official_files import write_hatexplain
 
-from holdfast.bench.in_context import endpoint
-from holdfast.bench.in_context.prompts import parse_reply
+from holdfast.bench.papers.in_context import endpoint
+from holdfast.bench.papers.in_context.prompts import parse_reply
 
 KEY = "sk-not-a-real-key"
 

@@ -5,8 +5,8 @@ from matplotlib.image import imread
 
 from holdfast import HoldfastError
 from holdfast.bench.folder import SweepFolder
-from holdfast.bench.plot import penalty_figure
-from holdfast.bench.studies import study_entrants
+from holdfast.bench.papers.plot import penalty_figure
+from holdfast.bench.papers.studies import study_entrants
 from holdfast.bench.table import read_rows
 
 

@@ -9,10 +9,19 @@ import pandas as pd
 import pytest
 
 from holdfast.bench.folder import SweepFolder
-from holdfast.bench.records import Entrant, Job, OwnChoice, Record, Request, Seen, Target, Trial
+from holdfast.bench.records import (
+    Entrant,
+    Job,
+    OwnChoice,
+    Record,
+    Request,
+    TargetScores,
+    Trial,
+    ValidationScores,
+)
 
 ERM, AUTO = Entrant("slab-causal", "erm"), Entrant("slab-causal", "auto")
-CEILING = Target(0.9, 0.9, 0.88)
+CEILING = TargetScores(0.9, 0.9, 0.88)
 # Each rule has its own winner. By trial and checkpoint: held-out accuracy, shift loss, accuracies
 # on the two left-out domains, oracle accuracy, and test accuracy.
 CHECKPOINTS = [
@@ -25,8 +34,8 @@ CHECKPOINTS = [
 def trial(number, seed=0, left_out=None):
     seen, targets = [], []
     for step, (accuracy, loss, left, oracle, test) in enumerate(CHECKPOINTS[number], 1):
-        seen.append(Seen(step, accuracy if left_out is None else left[left_out], loss))
-        targets.append(Target(oracle, test + seed / 100, test / 2))
+        seen.append(ValidationScores(step, accuracy if left_out is None else left[left_out], loss))
+        targets.append(TargetScores(oracle, test + seed / 100, test / 2))
     return Trial({"learning_rate": 10.0**-number}, "plain", seen, targets)
 
 
@@ -84,7 +93,7 @@ def test_the_rule_that_was_really_used_is_named(holdfast, tmp_path, method, extr
 def test_auto_stands_by_its_largest_search(holdfast, tmp_path):
     folder = write(tmp_path / "s", seeds=1)
     for size in (2, 3):
-        own = OwnChoice(Target(0, size / 10, 0), [{"recipe": "balanced"}])
+        own = OwnChoice(TargetScores(0, size / 10, 0), [{"recipe": "balanced"}])
         trials = [trial(number) for number in range(size)]
         folder.add_record(
             Record(Job(AUTO, 2, 0, size), "far away", "reweighted", CEILING, trials, own)

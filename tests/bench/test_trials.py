@@ -11,14 +11,14 @@ from official_files import write_norb
 from threadpoolctl import threadpool_limits
 
 from holdfast import HoldfastError
-from holdfast.bench import protocol
+from holdfast.bench.papers import protocol
+from holdfast.bench.papers.backbone import Backbone
 from holdfast.bench.plan import SWEPT_ALGORITHMS
 from holdfast.bench.problem import draw_problem
 from holdfast.bench.records import Entrant, Job
 from holdfast.bench.rules import RULES, SeedRecords
 from holdfast.bench.worker import record_job
 from holdfast.causal.constraints import Constraint
-from holdfast.learners.backbone import Backbone
 
 CPU = torch.device("cpu")
 pytestmark = pytest.mark.filterwarnings("ignore::holdfast.errors.HoldfastWarning")
@@ -149,7 +149,7 @@ def test_fine_tuning_moves_the_pretrained_weights_and_not_their_statistics(norb,
         draw_problem("norb-both", 0, None, norb),
     )
     before = deepcopy(backbone.state_dict())
-    monkeypatch.setattr("holdfast.bench.paper_trial.Backbone", lambda *_: backbone)
+    monkeypatch.setattr("holdfast.bench.papers.learner.Backbone", lambda *_: backbone)
     problem = replace(problem, dataset=replace(problem.dataset, batch_size=32))
     [trial] = run(problem, "erm", 8, name="norb-both", fixed=(("learning_rate", 1e-4),)).trials
     moved = {key for key, value in backbone.state_dict().items() if not value.equal(before[key])}

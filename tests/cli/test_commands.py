@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from samples import tied_table
 
-from holdfast.data.reading import read_table
+from holdfast.tables.reading import read_table
 
 TABLE = tied_table(400)
 FIT = "fit train.csv --label y --shift lamp=selected --env site --trials 3 --steps 60 --out model"

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdfast import HoldfastError, HoldfastWarning
-from holdfast.causal.balancing import Balance
+from holdfast.causal.balancing import BalancingPlan
 from holdfast.data.causes import class_offsets, even_out, interchangeable, read_causes
 from holdfast.metrics.causes import evaluate_causes
 
@@ -53,7 +53,7 @@ def test_evening_out_causes_does_not_bring_back_a_tie():
     y = rng.integers(2, size=8000)
     lamp = np.where(rng.random(8000) < 0.85, y, 1 - y)
     combination = (rng.random(8000) < np.where(lamp == y, 0.3, 0.05)).astype(int)
-    plan, codes = Balance(("lamp",), ("y",), ()), {"lamp": lamp, "y": y}
+    plan, codes = BalancingPlan(("lamp",), ("y",), ()), {"lamp": lamp, "y": y}
     weights = even_out(combination, y, plan.weights(codes), plan.cells(codes).cell)
     assert np.average(lamp == y, weights=weights) == pytest.approx(0.5, abs=0.002)
     assert np.average(combination, weights=weights) == pytest.approx(0.5, abs=0.002)

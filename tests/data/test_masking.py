@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from holdfast.data.features import TableEncoder
 from holdfast.data.masking import ImageMasks, PartMasks, Parts
+from holdfast.features.encoding import TableEncoder
 
 
 def masked(matrix, parts=None, strength=1.0, seed=0):

@@ -10,13 +10,13 @@ from sklearn.linear_model import LogisticRegression
 
 from holdfast.algorithms import ALGORITHMS
 from holdfast.algorithms.cacm import PUBLISHED_CACM
-from holdfast.data.features import Features
+from holdfast.features.encoding import Features
 from holdfast.learners import loop
-from holdfast.learners.network import NetworkLearner
-from holdfast.learners.sparse import bag_product, sparse_product
-from holdfast.learners.stacked import StackedNetwork
-from holdfast.learners.stacks import gather
-from holdfast.learners.trials import Candidate, Fold
+from holdfast.learners.learner import Candidate, Fold
+from holdfast.learners.networks.gathering import gather
+from holdfast.learners.networks.learner import NetworkLearner
+from holdfast.learners.networks.sparse import bag_product, sparse_product
+from holdfast.learners.networks.stacked import StackedNetwork
 from holdfast.search.candidates import LINEAR, MLP
 
 TASK = tied_task(400, classes=3)
@@ -55,14 +55,14 @@ def test_a_trial_does_not_depend_on_the_others_even_if_they_diverge():
 
 
 def test_trials_of_a_stack_each_have_their_own_gamma():
-    learner = NetworkLearner(0, torch.device("cpu"), recipes={"cacm": PUBLISHED_CACM})
+    learner = NetworkLearner(0, torch.device("cpu"), algorithms={"cacm": PUBLISHED_CACM})
     candidates = [
         Candidate("cacm", SHORT_MLP, {"l2": 1.0, "kernel": "rbf", "penalty": 10.0, "gamma": gamma})
         for gamma in (1.0, 0.01)
     ]
-    assert gather(candidates, learner.recipes, {SHORT_MLP: TASK.features.matrix}, 3, 2, True) == [
-        candidates
-    ]
+    assert gather(
+        candidates, learner.algorithms, {SHORT_MLP: TASK.features.matrix}, 3, 2, True
+    ) == [candidates]
     stacked = [result.logits for result in learner(TASK, candidates, FOLDS)]
     alone = [next(learner(TASK, [candidate], FOLDS)).logits for candidate in candidates]
     np.testing.assert_allclose(stacked, alone, atol=1e-3)
@@ -86,7 +86,9 @@ def test_wide_networks_form_several_stacks_on_a_cpu_only(width, on_cpu, sizes):
 def test_the_loop_never_waits_for_the_device(name, kernel, device, monkeypatch):
     """The meta device has no values, so reading one fails. CUDA is told to fail likewise."""
     # This reads one value, before the loop starts.
-    monkeypatch.setattr("holdfast.learners.stacked.decaying", lambda parameter, _: parameter)
+    monkeypatch.setattr(
+        "holdfast.learners.networks.stacked.decaying", lambda parameter, _: parameter
+    )
     rngs, settings = [np.random.default_rng(0)] * 2, [{"kernel": kernel, "penalty": 1.0}] * 4
     stack = loop.new_stack(TASK, settings, SHORT_MLP, torch.device(device), FOLDS, rngs)
     decay = torch.ones(2, 2, device=device)

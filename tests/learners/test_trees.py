@@ -8,7 +8,7 @@ from samples import CEILING, tied_table
 
 from holdfast import CACMPenalty, InvariantClassifier, load
 from holdfast.algorithms.boosted import BoostedObjective
-from holdfast.groups import MISSING, Cells, Continuum, rank_of
+from holdfast.base.groups import MISSING, Cells, Continuum, rank_of
 
 
 @given(st.integers(0, 10**6), st.sampled_from([2, 3, 5]), st.booleans())
@@ -25,16 +25,16 @@ def test_the_gradient_is_that_of_torch_on_rows_repeated_by_their_weights(seed, c
         constraint = Continuum(constraint.stratum, rank_of(value[again])[times.cumsum() - 1])
     scores = torch.tensor(rng.normal(size=rows if classes == 2 else (rows, classes)))
     objective = BoostedObjective(y, classes, times * 1.0, offsets, [constraint], 0.7, 0.1)
-    slope, bend = objective(scores.numpy())
+    gradient, hessian = objective(scores.numpy())
 
     scores.requires_grad_()
     logits = (torch.stack([-scores, scores], 1) / 2 if classes == 2 else scores)[again]
     penalty = CACMPenalty({"a": "causal"}, weight=0.7, continuous=["a"] * continuous)
     loss = F.cross_entropy(logits + torch.tensor(offsets[again]), torch.tensor(y[again]))
     ((loss + penalty(logits, y[again], {"a": value[again]})) * len(again)).backward()
-    np.testing.assert_allclose(slope, scores.grad, atol=1e-9)
-    assert bend.shape == slope.shape
-    assert (bend > 0).all()
+    np.testing.assert_allclose(gradient, scores.grad, atol=1e-9)
+    assert hessian.shape == gradient.shape
+    assert (hessian > 0).all()
 
 
 @pytest.mark.parametrize(("damped", "settles"), [(True, True), (False, False)])
@@ -43,9 +43,10 @@ def test_damping_keeps_a_heavy_penalty_from_overshooting(damped, settles):
     y, a = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]], 25, axis=1)
     cells, scores, rate = Cells.of(a, [y]), a - 0.5, 0.1
     objective = BoostedObjective(y, 2, np.ones(100), 0.0, [cells], 30.0, rate * damped)
-    slope, bend = objective(scores)
+    gradient, hessian = objective(scores)
     scores = (
-        scores - rate * (np.bincount(cells.cell, slope) / np.bincount(cells.cell, bend))[cells.cell]
+        scores
+        - rate * (np.bincount(cells.cell, gradient) / np.bincount(cells.cell, hessian))[cells.cell]
     )
     assert (abs(scores[25] - scores[0]) < 0.1) == settles
 

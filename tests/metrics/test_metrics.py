@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from holdfast.metrics.groups import evaluate_groups
-from holdfast.metrics.weighted import effective_rows, wilson_interval
+from holdfast.metrics.intervals import effective_rows, wilson_interval
 
 
 @given(st.integers(0, 50), st.integers(1, 50))

@@ -105,8 +105,8 @@ def test_second_derivatives_are_right(kernel):
         return penalty(logits, y, {"color": color, "angle": angle})
 
     graphs = (False, True)
-    slopes = [torch.autograd.grad(value(logits), logits, create_graph=kept) for kept in graphs]
-    torch.testing.assert_close(*slopes)
+    gradients = [torch.autograd.grad(value(logits), logits, create_graph=kept) for kept in graphs]
+    torch.testing.assert_close(*gradients)
     assert torch.autograd.gradgradcheck(value, logits)
 
 

@@ -33,7 +33,7 @@ def test_two_processes_give_the_value_and_gradient_of_the_global_batch(tmp_path)
         for worker in workers:
             worker.kill()
     expected = [gradient(slice(None), kernel) for kernel in ("mean", "rbf")]
-    assert all(slope.norm() > 1e-3 for _, slope in expected)
+    assert all(gradient.norm() > 1e-3 for _, gradient in expected)
     for rank in (0, 1):
         torch.testing.assert_close(torch.load(tmp_path / f"{rank}.pt"), expected)
 

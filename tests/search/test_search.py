@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.special import softmax
 
 from holdfast import HoldfastError, HoldfastWarning
-from holdfast.data.features import Features
-from holdfast.groups import Cells
-from holdfast.learners.trials import Result
+from holdfast.base.groups import Cells
+from holdfast.features.encoding import Features
+from holdfast.learners.learner import Result
 from holdfast.search.candidates import FAMILIES, candidates
 from holdfast.search.copies import copy_codes
 from holdfast.search.criterion import Criterion, violation

@@ -1,6 +1,7 @@
-"""Training recipes, by the names that candidates use."""
+"""Training algorithms, by the names that candidates use."""
 
 from holdfast.algorithms.adjusted import ADJUSTED, BALANCED_ADJUSTED
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import balanced
 from holdfast.algorithms.cacm import BALANCED_CACM, CACM
 from holdfast.algorithms.coral import CORAL
@@ -11,7 +12,6 @@ from holdfast.algorithms.irm import IRM
 from holdfast.algorithms.mmd import CMMD, MMD
 from holdfast.algorithms.multicause import MULTICAUSE
 from holdfast.algorithms.rdm import RDM
-from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.sam import SAM
 from holdfast.algorithms.urm import URM
 from holdfast.algorithms.vrex import VREX

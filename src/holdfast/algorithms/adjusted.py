@@ -8,9 +8,9 @@ from functools import partial
 
 from torch import Tensor
 
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import balanced
 from holdfast.algorithms.objectives import Objective, mean_cross_entropy
-from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.stack import Outputs, Stack
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from holdfast.data.task import Task
-from holdfast.groups import Codes, Floats, combine, sizes
+from holdfast.base.groups import Codes, Floats, combine, sizes
+from holdfast.data.trainset import Task
 
 # With more domains or groups than a batch can give this many rows, each step draws some of them.
 _LEAST_ROWS_EACH = 8

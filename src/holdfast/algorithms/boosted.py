@@ -1,10 +1,10 @@
-"""The recipes as objectives for gradient boosting: weights, offsets and the penalty."""
+"""The algorithms as objectives for gradient boosting: weights, offsets and the penalty."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from holdfast.groups import TWO_LOGITS, Cells, Codes, Continuum, Floats, as_logits
+from holdfast.base.groups import TWO_LOGITS, Cells, Codes, Continuum, Floats, as_logits
 from holdfast.penalties.boosting import Dependence
 
 # For each recipe: the power of the balancing weights, and the share of the tie's offsets.
@@ -46,16 +46,19 @@ class BoostedObjective:
     def __call__(self, scores: Floats, _: object = None) -> tuple[Floats, Floats]:
         """The gradient and the damped Hessian, in the shape of the scores."""
         logits = as_logits(scores, self._outputs)
-        fitted, bend = logits + self._offsets, np.ones(1)
+        fitted, hessian = logits + self._offsets, np.ones(1)
         if self._outputs > 1:
             # With the classes first, NumPy's reductions are several times quicker.
             fitted = np.ascontiguousarray(fitted.T)
             fitted = np.exp(fitted - fitted.max(axis=0))
             fitted = (fitted / fitted.sum(axis=0)).T
-            bend = fitted * (1 - fitted) * (self._outputs / (self._outputs - 1))
-        slope, bend = self._weights * (fitted - self._truth), self._weights * bend + self._damping
+            hessian = fitted * (1 - fitted) * (self._outputs / (self._outputs - 1))
+        gradient, hessian = (
+            self._weights * (fitted - self._truth),
+            self._weights * hessian + self._damping,
+        )
         for term in self._terms:
-            slope += self._penalty * term.gradient(logits)
+            gradient += self._penalty * term.gradient(logits)
         if self._outputs == 2:
-            slope, bend = slope @ TWO_LOGITS, bend @ TWO_LOGITS**2
-        return slope.reshape(scores.shape), bend.reshape(scores.shape)
+            gradient, hessian = gradient @ TWO_LOGITS, hessian @ TWO_LOGITS**2
+        return gradient.reshape(scores.shape), hessian.reshape(scores.shape)

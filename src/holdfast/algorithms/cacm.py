@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from torch import Tensor
 
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import balanced
 from holdfast.algorithms.objectives import Objective, mean_cross_entropy
-from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import GAMMA, PENALTIES, Choice
 from holdfast.algorithms.stack import Outputs, Stack
-from holdfast.groups import MISSING, Cells, Continuum
+from holdfast.base.groups import MISSING, Cells, Continuum
 from holdfast.penalties.hsic import conditional_hsic
 from holdfast.penalties.layout import BLANK, lay_out
 from holdfast.penalties.mmd import DEFAULT_GAMMA, conditional_mmd

@@ -2,15 +2,15 @@
 
 from torch import Tensor
 
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import even_domains
 from holdfast.algorithms.objectives import Objective, mean_cross_entropy
-from holdfast.algorithms.partition import Partition, Parts
-from holdfast.algorithms.recipe import Algorithm
+from holdfast.algorithms.partition import Partition, Subsets
 from holdfast.algorithms.space import PENALTIES, Choice
 from holdfast.algorithms.stack import Outputs, Stack
 
 
-def moment_gap(features: Tensor, domains: Parts) -> Tensor:
+def moment_gap(features: Tensor, domains: Subsets) -> Tensor:
     """The mean squared difference of means plus that of covariances, over pairs of domains.
 
     Both are sums over products of rows, so no covariance matrix and no pair is formed.

@@ -10,11 +10,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import even_domains
 from holdfast.algorithms.discriminator import WIDEST, Discriminator
 from holdfast.algorithms.objectives import mean_cross_entropy, row_losses
-from holdfast.algorithms.partition import Partition, Parts
-from holdfast.algorithms.recipe import Algorithm
+from holdfast.algorithms.partition import Partition, Subsets
 from holdfast.algorithms.space import LEARNING_RATES, PENALTIES, Choice, LogUniform
 from holdfast.algorithms.stack import Network, Outputs, Stack
 from holdfast.algorithms.updates import Adam, Update
@@ -48,8 +48,8 @@ class DomainConfusion:
     def discriminator_loss(self, outputs: Outputs) -> Tensor:
         features = outputs.features.detach().requires_grad_()
         losses = self._losses(outputs._replace(features=features))
-        [slopes] = torch.autograd.grad(losses.sum(), features, create_graph=True)
-        return self._mean(losses, outputs.y) + self._smoothing * slopes.square().sum(-1).mean(-1)
+        [gradients] = torch.autograd.grad(losses.sum(), features, create_graph=True)
+        return self._mean(losses, outputs.y) + self._smoothing * gradients.square().sum(-1).mean(-1)
 
     def _losses(self, outputs: Outputs) -> Tensor:
         guesses = self.discriminator(outputs.features, outputs.y if self._by_class else None)
@@ -57,7 +57,7 @@ class DomainConfusion:
 
     def _mean(self, losses: Tensor, y: Tensor) -> Tensor:
         """In CDANN each class counts the same."""
-        classes = Parts.of(y * self._by_class, self._stack.task.classes)
+        classes = Subsets.of(y * self._by_class, self._stack.task.classes)
         return classes.average(classes.means(losses))
 
 

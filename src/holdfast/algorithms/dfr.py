@@ -13,12 +13,12 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import plain
-from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import LogUniform
 from holdfast.algorithms.stack import Network, Stack
-from holdfast.data.task import Task
-from holdfast.groups import Codes, Floats
+from holdfast.base.groups import Codes, Floats
+from holdfast.data.trainset import Task
 
 SUBSAMPLES = 20
 

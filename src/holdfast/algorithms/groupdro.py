@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import even_groups
 from holdfast.algorithms.objectives import Objective, row_losses
 from holdfast.algorithms.partition import Partition
-from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import LogUniform
 from holdfast.algorithms.stack import Outputs, Stack
 

@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 from torch import Tensor
 
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import even_domains
 from holdfast.algorithms.objectives import Objective, mean_cross_entropy
-from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import GAMMA, PENALTIES, Choice
 from holdfast.algorithms.stack import Outputs, Stack
-from holdfast.groups import MISSING, Cells
+from holdfast.base.groups import MISSING, Cells
 from holdfast.penalties.layout import BLANK, lay_out
 from holdfast.penalties.mmd import conditional_mmd
 

@@ -10,16 +10,16 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import balanced, plain
 from holdfast.algorithms.cacm import weighted_penalty
 from holdfast.algorithms.objectives import Objective, cross_entropy, mean_cross_entropy
-from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import Choice, Uniform
 from holdfast.algorithms.stack import Network, Outputs, Stack
 from holdfast.algorithms.updates import Adam, Update
-from holdfast.data.columns import Matrix
-from holdfast.data.task import Task
-from holdfast.groups import Codes
+from holdfast.base.groups import Codes
+from holdfast.data.trainset import Task
+from holdfast.features.columns import Matrix
 
 
 def balanced_or_plain(
@@ -75,7 +75,7 @@ def _local_risk(stack: Stack) -> Objective:
 
 def settling(stack: Stack, network: Network) -> Update:
     """Masks keep the gradient noisy to the end, so the rate falls, even in a sweep."""
-    return Adam(replace(stack, stock=False), network)
+    return Adam(replace(stack, paper_defaults=False), network)
 
 
 MULTICAUSE = Algorithm(

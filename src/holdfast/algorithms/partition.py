@@ -6,16 +6,16 @@ import torch
 from torch import Tensor
 
 from holdfast.algorithms.stack import Stack
-from holdfast.groups import Codes
+from holdfast.base.groups import Codes
 
 
-class Parts(NamedTuple):
+class Subsets(NamedTuple):
     # [trials, rows]: each row's part. [trials, parts]: each part's rows.
     codes: Tensor
     sizes: Tensor
 
     @classmethod
-    def of(cls, codes: Tensor, parts: int) -> "Parts":
+    def of(cls, codes: Tensor, parts: int) -> "Subsets":
         ones = torch.ones(codes.shape, device=codes.device)
         return cls(codes, ones.new_zeros(len(codes), parts).scatter_add(-1, codes, ones))
 
@@ -44,5 +44,5 @@ class Partition:
         assert codes is not None
         self._codes, self.count = stack.resident(codes), int(codes.max()) + 1
 
-    def __call__(self, rows: Tensor) -> Parts:
-        return Parts.of(self._codes.take(rows), self.count)
+    def __call__(self, rows: Tensor) -> Subsets:
+        return Subsets.of(self._codes.take(rows), self.count)

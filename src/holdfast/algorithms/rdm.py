@@ -5,10 +5,10 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import even_domains
 from holdfast.algorithms.objectives import Objective, row_losses
 from holdfast.algorithms.partition import Partition
-from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import Uniform
 from holdfast.algorithms.stack import Outputs, Stack
 from holdfast.algorithms.updates import restarted, warming_up
@@ -52,8 +52,8 @@ def _kernel_form(values: Tensor, shares: Tensor) -> Tensor:
             kernel += term
             steepness.add_(term, alpha=gamma)
         form = (shares * (kernel @ shares.unsqueeze(-1)).squeeze(-1)).sum(-1)
-        slopes = -4 * shares * ((steepness * gaps) @ shares.unsqueeze(-1)).squeeze(-1)
-    return form + (slopes * (values - values.detach())).sum(-1)
+        gradients = -4 * shares * ((steepness * gaps) @ shares.unsqueeze(-1)).squeeze(-1)
+    return form + (gradients * (values - values.detach())).sum(-1)
 
 
 RDM = Algorithm(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from holdfast.algorithms.recipe import Algorithm
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.space import LogUniform
 from holdfast.algorithms.stack import Network, Stack
 from holdfast.algorithms.updates import Adam, Update
@@ -17,15 +17,15 @@ def sharpness_aware(stack: Stack, network: Network) -> Update:
     radius = stack.numbers("radius").view(len(stack.folds), -1)
 
     def update(step: int, losses: Callable[[], Tensor]) -> None:
-        slopes = network.by_trial(
+        gradients = network.by_trial(
             torch.autograd.grad(losses().sum(), parameters, materialize_grads=True)
         )
-        squares = [slope.square().flatten(2).sum(-1) for slope in slopes]
+        squares = [gradient.square().flatten(2).sum(-1) for gradient in gradients]
         scale = radius / (torch.stack(squares).sum(0).sqrt() + 1e-12)
         weights = [parameter.data for parameter in parameters]
         saved = [weight.clone() for weight in weights]
-        for weight, slope in zip(network.by_trial(weights), slopes, strict=True):
-            weight.addcmul_(slope, scale.view(*scale.shape, *[1] * (slope.ndim - 2)))
+        for weight, gradient in zip(network.by_trial(weights), gradients, strict=True):
+            weight.addcmul_(gradient, scale.view(*scale.shape, *[1] * (gradient.ndim - 2)))
         optimiser.measure(losses())
         for weight, before in zip(weights, saved, strict=True):
             weight.copy_(before)

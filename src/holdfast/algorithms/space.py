@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 
-from holdfast.seeds import generator
+from holdfast.base.seeds import generator
 
 
 @dataclass(frozen=True)
-class Knob:
+class Hyperparameter:
     default: float
     _: KW_ONLY
     # Whether it shapes the optimiser or the loop, so that the trials of a stack must agree on it.
@@ -19,7 +19,7 @@ class Knob:
 
 
 @dataclass(frozen=True)
-class Choice(Knob):
+class Choice(Hyperparameter):
     values: tuple[float, ...]
 
     def draw(self, seed: int, name: str, number: int) -> float:
@@ -29,7 +29,7 @@ class Choice(Knob):
 
 
 @dataclass(frozen=True)
-class Uniform(Knob):
+class Uniform(Hyperparameter):
     low: float
     high: float
 
@@ -38,7 +38,7 @@ class Uniform(Knob):
 
 
 @dataclass(frozen=True)
-class LogUniform(Knob):
+class LogUniform(Hyperparameter):
     low: float
     high: float
 
@@ -47,7 +47,7 @@ class LogUniform(Knob):
         return _rounded(math.exp(exponent))
 
 
-Space = Mapping[str, Knob]
+Space = Mapping[str, Hyperparameter]
 
 # The ranges that several algorithms share in Table 20 of the CACM paper.
 LEARNING_RATES = (1e-2, 1e-3, 1e-4, 1e-5)
@@ -61,8 +61,8 @@ WARM_UP = Choice(0.2, (0.002, 0.02, 0.2), shared=True)
 def draw_setting(space: Space, seed: int, trial: int) -> dict[str, float]:
     """Trial 0 has the defaults. A value depends on its name, not on the rest of the space."""
     return {
-        name: knob.draw(seed, name, trial - 1) if trial else knob.default
-        for name, knob in space.items()
+        name: hyperparameter.draw(seed, name, trial - 1) if trial else hyperparameter.default
+        for name, hyperparameter in space.items()
     }
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from holdfast.data.columns import Matrix
-from holdfast.data.task import Task
-from holdfast.devices import send
-from holdfast.groups import Codes
+from holdfast.base.devices import send
+from holdfast.base.groups import Codes
+from holdfast.data.trainset import Task
+from holdfast.features.columns import Matrix
 
 Setting = Mapping[str, float | str]
 
@@ -32,7 +32,7 @@ class Stack:
     # How many features the last layer reads.
     width: int
     # Adam as PyTorch ships it, at a constant rate.
-    stock: bool = False
+    paper_defaults: bool = False
 
     def numbers(self, name: str) -> Tensor:
         """A numeric setting as [trials]."""

@@ -34,7 +34,10 @@ class Adam:
         self, stack: Stack, network: Network, beta1: float = 0.9, rate_factor: float = 1.0
     ) -> None:
         self._stack, self._rate = stack, stack.learning_rate * rate_factor
-        self._betas: dict[str, Any] = {"beta1": beta1, "beta2": 0.999 if stack.stock else 0.99}
+        self._betas: dict[str, Any] = {
+            "beta1": beta1,
+            "beta2": 0.999 if stack.paper_defaults else 0.99,
+        }
         self._states = [
             (weight, torch.zeros_like(weight), torch.zeros_like(weight), weight.new_zeros(()))
             for weight in network.parameters()
@@ -49,11 +52,11 @@ class Adam:
     def move(self, step: int) -> None:
         progress = (step - 0.5) / self._stack.steps
         share = min(progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
-        rate = self._rate * (1 if self._stack.stock else share)
+        rate = self._rate * (1 if self._stack.paper_defaults else share)
         used = (state for state in self._states if state[0].grad is not None)
         weights, means, squares, counts = map(list, zip(*used, strict=True))
-        slopes = [weight.grad for weight in weights]
-        adam(weights, slopes, means, squares, [], counts, lr=rate, **self._betas, **_OPTIONS)
+        gradients = [weight.grad for weight in weights]
+        adam(weights, gradients, means, squares, [], counts, lr=rate, **self._betas, **_OPTIONS)
 
     def __call__(self, step: int, losses: Callable[[], Tensor]) -> None:
         self.measure(losses())

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.discriminator import WIDEST, Discriminator
 from holdfast.algorithms.objectives import mean_cross_entropy
-from holdfast.algorithms.recipe import Algorithm
 from holdfast.algorithms.space import Uniform
 from holdfast.algorithms.stack import Outputs, Stack
 

@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 from torch import Tensor
 
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import even_domains
 from holdfast.algorithms.objectives import Objective
-from holdfast.algorithms.partition import Partition, Parts
-from holdfast.algorithms.recipe import Algorithm
+from holdfast.algorithms.partition import Partition, Subsets
 from holdfast.algorithms.space import PENALTIES, WARM_UP, Choice
 from holdfast.algorithms.stack import Outputs, Stack
 from holdfast.algorithms.updates import restarted, warming_up
 
 # From a batch and its domains, the risk and the penalty of each trial.
-Terms = Callable[[Outputs, Parts], tuple[Tensor, Tensor]]
+Terms = Callable[[Outputs, Subsets], tuple[Tensor, Tensor]]
 
 
 def warmed_up(terms: Terms, default_weight: float) -> Algorithm:

@@ -11,22 +11,22 @@ import torch
 from holdfast.algorithms import ALGORITHMS
 from holdfast.bench.datasets.dataset import LABEL
 from holdfast.bench.inputs import TEXT, text_table
+from holdfast.bench.papers.protocol import is_annotated
 from holdfast.bench.problem import Problem
-from holdfast.bench.protocol import is_annotated
-from holdfast.bench.records import AUTO, Job, OwnChoice, Seen, Target, Trial
-from holdfast.data.columns import Matrix
-from holdfast.data.features import TableEncoder
+from holdfast.bench.records import AUTO, Job, OwnChoice, TargetScores, Trial, ValidationScores
+from holdfast.data.preparing import Prepared, prepare
 from holdfast.data.roles import Roles
-from holdfast.data.tables import array_names
-from holdfast.data.task import Task
+from holdfast.data.spec import Options
+from holdfast.data.trainset import Task
 from holdfast.errors import HoldfastError
-from holdfast.learners.network import NetworkLearner
-from holdfast.learners.trials import Candidate, Fold, Result
-from holdfast.options import Options
-from holdfast.preparing import Prepared, prepare
+from holdfast.features.columns import Matrix
+from holdfast.features.encoding import TableEncoder
+from holdfast.learners.learner import Candidate, Fold, Result
+from holdfast.learners.networks.learner import NetworkLearner
 from holdfast.search.candidates import FAMILIES, candidates
 from holdfast.search.run import search
 from holdfast.search.validation import Method, plan_judging
+from holdfast.tables.inputs import array_names
 
 
 def run_auto(
@@ -40,8 +40,8 @@ def run_auto(
     judged = plan_judging(task, ready.shift).rows.take(rows)
     assert isinstance(ready.encoder, TableEncoder)
     test = ready.encoder.encode(_table(problem, problem.test.inputs)).matrix
-    seen: dict[Candidate, list[Seen]] = defaultdict(list)
-    targets: dict[Candidate, list[Target]] = defaultdict(list)
+    seen: dict[Candidate, list[ValidationScores]] = defaultdict(list)
+    targets: dict[Candidate, list[TargetScores]] = defaultdict(list)
     failures: dict[Candidate, str] = {}
 
     def learner(task: Task, asked: Sequence[Candidate], folds: Sequence[Fold]) -> Iterator[Result]:
@@ -60,7 +60,7 @@ def run_auto(
         list(learner(task, ours, folds))
     else:
         try:
-            blend = search(task, validation, learner, AUTO, job.trial, job.steps, ours).chosen
+            ensemble = search(task, validation, learner, AUTO, job.trial, job.steps, ours).chosen
         except HoldfastError:
             if not set(ours) <= set(failures):
                 raise
@@ -68,9 +68,9 @@ def run_auto(
             members: list[dict[str, float | str]] = [
                 {"recipe": m.algorithm, "model": m.model, **m.setting}
                 | {"step": m.step, "share": m.share}
-                for m in blend.members
+                for m in ensemble.members
             ]
-            choice = OwnChoice(problem.target(blend.logits(test).argmax(axis=1)), members)
+            choice = OwnChoice(problem.target(ensemble.logits(test).argmax(axis=1)), members)
     trials = [
         Trial(
             {"recipe": c.algorithm, "model": c.architecture.name, **c.setting},
@@ -105,7 +105,7 @@ def _table(problem: Problem, inputs: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(inputs, columns=problem.dataset.columns or array_names(inputs.shape[1]))
 
 
-def _target(problem: Problem, result: Result, serving: slice, test: Matrix) -> Target:
+def _target(problem: Problem, result: Result, serving: slice, test: Matrix) -> TargetScores:
     logits = np.mean([predictor.logits(test) for predictor in result.predictors[serving]], axis=0)
     return problem.target(logits.argmax(axis=1))
 

@@ -11,9 +11,9 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
+from holdfast.base.files import replace_file
 from holdfast.bench.records import Record, Request
 from holdfast.errors import HoldfastError
-from holdfast.files import replace_file
 
 FORMAT = "holdfast-sweep"
 FORMAT_VERSION = 1

@@ -9,9 +9,9 @@ import torch
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
+from holdfast.bench.papers.backbone import Backbone
 from holdfast.bench.problem import Problem
-from holdfast.data.features import TableEncoder
-from holdfast.learners.backbone import Backbone
+from holdfast.features.encoding import TableEncoder
 
 TEXT = "text"
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from holdfast.bench import protocol
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV
+from holdfast.bench.papers import protocol
 from holdfast.bench.records import AUTO, BALANCING, CONSTANT, LINEAR_RIVAL, MULTICAUSE, Entrant
 from holdfast.errors import HoldfastError, one_of, suggestion
 

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
+from holdfast.base.groups import Codes, Floats, combine
+from holdfast.base.seeds import generator
 from holdfast.bench.datasets import DATASETS
-from holdfast.bench.datasets.dataset import ENV, Dataset, Rows, Source, join
-from holdfast.bench.records import Seen, Target
+from holdfast.bench.datasets.dataset import ENV, Dataset, Draw, Rows, join
+from holdfast.bench.records import TargetScores, ValidationScores
 from holdfast.data.masking import Parts
-from holdfast.groups import Codes, Floats, combine
-from holdfast.learners.trials import Fold
+from holdfast.learners.learner import Fold
 from holdfast.metrics.causes import evaluate_causes
 from holdfast.search.criterion import Criterion
-from holdfast.search.selection import rate
+from holdfast.search.greedy import rate
 from holdfast.search.validation import HeldOut
-from holdfast.seeds import generator
 
 HELD_OUT_SHARE = 0.1
 
@@ -44,7 +44,7 @@ class Problem:
 
     def seen(
         self, step: int, rows: Codes, judged: HeldOut, logits: Floats, shifted: Floats
-    ) -> Seen | None:
+    ) -> ValidationScores | None:
         """`judged` and the logits are for the training rows `rows`. None means it diverged."""
         y = self.train.y
         correct = logits.argmax(axis=1) == y[rows]
@@ -53,16 +53,18 @@ class Problem:
         loss = rate(criterion, shifted, 0).score
         finite = np.isfinite(loss) and np.isfinite(logits).all()
         worst_class = float(_means(correct, y[rows]).min())
-        return Seen(step, float(by_domain.mean()), loss, worst_class) if finite else None
+        return (
+            ValidationScores(step, float(by_domain.mean()), loss, worst_class) if finite else None
+        )
 
-    def target(self, predictions: Codes) -> Target:
+    def target(self, predictions: Codes) -> TargetScores:
         correct, held_out = predictions == self.test.y, self.test_held_out
         worst = _means(correct[~held_out], self._test_groups[~held_out]).min()
         figures = [correct[held_out].mean(), correct[~held_out].mean(), worst]
         if self.test.causes is not None:
             y, causes = self.test.y[~held_out], self.test.causes[~held_out]
             figures += cause_figures(self.dataset, correct[~held_out], y, causes)
-        return Target(*map(float, figures))
+        return TargetScores(*map(float, figures))
 
     @cached_property
     def _test_groups(self) -> Codes:
@@ -75,7 +77,7 @@ def draw_problem(
     name: str, seed: int, tie: float | None, folder: Path | None, single_cause: float | None = None
 ) -> Problem:
     rng = generator(seed, name)
-    *training, test = DATASETS[name].build(Source(rng, folder, tie, single_cause))
+    *training, test = DATASETS[name].build(Draw(rng, folder, tie, single_cause))
     *held_out, test_held_out = (
         rng.permutation(len(rows.y)) < HELD_OUT_SHARE * len(rows.y) for rows in (*training, test)
     )

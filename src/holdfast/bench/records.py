@@ -61,7 +61,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Seen:
+class ValidationScores:
     """A checkpoint on held-out rows of the training domains."""
 
     step: int
@@ -73,7 +73,7 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetScores:
     """A model on the test domain: a tenth of it for the oracle rules, and the rest to report."""
 
     oracle_accuracy: float
@@ -90,16 +90,16 @@ class Trial:
     setting: dict[str, float | str]
     sampler: str
     # One of each for each checkpoint. A failed trial has none.
-    seen: list[Seen]
-    targets: list[Target]
+    seen: list[ValidationScores]
+    targets: list[TargetScores]
     failure: str | None = None
 
 
 @dataclass(frozen=True)
 class OwnChoice:
-    """The blend that `auto` chose."""
+    """The ensemble that `auto` chose."""
 
-    target: Target
+    target: TargetScores
     members: list[dict[str, float | str]]
 
 
@@ -110,7 +110,7 @@ class Record:
     # How held-out rows stood in for the test domain: a `search.validation.Method`, or MASKED.
     method: str
     # What the causal features alone score.
-    ceiling: Target
+    ceiling: TargetScores
     trials: list[Trial]
     own_choice: OwnChoice | None = None
     holdfast_version: str = "unknown"

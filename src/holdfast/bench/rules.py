@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from holdfast.bench.records import AUTO, Record, Target, Trial
+from holdfast.bench.records import AUTO, Record, TargetScores, Trial
 
 REWEIGHTED, TRAIN_DOMAIN, LEAVE_ONE_OUT = "reweighted", "train-domain", "leave-one-out"
 ORACLE, ORACLE_EARLY_STOP = "oracle", "oracle-early-stop"
@@ -17,8 +17,8 @@ _TRAINING_DOMAINS = 2
 
 
 class Winner(NamedTuple):
-    target: Target
-    # One setting, or those of a blend's members.
+    target: TargetScores
+    # One setting, or those of an ensemble's members.
     settings: list[dict[str, float | str]]
 
 

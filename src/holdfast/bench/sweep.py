@@ -8,15 +8,15 @@ from pathlib import Path
 import joblib
 import torch
 
+from holdfast.base.devices import resolve_device
+from holdfast.base.progress import show_progress
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.executors import on_local_cores, on_ray
 from holdfast.bench.folder import SweepFolder
+from holdfast.bench.papers.backbone import Backbone
 from holdfast.bench.problem import draw_problem
 from holdfast.bench.records import Entrant, Job, Record, Request
-from holdfast.devices import resolve_device
 from holdfast.errors import HoldfastError, warn
-from holdfast.learners.backbone import Backbone
-from holdfast.progress import show_progress
 
 MAX_JOBS = 200_000
 

@@ -5,23 +5,23 @@ from functools import lru_cache
 
 import numpy as np
 
-from holdfast.bench import protocol
+from holdfast.base.groups import Cells, combine, sizes
+from holdfast.base.seeds import generator
 from holdfast.bench.datasets.dataset import ENV, LABEL
+from holdfast.bench.papers import protocol
 from holdfast.bench.problem import Problem
 from holdfast.bench.records import MULTICAUSE, Entrant
-from holdfast.causal.weighting import Tie
 from holdfast.data.causes import class_offsets, combinations, even_out
-from holdfast.data.features import Features
+from holdfast.data.coded_rows import Shift
 from holdfast.data.masking import ImageMasks, PartMasks, Parts
-from holdfast.data.shift import Shift
-from holdfast.data.task import Task
-from holdfast.groups import Cells, combine, sizes
-from holdfast.search.validation import HeldOut, Judging, plan_judging
-from holdfast.seeds import generator
+from holdfast.data.trainset import Task
+from holdfast.data.weighting import Balancing
+from holdfast.features.encoding import Features
+from holdfast.search.validation import HeldOut, Weighting, plan_judging
 
 
 @lru_cache(maxsize=1)
-def paper_task(entrant: Entrant, seed: int, problem: Problem) -> tuple[Task, Judging]:
+def paper_task(entrant: Entrant, seed: int, problem: Problem) -> tuple[Task, Weighting]:
     if problem.dataset.causes:
         task, judging = _cause_task(entrant, problem)
     else:
@@ -35,7 +35,7 @@ def paper_task(entrant: Entrant, seed: int, problem: Problem) -> tuple[Task, Jud
     return task.with_masks(PartMasks.fit(parts, inputs, task.y, rng), rng), judging
 
 
-def _shift_task(entrant: Entrant, seed: int, problem: Problem) -> tuple[Task, Judging]:
+def _shift_task(entrant: Entrant, seed: int, problem: Problem) -> tuple[Task, Weighting]:
     dataset, inputs, y = problem.dataset, problem.train.inputs, problem.train.y
     codes = {LABEL: y, **problem.train.codes}
     shift = Shift.of(dataset.graph, protocol.constraints(dataset), codes)
@@ -54,12 +54,12 @@ def _shift_task(entrant: Entrant, seed: int, problem: Problem) -> tuple[Task, Ju
     return task, plan_judging(task, shift)
 
 
-def _cause_task(entrant: Entrant, problem: Problem) -> tuple[Task, Judging]:
+def _cause_task(entrant: Entrant, problem: Problem) -> tuple[Task, Weighting]:
     """Groups are a class in an environment or, with annotations, with a set of causes."""
     rows, y, env = problem.train, problem.train.y, problem.train.codes[ENV]
     group, classes = combine([y, env], len(y)), len(problem.dataset.classes)
-    tie = Tie(1 / sizes(group), None)
-    judging = Judging("ordinary", (), HeldOut(y, np.ones(len(y))), 1.0)
+    tie = Balancing(1 / sizes(group), None)
+    judging = Weighting("ordinary", (), HeldOut(y, np.ones(len(y))), 1.0)
     if protocol.is_annotated(entrant):
         combination = combinations(np.asarray(rows.causes))
         cells = Cells.of(combination, [y])
@@ -67,7 +67,7 @@ def _cause_task(entrant: Entrant, problem: Problem) -> tuple[Task, Judging]:
         for split in (problem.train_held_out, ~problem.train_held_out):
             weights[split] = even_out(combination[split], y[split], 1 / sizes(y[split]))
             offsets[split] = class_offsets(combination[split], y[split], weights[split])
-        group, tie = cells.cell, Tie(weights, offsets)
-        judging = Judging("reweighted", (), HeldOut(y, weights, cells), 1.0)
+        group, tie = cells.cell, Balancing(weights, offsets)
+        judging = Weighting("reweighted", (), HeldOut(y, weights, cells), 1.0)
     features = Features(rows.inputs, rows.inputs.shape[1])
     return Task(features, y, classes, tie=tie, domain=env, group=group), judging

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from holdfast.base.devices import resolve_device
 from holdfast.bench.auto_trials import run_auto
 from holdfast.bench.inputs import with_image_features, with_word_features
-from holdfast.bench.paper_trial import run_constant, run_paper_trial
+from holdfast.bench.papers.learner import run_constant, run_paper_trial
 from holdfast.bench.problem import Problem, draw_problem
 from holdfast.bench.records import AUTO, CONSTANT, LINEAR_RIVAL, Job, Record
-from holdfast.devices import resolve_device
 from holdfast.errors import HoldfastWarning
 
 

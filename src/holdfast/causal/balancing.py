@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 import networkx as nx
 import numpy as np
 
+from holdfast.base.groups import MISSING, Cells, Codes, Floats, combine, sizes
 from holdfast.causal.graph import CausalGraph
 from holdfast.causal.separation import smallest_separator
-from holdfast.groups import MISSING, Cells, Codes, Floats, combine, sizes
 
 
 @dataclass(frozen=True)
-class Balance:
+class BalancingPlan:
     """Make `attributes`, jointly, independent of `given` within each value of `within`."""
 
     attributes: tuple[str, ...]
@@ -56,7 +56,7 @@ class Balance:
         return np.where((value != MISSING)[:, None], offsets, 0.0)
 
 
-def plan_balance(graph: CausalGraph, codes: Mapping[str, Codes]) -> Balance:
+def plan_balancing(graph: CausalGraph, codes: Mapping[str, Codes]) -> BalancingPlan:
     """Balance within environments, or across them where that is valid and the data need it."""
     pooled = _plan(graph, ())
     if graph.env is None:
@@ -77,14 +77,14 @@ def untied(graph: CausalGraph, within: tuple[str, ...]) -> list[str]:
     return [a for a in graph.attributes if graph.separated([a], [graph.label], within)]
 
 
-def _plan(graph: CausalGraph, within: tuple[str, ...]) -> Balance:
+def _plan(graph: CausalGraph, within: tuple[str, ...]) -> BalancingPlan:
     label = graph.label
     free = untied(graph, within)
     tied = [a for a in graph.attributes if a not in free]
-    direct = [a for a in tied if _valid(graph, Balance((a,), (label,), within))]
+    direct = [a for a in tied if _valid(graph, BalancingPlan((a,), (label,), within))]
     # An observed cause of the label keeps its effect on it; it can stand in for the label.
     causes = [a for a in tied if a not in direct and _only_causes(graph, a, within)]
-    plan = Balance(tuple(direct), (label,) if direct else (), within)
+    plan = BalancingPlan(tuple(direct), (label,) if direct else (), within)
     for attribute in (a for a in tied if a not in direct + causes):
         confounders = [c for c in causes if c in nx.ancestors(graph.dag, attribute)]
         given = tuple(dict.fromkeys([*plan.given, *confounders]))
@@ -109,7 +109,7 @@ def _only_causes(graph: CausalGraph, attribute: str, within: tuple[str, ...]) ->
     )
 
 
-def _valid(graph: CausalGraph, plan: Balance) -> bool:
+def _valid(graph: CausalGraph, plan: BalancingPlan) -> bool:
     """Whether the weights leave the causal features and the label as they were."""
     kept = {graph.features, graph.label} - set(plan.given)
     return graph.separated(plan.attributes, kept, (*plan.given, *plan.within))

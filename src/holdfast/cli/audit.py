@@ -28,9 +28,9 @@ def audit(
     """Before training: show which columns are tied to the label, and suggest a fit command."""
     from holdfast.cli.reading import read_labelled
     from holdfast.data.roles import Roles, as_names
+    from holdfast.data.spec import Options
     from holdfast.diagnostics import advice
     from holdfast.diagnostics.audit import audit as audit_table
-    from holdfast.options import Options
 
     options = Options(
         verbose=True, regression=shared.is_regression(task), encoders=as_names(encoder)

@@ -203,8 +203,8 @@ def study(
     """Run one of the CACM paper's studies as a sweep, and show its table."""
     from holdfast.bench.folder import SweepFolder
     from holdfast.bench.formats import format_rows
+    from holdfast.bench.papers.studies import STUDIES, study_entrants
     from holdfast.bench.rules import LEAVE_ONE_OUT, RULES
-    from holdfast.bench.studies import STUDIES, study_entrants
     from holdfast.bench.sweep import Budget, Machines, run_sweep
     from holdfast.bench.table import read_rows
 
@@ -217,7 +217,7 @@ def study(
     rows = {entrant: found[entrant] for entrant in entrants}
     typer.echo(format_rows(list(rows.values()), style, settings))
     if name == "penalty":
-        from holdfast.bench.plot import save_penalty_plots
+        from holdfast.bench.papers.plot import save_penalty_plots
 
         for path in save_penalty_plots(rows, folder):
             say(f"Saved the plot to {path}")

@@ -84,10 +84,10 @@ def fit(
     as_json: shared.Json = False,
 ) -> None:
     """Train under the graph's constraints, choose a model without target data, and save it."""
-    from holdfast import storage, summary
+    from holdfast.api.classifier import InvariantClassifier
+    from holdfast.api.regressor import InvariantRegressor
     from holdfast.cli.reading import read_labelled
-    from holdfast.estimators.classifier import InvariantClassifier
-    from holdfast.estimators.regressor import InvariantRegressor
+    from holdfast.model import storage, summary
 
     model = (InvariantRegressor if shared.is_regression(task) else InvariantClassifier)(
         shared.parse_shifts(shift),

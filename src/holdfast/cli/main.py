@@ -42,9 +42,9 @@ def _main(
 @app.command()
 def demo() -> None:
     """Train on the embedded census task, and test where the tie of sex to income is reversed."""
+    from holdfast.api.classifier import InvariantClassifier
     from holdfast.cli.printing import evaluation_text
     from holdfast.cli.reading import read_labelled
-    from holdfast.estimators.classifier import InvariantClassifier
 
     folder = Path(__file__).parents[1] / "data" / "census"
     typer.echo(
@@ -79,10 +79,10 @@ def predict(
     separator: shared.Separator = None,
 ) -> None:
     """Write a prediction and class probabilities for each row, in order."""
+    from holdfast.api.classifier import InvariantClassifier
+    from holdfast.api.loading import load
     from holdfast.cli.reading import read_rows
-    from holdfast.data.writing import write_predictions
-    from holdfast.estimators.classifier import InvariantClassifier
-    from holdfast.estimators.loading import load
+    from holdfast.tables.writing import write_predictions
 
     model = load(folder)
     table = read_rows(data, model.get_params()["image"], encoding, separator)
@@ -115,9 +115,9 @@ def evaluate(
     as_json: shared.Json = False,
 ) -> None:
     """Show accuracy overall, in every group and on every cause, beside that of the baselines."""
+    from holdfast.api.loading import load
     from holdfast.cli.printing import evaluation_json, evaluation_text
     from holdfast.cli.reading import read_labelled
-    from holdfast.estimators.loading import load
 
     model = load(folder)
     if cause and model._model.target is not None:

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from holdfast.metrics.errors import RegressionEvaluation
 from holdfast.metrics.groups import Evaluation
-from holdfast.summary import BASELINE_TITLES, percent, quantity
+from holdfast.model.summary import BASELINE_TITLES, percent, quantity
 
 _OVERALL = {"accuracy": "accuracy", "worst group": "worst_group_accuracy"}
 _ERRORS = {"RMSE": "rmse", "worst group": "worst_group_rmse", "mean absolute error": "mae"}

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from holdfast.data.embedded import items_of
-from holdfast.data.labelled import split_labels
-from holdfast.data.reading import read_table
-from holdfast.data.tables import respell
+from holdfast.features.embedded import items_of
+from holdfast.tables.inputs import respell
+from holdfast.tables.labelled import split_labels
+from holdfast.tables.reading import read_table
 
 
 def read_rows(

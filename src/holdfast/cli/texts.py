@@ -44,8 +44,8 @@ def in_context(
 ) -> None:
     """Ask a chat model few-shot questions, and score it on every cause."""
     from holdfast.bench.formats import format_in_context
-    from holdfast.bench.in_context.endpoint import Endpoint
-    from holdfast.bench.in_context.experiment import Plan, run_in_context
+    from holdfast.bench.papers.in_context.endpoint import Endpoint
+    from holdfast.bench.papers.in_context.experiment import Plan, run_in_context
     from holdfast.bench.plan import check_share
 
     check_share(single_cause)
@@ -65,7 +65,7 @@ def export(
     single_cause: SingleCause = None,
 ) -> None:
     """Write a generated dataset as CSV files, with its feature lists."""
-    from holdfast.bench.export import NAME, export_synthetic_nlp
+    from holdfast.bench.papers.export import NAME, export_synthetic_nlp
     from holdfast.bench.plan import check_share
 
     one_of(dataset, [NAME], "dataset to export:")

@@ -1,1 +1,1 @@
-"""Reading tables, the roles of their columns, and fitted transforms."""
+"""Training rows under a causal graph, and what a fold learns from their labels."""

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from holdfast.data.values import factorize, positions, refuse
+from holdfast.base.groups import MISSING, Codes, Floats, combine, sizes
 from holdfast.errors import HoldfastError, warn
-from holdfast.groups import MISSING, Codes, Floats, combine, sizes
+from holdfast.tables.values import factorize, positions, refuse
 
 MAX_CAUSES = 100
 

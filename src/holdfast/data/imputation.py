@@ -9,13 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from holdfast.data.columns import Matrix
-from holdfast.groups import MISSING, Codes, combine, count, renumber
+from holdfast.base.groups import MISSING, Codes, combine, count, renumber
+from holdfast.features.columns import Matrix
 
 _LEAST_KNOWN_ROWS = 50
 _MOST_ROWS = 10_000
 _MOST_VALUES = 50
-_LOOSENESS = (0.01, 0.1, 1.0, 10.0)
+_C_VALUES = (0.01, 0.1, 1.0, 10.0)
 # The label and the guides matter most, so the ridge term should hardly hold them back.
 _GUIDE_SCALE = 5.0
 
@@ -62,13 +62,11 @@ def _draw(
     def design(rows: Codes) -> Matrix:
         return sparse.hstack([sparse.csr_array(features[rows]), one_hot[rows]], format="csr")
 
-    def fitted(looseness: float, rows: Codes) -> LogisticRegression:
-        return LogisticRegression(C=looseness, max_iter=1000, tol=1e-3).fit(
-            design(rows), value[rows]
-        )
+    def fitted(c: float, rows: Codes) -> LogisticRegression:
+        return LogisticRegression(C=c, max_iter=1000, tol=1e-3).fit(design(rows), value[rows])
 
-    def loss(looseness: float) -> float:
-        model = fitted(looseness, train)
+    def loss(c: float) -> float:
+        model = fitted(c, train)
         right = model.classes_ == value[held_out, None]
         return -np.log((model.predict_proba(design(held_out)) * right).sum(axis=1) + 1e-3).sum()
 
@@ -77,7 +75,7 @@ def _draw(
     out = rng.random(len(known)) < 0.25
     out[np.unique(value[known], return_index=True)[1]] = False
     train, held_out = known[~out], known[out]
-    model = fitted(min(_LOOSENESS, key=loss) if out.any() else 1.0, known)
+    model = fitted(min(_C_VALUES, key=loss) if out.any() else 1.0, known)
     chunks = np.array_split(blank, 1 + len(blank) // _MOST_ROWS)
     bounds = np.vstack([model.predict_proba(design(rows)) for rows in chunks]).cumsum(axis=1)
     return model.classes_[(bounds[:, :-1] < rng.random((len(blank), 1))).sum(axis=1)]

@@ -7,14 +7,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
-from holdfast.data.columns import Matrix
-from holdfast.groups import Codes, Floats
+from holdfast.base.groups import Codes, Floats
+from holdfast.features.columns import Matrix
 
 # How hard held-out rows are masked, whatever a trial was trained with.
-JUDGING_STRENGTH = 1.0
+VALIDATION_STRENGTH = 1.0
 
 _LEVELS = 256
-# Bounds the memory of the stock of masks, which has a byte for each order and part.
+# Bounds the memory of the pool of masks, which has a byte for each order and part.
 _MOST_BYTES, _MOST_ORDERS, _FEWEST_ORDERS = 2**25, 4096, 256
 _MOST_ANCHORS, _ROWS_FOR_CORRELATION = 512, 2000
 _LINK_STEPS = 4
@@ -58,13 +58,13 @@ class PartMasks:
     @classmethod
     def fit(cls, parts: Parts, matrix: Matrix, y: Codes, rng: np.random.Generator) -> "PartMasks":
         count = int(parts.of_feature.max()) + 1
-        stock = int(np.clip(_MOST_BYTES // count, _FEWEST_ORDERS, _MOST_ORDERS))
-        orders = rng.integers(_LEVELS, size=(stock, count), dtype=np.uint8)
+        pool = int(np.clip(_MOST_BYTES // count, _FEWEST_ORDERS, _MOST_ORDERS))
+        orders = rng.integers(_LEVELS, size=(pool, count), dtype=np.uint8)
         if len(parts.numeric) > 1:
             rows = rng.permutation(len(y))[:_ROWS_FOR_CORRELATION]
             numbers = matrix[rows][:, parts.numeric]
             numbers = numbers.toarray() if sparse.issparse(numbers) else numbers
-            linked = _linked_orders(numbers, y[rows], stock // 2, rng)
+            linked = _linked_orders(numbers, y[rows], pool // 2, rng)
             orders[: len(linked), parts.of_feature[0, parts.numeric]] = linked
         return cls(parts.of_feature, orders)
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from holdfast.causal.graph import CausalGraph
-from holdfast.data.tables import require
 from holdfast.errors import HoldfastError, listing
+from holdfast.tables.inputs import require
 
 Names = str | Iterable[str] | None
 

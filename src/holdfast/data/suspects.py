@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from holdfast.data.dates import date_format
-from holdfast.data.values import factorize, looks_numeric, to_numbers, typed
-from holdfast.groups import MISSING, Codes
+from holdfast.base.groups import MISSING, Codes
+from holdfast.tables.dates import date_format
+from holdfast.tables.values import factorize, looks_numeric, to_numbers, typed
 
 _FEWEST_ROWS, _MOST_ROWS = 40, 5000
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|ssn|mrn)($|[\W_]))|[A-Za-z]ID$|[a-z]Id$")

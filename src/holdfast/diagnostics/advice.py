@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from holdfast.causal.independence import Evidence
+from holdfast.data.independence import Evidence
 from holdfast.diagnostics.audit import Audit, ColumnTie, beyond_chance
 
 _COLUMNS_SHOWN, _GROUPS_SHOWN, _ENVIRONMENTS_SHOWN = 12, 24, 4

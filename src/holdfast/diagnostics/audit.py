@@ -7,20 +7,20 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
+from holdfast.base.groups import MISSING, Codes, count
 from holdfast.causal.graph import from_shifts
-from holdfast.causal.independence import Evidence, change, dependence
-from holdfast.data.guides import Guide, bin_edges, fit_guides
-from holdfast.data.labels import encode_labels
+from holdfast.data.independence import Evidence, change, dependence
+from holdfast.data.preparing import fit_encoder
 from holdfast.data.roles import Roles
+from holdfast.data.spec import Options
 from holdfast.data.suspects import Suspect, find_suspects
-from holdfast.data.tables import guide_columns, respell
-from holdfast.data.target import Target, label_bins, label_numbers
-from holdfast.data.values import factorize, is_numeric, looks_numeric, to_numbers, typed
 from holdfast.diagnostics.predictability import Predictability, predictability
-from holdfast.groups import MISSING, Codes, count
 from holdfast.metrics.groups import Grouping, all_groups
-from holdfast.options import Options
-from holdfast.preparing import fit_encoder
+from holdfast.metrics.labels import encode_labels
+from holdfast.metrics.quantity import Target, label_bins, label_numbers
+from holdfast.model.attributes import AttributeEncoder, bin_edges, fit_guides
+from holdfast.tables.inputs import guide_columns, respell
+from holdfast.tables.values import factorize, is_numeric, looks_numeric, to_numbers, typed
 
 LEVEL = 0.01
 
@@ -115,7 +115,9 @@ def _label_codes(labels: pd.Series, regression: bool) -> tuple[Codes, tuple[Code
     """Those to test by, and those to show groups by, with their names."""
     if regression:
         numbers, name = label_numbers(labels), str(labels.name)
-        return label_bins(numbers, name), Guide(name, Target.fit(numbers).edges).encode(labels)
+        return label_bins(numbers, name), AttributeEncoder(name, Target.fit(numbers).edges).encode(
+            labels
+        )
     y, classes = encode_labels(labels)
     return y, (y, [str(name) for name in classes])
 
@@ -146,7 +148,7 @@ def _coarse(column: pd.Series) -> Codes:
         numbers = to_numbers(column)
         known = numbers[~np.isnan(numbers)]
         if len(np.unique(known)) > _MOST_VALUES:
-            return Guide("", bin_edges(known, 5)).encode(column)[0]
+            return AttributeEncoder("", bin_edges(known, 5)).encode(column)[0]
     return _commonest(factorize(column)[0])
 
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from holdfast.base.groups import MISSING, Cells, Codes, Floats, count
 from holdfast.causal.constraints import Constraint
-from holdfast.causal.independence import rake
-from holdfast.data.guides import TrainingTie
-from holdfast.data.values import positions
-from holdfast.groups import MISSING, Cells, Codes, Floats, count
-from holdfast.metrics.weighted import effective_rows
+from holdfast.data.independence import rake
+from holdfast.metrics.intervals import effective_rows
+from holdfast.model.attributes import TrainingTie
 from holdfast.search.estimate import MIN_COVERAGE
+from holdfast.tables.values import positions
 
 # A column's codes, and the values that they stand for.
 Coded = tuple[Codes, list[str]]

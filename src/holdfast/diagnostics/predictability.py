@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from holdfast.data.columns import Matrix
-from holdfast.groups import MISSING, Codes, combine, count, sizes
+from holdfast.base.groups import MISSING, Codes, combine, count, sizes
+from holdfast.features.columns import Matrix
 
 _FOLDS = 3
 

@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from holdfast import summary
-from holdfast.data.guides import Guide
-from holdfast.data.tables import respell
-from holdfast.data.target import label_numbers
+from holdfast.base.files import replace_file
+from holdfast.base.groups import Codes, Floats
 from holdfast.diagnostics.charts import draw_chart
 from holdfast.diagnostics.drawing import draw_graph
+from holdfast.diagnostics.evaluation import Scored
 from holdfast.diagnostics.measures import POWERS, calibration, sweep_tie, violations, without_trend
 from holdfast.errors import HoldfastError
-from holdfast.evaluation import Scored
-from holdfast.files import replace_file
-from holdfast.groups import Codes, Floats
 from holdfast.metrics.groups import Evaluation, Grouping, all_groups
-from holdfast.metrics.weighted import rmse_interval, wilson_interval
-from holdfast.model import Model
+from holdfast.metrics.intervals import rmse_interval, wilson_interval
+from holdfast.metrics.quantity import label_numbers
+from holdfast.model import summary
+from holdfast.model.attributes import AttributeEncoder
+from holdfast.model.model import Model
+from holdfast.tables.inputs import respell
 
 _LINES_SHOWN, _MOST_LINES = 20, 500
 _TIE_NAMES = {1.0: "training", 0.0: "no tie", -1.0: "reversed"}
@@ -69,7 +69,10 @@ def _content(
         said, seen, given_label = predictions.max(axis=2), outcomes, predictions
         intervals = [wilson_interval(right.mean(), len(y)) for right in outcomes]
     else:
-        y, predictions = Guide(label, model.target.bins).encode(labels)[0], scored.outputs
+        y, predictions = (
+            AttributeEncoder(label, model.target.bins).encode(labels)[0],
+            scored.outputs,
+        )
         said, numbers = model.target.restore(predictions), label_numbers(labels)
         outcomes, seen = np.square(said - numbers), np.broadcast_to(numbers, said.shape)
         given_label = without_trend(predictions, numbers, y)

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from holdfast.algorithms.recipe import Algorithm
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.stack import Network, Outputs, Setting, Stack
-from holdfast.data.task import Task
-from holdfast.devices import send
-from holdfast.learners.trials import Architecture, Fold
+from holdfast.base.devices import send
+from holdfast.data.trainset import Task
+from holdfast.learners.learner import Architecture, Fold
 
 
 def new_stack(
@@ -23,7 +23,7 @@ def new_stack(
 ) -> Stack:
     rows, width = [fold.train for fold in folds], (task.outputs, *shape.hidden)[-1]
     rate, steps = shape.learning_rate, shape.steps
-    return Stack(task, settings, rate, steps, device, rows, rngs, width, shape.stock)
+    return Stack(task, settings, rate, steps, device, rows, rngs, width, shape.paper_defaults)
 
 
 def train(

@@ -7,13 +7,13 @@ from itertools import product
 import numpy as np
 
 from holdfast.algorithms.boosted import BOOSTED, BoostedObjective
-from holdfast.data.task import Task
-from holdfast.groups import Codes
-from holdfast.learners.forest import Forest, lightgbm, readable
-from holdfast.learners.trials import Candidate, Fold, Result
+from holdfast.base.groups import Codes
+from holdfast.base.progress import Progress
+from holdfast.base.seeds import generator
+from holdfast.data.trainset import Task
+from holdfast.learners.learner import Candidate, Fold, Result
 from holdfast.learners.workers import side_by_side
-from holdfast.progress import Progress
-from holdfast.seeds import generator
+from holdfast.model.forest import Forest, lightgbm, readable
 
 # A round takes time in proportion to the rows, and more than these teach small trees little.
 _MOST_ROWS = 100_000

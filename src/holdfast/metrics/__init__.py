@@ -1,1 +1,1 @@
-"""Weighted and group metrics, with intervals."""
+"""Label kinds, metrics, their intervals, and their tables by group."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from holdfast.groups import MISSING, Codes
+from holdfast.base.groups import MISSING, Codes
 from holdfast.metrics.groups import accuracy_table
 
 CAUSE = "cause"

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from holdfast.groups import Floats
+from holdfast.base.groups import Floats
 from holdfast.metrics.groups import Grouping, index_groups
-from holdfast.metrics.weighted import rmse_interval
+from holdfast.metrics.intervals import rmse_interval
 
 
 @dataclass(frozen=True, eq=False)

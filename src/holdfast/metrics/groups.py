@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from holdfast.groups import MISSING, Codes, combine
-from holdfast.metrics.weighted import wilson_interval
+from holdfast.base.groups import MISSING, Codes, combine
+from holdfast.metrics.intervals import wilson_interval
 
 # For each grouping column, its codes and the values that they stand for.
 Grouping = Mapping[str, tuple[Codes, list[str]]]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from holdfast.groups import MISSING, Cells, Codes, Continuum, Floats, renumber
+from holdfast.base.groups import MISSING, Cells, Codes, Continuum, Floats, renumber
 from holdfast.penalties.hsic import SCALE, bumps
 
 

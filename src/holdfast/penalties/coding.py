@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from holdfast.data.values import factorize, to_numbers
+from holdfast.base.groups import MISSING, Codes, Floats, count, rank_of, renumber
 from holdfast.errors import HoldfastError
-from holdfast.groups import MISSING, Codes, Floats, count, rank_of, renumber
 from holdfast.penalties.layout import BLANK
+from holdfast.tables.values import factorize, to_numbers
 
 # In fewer rows, a discrete attribute may well have no value twice.
 _ROWS_TO_CALL_CONTINUOUS = 16

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from holdfast.devices import precision, send
-from holdfast.groups import MISSING, Continuum, Floats, combine
+from holdfast.base.devices import precision, send
+from holdfast.base.groups import MISSING, Continuum, Floats, combine
 
 # The standard deviation of ranks.
 BANDWIDTH = 12**-0.5

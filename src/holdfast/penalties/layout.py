@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holdfast.groups import Codes, Floats, renumber
+from holdfast.base.groups import Codes, Floats, renumber
 
 REDUCTIONS = ("mean", "sum")
 

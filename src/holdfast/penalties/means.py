@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from holdfast.devices import precision, send
+from holdfast.base.devices import precision, send
 from holdfast.penalties.layout import Layout
 
 
@@ -24,8 +24,8 @@ def mean_difference(logits: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
     # On the CPU, NumPy's calls cost half as much as torch's.
     if logits.is_cpu and not torch.is_grad_enabled():
         values = logits.detach().numpy().mT[..., None, :].repeat(constraints, -2)
-        value, slope = _value_and_slope(values, *parts)
-        return torch.from_numpy(np.array(value, single)), torch.from_numpy(slope.astype(single))
+        value, gradient = _value_and_slope(values, *parts)
+        return torch.from_numpy(np.array(value, single)), torch.from_numpy(gradient.astype(single))
     parts = [part.astype(single) if part.dtype == float else part for part in parts]
     on_device = [send(part, logits.device) for part in parts]
     return _value_and_slope(logits.mT[..., None, :].expand(*runs, -1), *on_device)

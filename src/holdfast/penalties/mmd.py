@@ -36,16 +36,16 @@ class _ClosedForm(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, logits: Tensor, measure: Measure) -> Tensor:
-        value, slope = measure(logits)
+        value, gradient = measure(logits)
         ctx.measure = measure
-        ctx.save_for_backward(logits, slope)
+        ctx.save_for_backward(logits, gradient)
         return value
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        logits, slope = ctx.saved_tensors
+        logits, gradient = ctx.saved_tensors
         # Only for a second derivative.
         if torch.is_grad_enabled():
-            slope = ctx.measure(logits)[1]
+            gradient = ctx.measure(logits)[1]
         [scale] = gradients
-        return (scale[..., None, None] if scale.ndim else scale) * slope, None
+        return (scale[..., None, None] if scale.ndim else scale) * gradient, None

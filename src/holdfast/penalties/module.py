@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from holdfast.base.groups import MISSING, Codes, Continuum, Floats
 from holdfast.causal.constraints import derive_constraints, why_unconstrained
 from holdfast.causal.declaration import GraphSource, declare
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL
 from holdfast.data.roles import Names, as_names
 from holdfast.errors import HoldfastError, listing, one_of, suggestion, warn
-from holdfast.groups import MISSING, Codes, Continuum, Floats
 from holdfast.penalties.coding import Coded, batch_codes, cell_codes, refuse_identifier
 from holdfast.penalties.hsic import conditional_hsic
 from holdfast.penalties.layout import BLANK, REDUCTIONS, Layout, lay_out

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from holdfast.devices import precision, send
+from holdfast.base.devices import precision, send
 from holdfast.penalties.layout import Layout
 from holdfast.penalties.tiles import cut_strips
 
@@ -39,11 +39,13 @@ def rbf_discrepancy(logits: Tensor, layout: Layout, gamma: float) -> tuple[Tenso
             own, other = lot if logits.is_cpu else send(lot, device)
             found, own = _tile_sums(side.take(own), side.take(other), gamma), torch.as_tensor(own)
             sums, pulls = sums.index_add_(1, own, found[0]), pulls.index_add_(1, own, found[1])
-    slope = logits.new_zeros(logits.numel()).scatter_add_(0, place, pulls.view(-1)).view_as(logits)
+    gradient = (
+        logits.new_zeros(logits.numel()).scatter_add_(0, place, pulls.view(-1)).view_as(logits)
+    )
     if not leading:
-        return sums.sum(), slope
+        return sums.sum(), gradient
     trial = send((row[..., 0] // rows).ravel(), device)
-    return logits.new_zeros(trials).scatter_add_(0, trial, sums.view(-1)).view(leading), slope
+    return logits.new_zeros(trials).scatter_add_(0, trial, sums.view(-1)).view(leading), gradient
 
 
 class _Side(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holdfast.groups import Codes, Floats
+from holdfast.base.groups import Codes, Floats
 from holdfast.penalties.layout import Layout
 
 _LONGEST_SIDE = 256

@@ -6,15 +6,15 @@ from itertools import product
 
 from scipy import sparse
 
-from holdfast.data.task import Task
-from holdfast.learners.trials import Architecture, Candidate
+from holdfast.data.trainset import Task
+from holdfast.learners.learner import Architecture, Candidate
 from holdfast.search.splits import FOLDS
 
-# The recipes whose settings are drawn from their own search space.
+# The algorithms whose settings are drawn from their own search space.
 DRAWN: tuple[str, ...] = ("irm", "vrex", "mmd", "coral", "dann", "cmmd", "cdann")
 DRAWN += ("sam", "groupdro", "rdm", "urm", "dfr")
 _FOR_SHIFTS = ("balanced", "erm", "adjusted", "balanced-adjusted", "balanced-cacm", "cacm")
-# For each value of the `algorithm` option, the recipes that it may choose from.
+# For each value of the `algorithm` option, the algorithms that it may choose from.
 FAMILIES = {
     "auto": (*_FOR_SHIFTS, "multicause"),
     "trees": _FOR_SHIFTS,

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from holdfast.data.features import Features
+from holdfast.base.groups import Codes, combine, count, sizes
 from holdfast.errors import warn
-from holdfast.groups import Codes, combine, count, sizes
+from holdfast.features.encoding import Features
 
 
 def copy_codes(features: Features, group: Codes) -> Codes:

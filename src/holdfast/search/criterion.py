@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from holdfast.groups import MISSING, Cells, Codes, Floats, count
+from holdfast.base.groups import MISSING, Cells, Codes, Floats, count
 from holdfast.search.validation import HeldOut
 
 LARGEST_SCALE = 4.0
@@ -56,9 +56,9 @@ class Criterion:
         for _ in range(4):
             weighted = np.exp(_log_softmax(scale * evidence + self._prior)) * evidence
             mean = weighted.sum(axis=0)
-            slope = (mean - for_truth) @ self._shares
+            gradient = (mean - for_truth) @ self._shares
             curvature = max(((weighted * evidence).sum(axis=0) - mean**2) @ self._shares, _TINY)
-            step = min(max(scale - slope / curvature, scale / 2), scale * 2)
+            step = min(max(scale - gradient / curvature, scale / 2), scale * 2)
             scale = float(min(step, LARGEST_SCALE))
         return scale
 

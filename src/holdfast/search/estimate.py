@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from holdfast.metrics.weighted import CONFIDENCE, rmse_interval, wilson_interval
+from holdfast.metrics.intervals import CONFIDENCE, rmse_interval, wilson_interval
 from holdfast.search.validation import Validation
 
 # Below this, too much of the shifted distribution is unseen for sampling error to be the doubt.

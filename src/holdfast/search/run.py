@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from holdfast.data.task import Task
+from holdfast.data.trainset import Task
 from holdfast.errors import HoldfastError, listing, warn
-from holdfast.learners.trials import Candidate, Learner, Result
+from holdfast.learners.learner import Candidate, Learner, Result
 from holdfast.search.candidates import FAMILIES, LINEAR, candidates
-from holdfast.search.contest import Blend, Contest
-from holdfast.search.pilot import survivors
-from holdfast.search.selection import SHORTLIST
+from holdfast.search.greedy import SHORTLIST
+from holdfast.search.screening import survivors
+from holdfast.search.selector import Ensemble, Selector
 from holdfast.search.validation import Method, Validation
 
 
 @dataclass(frozen=True)
 class Outcome:
-    chosen: Blend
+    chosen: Ensemble
     # "plain" and, where there is something to balance, "balanced_linear".
-    baselines: dict[str, Blend]
+    baselines: dict[str, Ensemble]
     candidates: int
     method: Method
     columns: tuple[str, ...]
@@ -53,12 +53,12 @@ def search(
 
     prior, whole = task.prior, ours[0].architecture.kind == "whole"
     contests = {
-        "balanced_linear": Contest(linear, validation, prior, shortlist=1),
-        "plain": Contest(plain, validation, prior, shortlist=1, ordinary=True),
+        "balanced_linear": Selector(linear, validation, prior, shortlist=1),
+        "plain": Selector(plain, validation, prior, shortlist=1, ordinary=True),
     }
-    # A blend of whole networks would take several times the space, and the time to predict.
+    # An ensemble of whole networks would take several times the space, and the time to predict.
     shortlist, ordinary = 1 if whole or family == "erm" else SHORTLIST, family == "erm"
-    contests["chosen"] = Contest(
+    contests["chosen"] = Selector(
         ours, validation, prior, shortlist=shortlist, ordinary=ordinary, masked=True
     )
 
@@ -70,7 +70,9 @@ def search(
     for result in _finite_only(learner, diverged)(task, trained, validation.folds):
         for contest in contests.values():
             contest.offer(result)
-    winners = {name: blend for name, contest in contests.items() if (blend := contest.winner())}
+    winners = {
+        name: ensemble for name, contest in contests.items() if (ensemble := contest.winner())
+    }
     chosen = winners.pop("chosen", None)
     if chosen is None:
         raise HoldfastError("Training diverged for every candidate. Check for extreme values.")

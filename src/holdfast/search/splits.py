@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from holdfast.groups import MISSING, Codes, count
-from holdfast.learners.trials import Fold
+from holdfast.base.groups import MISSING, Codes, count
+from holdfast.learners.learner import Fold
 
 FOLDS = 5
 

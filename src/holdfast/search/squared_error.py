@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from holdfast.groups import Floats
+from holdfast.base.groups import Floats
 from holdfast.search.criterion import LARGEST_SCALE, Criterion
 
 

@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from holdfast.base.groups import Cells, Codes, Floats, count
 from holdfast.causal.balancing import untied
-from holdfast.data.shift import Shift
-from holdfast.data.task import Task
-from holdfast.groups import Cells, Codes, Floats, count
-from holdfast.learners.trials import Fold
-from holdfast.metrics.weighted import effective_rows
+from holdfast.data.coded_rows import Shift
+from holdfast.data.trainset import Task
+from holdfast.learners.learner import Fold
+from holdfast.metrics.intervals import effective_rows
 from holdfast.search.copies import copy_codes
 from holdfast.search.splits import FOLDS, leave_out_folds, stratified_folds
 
@@ -63,7 +63,7 @@ class Validation:
         return replace(self, folds=self.folds[:1], held_out=held_out, part=part)
 
 
-class Judging(NamedTuple):
+class Weighting(NamedTuple):
     """How any of the training rows would be judged, were they held out."""
 
     method: Method
@@ -72,7 +72,7 @@ class Judging(NamedTuple):
     coverage: float
 
 
-def plan_judging(task: Task, shift: Shift) -> Judging:
+def plan_judging(task: Task, shift: Shift) -> Weighting:
     plan, permuted = shift.balance, task.permuted is not None
     weights: Floats = np.ones(len(task.y))
     balanced, coverage = None, 1.0
@@ -90,7 +90,7 @@ def plan_judging(task: Task, shift: Shift) -> Judging:
         columns = (*columns, *plan.unresolved) if permuted else plan.unresolved
     watched = tuple(shift.cells[name] for name in plan.unresolved if name in shift.cells)
     rows = HeldOut(task.y, weights, balanced, watched, task.targets)
-    return Judging(method, columns, rows, coverage)
+    return Weighting(method, columns, rows, coverage)
 
 
 def plan_validation(

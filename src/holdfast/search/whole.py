@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from holdfast.learners.trials import Architecture, Candidate
+from holdfast.learners.learner import Architecture, Candidate
 
 MODULE = Architecture("module", (), False, 1e-3, 128, 0, (0.1, 0.25, 0.5, 1.0), kind="whole")
 FINETUNED = Architecture("finetuned", (), False, 5e-5, 32, 0, (0.25, 0.5, 1.0), kind="whole")
@@ -22,7 +22,7 @@ def whole_steps(shape: Architecture, rows: int) -> int:
 def on_whole(
     found: Sequence[Candidate], shape: Architecture, trials: int | None
 ) -> list[Candidate]:
-    """The recipes and settings of small models' candidates, less their L2 term."""
+    """The algorithms and settings of small models' candidates, less their L2 term."""
     moved = [
         Candidate(c.algorithm, shape, {k: v for k, v in c.setting.items() if k != "l2"})
         for c in found

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from holdfast.bench.datasets.dataset import Dataset, Rows, Source
-from holdfast.groups import Codes
+from holdfast.base.groups import Codes
+from holdfast.bench.datasets.dataset import Dataset, Draw, Rows
 
 SINGLE_CAUSE = 0.04
 
@@ -28,7 +28,7 @@ class Splits(NamedTuple):
 
 
 def multi_cause(
-    draw: Callable[[Source], Splits], causes: Sequence[str], classes: Sequence[str], **model: Any
+    draw: Callable[[Draw], Splits], causes: Sequence[str], classes: Sequence[str], **model: Any
 ) -> Dataset:
     return Dataset(
         lambda source: _domains(draw(source), source.rng),
@@ -42,12 +42,12 @@ def multi_cause(
     )
 
 
-def single_share(source: Source, default: float = SINGLE_CAUSE) -> float:
+def single_share(source: Draw, default: float = SINGLE_CAUSE) -> float:
     return default if source.single_cause is None else source.single_cause
 
 
 def generated(
-    source: Source,
+    source: Draw,
     classes: int,
     sizes: tuple[int, int, int],
     make: Callable[[int, Codes, np.ndarray], np.ndarray],

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from holdfast.bench.datasets.causes import Examples, Splits, multi_cause
-from holdfast.bench.datasets.dataset import Source
+from holdfast.bench.datasets.dataset import Draw
 from holdfast.bench.datasets.official import find
 from holdfast.bench.datasets.photos import photo_splits
 from holdfast.errors import HoldfastError, listing
@@ -44,7 +44,7 @@ def _read_list(
     return table
 
 
-def _draw(source: Source) -> Splits:
+def _draw(source: Draw) -> Splits:
     faces = read_faces(source.folder)
     images = find(["img_align_celeba", "img_align_celeba.zip"], source.folder, "celeba", _HOME)
     return photo_splits(faces, list(CAUSES), images, source)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from holdfast.bench.datasets.causes import Examples, Splits, multi_cause
-from holdfast.bench.datasets.dataset import Source
+from holdfast.bench.datasets.dataset import Draw
 from holdfast.bench.datasets.official import find
 from holdfast.bench.datasets.photos import photo_splits
 from holdfast.errors import HoldfastError, listing
@@ -71,7 +71,7 @@ def image_place(folder: Path | None) -> Path:
     return find(["train2017", "train2017.zip", "train*2017*/"], folder, "coco", _HOME)
 
 
-def _draw(source: Source) -> Splits:
+def _draw(source: Draw) -> Splits:
     bags = read_bags(source.folder)
     order = source.rng.permutation(len(bags.y))
     train, validation, test = np.split(order, [round(cut * len(order)) for cut in _CUTS])

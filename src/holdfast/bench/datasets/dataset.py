@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from holdfast.base.groups import Codes
 from holdfast.causal.graph import CausalGraph, from_shifts
-from holdfast.groups import Codes
 
 LABEL, ENV = "label", "env"
 
@@ -26,7 +26,7 @@ class Rows(NamedTuple):
     validates: np.ndarray | None = None
 
 
-class Source(NamedTuple):
+class Draw(NamedTuple):
     """All that the rows depend on."""
 
     rng: np.random.Generator
@@ -41,7 +41,7 @@ class Source(NamedTuple):
 @dataclass(frozen=True)
 class Dataset:
     # Gives the rows of each training domain, then those of the test domain.
-    build: Callable[[Source], list[Rows]]
+    build: Callable[[Draw], list[Rows]]
     shifts: Mapping[str, str]
     test_domain: str
     hidden: tuple[int, ...]
@@ -91,7 +91,7 @@ def join(domains: list[Rows]) -> Rows:
     return Rows(codes={**codes, ENV: env}, **arrays)
 
 
-def rates(source: Source, first: float, second: float, test: float) -> tuple[float, float, float]:
+def rates(source: Draw, first: float, second: float, test: float) -> tuple[float, float, float]:
     return (first, second, test) if source.tie is None else (source.tie, source.tie, test)
 
 

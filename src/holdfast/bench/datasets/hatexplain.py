@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, BeforeValidator, TypeAdapter, ValidationError
 
+from holdfast.base.groups import MISSING
 from holdfast.bench.datasets.causes import (
     Examples,
     Splits,
@@ -15,13 +16,12 @@ from holdfast.bench.datasets.causes import (
     multi_cause,
     single_share,
 )
-from holdfast.bench.datasets.dataset import Source
+from holdfast.bench.datasets.dataset import Draw
 from holdfast.bench.datasets.official import File, locate
-from holdfast.data.reading import read_table
-from holdfast.data.tables import respell
-from holdfast.data.values import factorize, positions, refuse
 from holdfast.errors import HoldfastError, listing
-from holdfast.groups import MISSING
+from holdfast.tables.inputs import respell
+from holdfast.tables.reading import read_table
+from holdfast.tables.values import factorize, positions, refuse
 
 CLASSES = ("hatespeech", "offensive")
 # Each target, and its column in a flattened file.
@@ -110,7 +110,7 @@ def _read_flattened(path: Path) -> Examples:
     return Examples(texts, np.where(y < len(CLASSES), y, MISSING), causes)
 
 
-def _draw(source: Source) -> Splits:
+def _draw(source: Draw) -> Splits:
     path = source.folder
     if path is None or not path.is_file():
         path = locate(_FILE, path, "all_posts.csv", "dataset*.json")

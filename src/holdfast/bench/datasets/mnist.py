@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from holdfast.bench.datasets.dataset import Dataset, Rows, Source, moved, rates
+from holdfast.base.groups import Codes, Floats
+from holdfast.bench.datasets.dataset import Dataset, Draw, Rows, moved, rates
 from holdfast.bench.datasets.official import File, parse_idx, read_array
 from holdfast.errors import HoldfastError
-from holdfast.groups import Codes, Floats
 
 NOISE = 0.25
 ANGLES = (15, 60, 90)
@@ -47,7 +47,7 @@ def rotated(pixels: Floats, angle: float) -> Floats:
     return pixels @ turned.reshape(_SIDE**2, -1)
 
 
-def _build(source: Source, colour: bool, rotation: bool) -> list[Rows]:
+def _build(source: Draw, colour: bool, rotation: bool) -> list[Rows]:
     rng, (images, digits) = source.rng, read_digits("train", source.folder)
     halves = np.array_split(rng.permutation(len(digits)), 2)
     parts = [*((images[half], digits[half]) for half in halves), read_digits("t10k", source.folder)]

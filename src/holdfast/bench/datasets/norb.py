@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from holdfast.bench.datasets.dataset import Dataset, Rows, Source, moved, rates
+from holdfast.base.groups import Codes, combine
+from holdfast.bench.datasets.dataset import Dataset, Draw, Rows, moved, rates
 from holdfast.bench.datasets.official import File, parse_norb, read_array
 from holdfast.errors import HoldfastError
-from holdfast.groups import Codes, combine
 
 CLASSES, LIGHTINGS = 5, 6
 NOISE = 0.05
@@ -56,7 +56,7 @@ def read_photos(split: str, folder: Path | None) -> tuple[np.ndarray, Codes, Cod
     return pairs, categories.astype(np.int64), info.astype(np.int64)
 
 
-def _build(source: Source, lighting: bool, azimuth: bool) -> list[Rows]:
+def _build(source: Draw, lighting: bool, azimuth: bool) -> list[Rows]:
     rng, domains = source.rng, []
     training, testing = (read_photos(split, source.folder) for split in _STEMS)
     for number, ((pairs, categories, info), rate) in enumerate(

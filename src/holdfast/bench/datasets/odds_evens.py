@@ -3,11 +3,11 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from holdfast.base.groups import Codes
 from holdfast.bench.datasets.causes import Splits, generated, multi_cause
-from holdfast.bench.datasets.dataset import Source
+from holdfast.bench.datasets.dataset import Draw
 from holdfast.bench.datasets.mnist import read_digits
 from holdfast.errors import HoldfastError
-from holdfast.groups import Codes
 
 ROWS = (2000, 1000, 2000)
 
@@ -16,7 +16,7 @@ _SIDE, _FONT_SIZE = 28, 26
 _MOST_TURN, _MOST_OFFSET = 40, 3
 
 
-def _draw(source: Source) -> Splits:
+def _draw(source: Draw) -> Splits:
     rng, glyphs = source.rng, np.stack([_printed(digit) for digit in range(10)])
     (images, digits), test = (read_digits(split, source.folder) for split in ("train", "t10k"))
     halves = np.array_split(rng.permutation(len(digits)), 2)
@@ -34,7 +34,7 @@ def _draw(source: Source) -> Splits:
     return generated(source, 2, ROWS, pictures)
 
 
-def _handwritten(images: np.ndarray, digits: Codes, y: Codes, source: Source) -> np.ndarray:
+def _handwritten(images: np.ndarray, digits: Codes, y: Codes, source: Draw) -> np.ndarray:
     chosen = np.empty(len(y), dtype=np.int64)
     for parity in (0, 1):
         pool, wanted = np.flatnonzero(digits % 2 == parity), y == parity

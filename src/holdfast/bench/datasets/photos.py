@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from holdfast.bench.datasets.causes import Examples, Splits, mostly_together, single_share
-from holdfast.bench.datasets.dataset import Source
+from holdfast.bench.datasets.dataset import Draw
 from holdfast.errors import HoldfastError, listing
 
 SIDE = 128
@@ -21,7 +21,7 @@ _SPLITS = ("training", "validation", "test")
 
 
 def photo_splits(
-    pools: Sequence[Examples], causes: Sequence[str], images: Path, source: Source
+    pools: Sequence[Examples], causes: Sequence[str], images: Path, source: Draw
 ) -> Splits:
     """`pools` has the candidates of each split, with file names for inputs."""
     chosen = []

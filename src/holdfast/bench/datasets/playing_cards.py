@@ -6,11 +6,11 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from holdfast.base.groups import Codes
 from holdfast.bench.datasets.causes import Splits, generated, multi_cause
-from holdfast.bench.datasets.dataset import Source
+from holdfast.bench.datasets.dataset import Draw
 from holdfast.bench.datasets.official import find
 from holdfast.errors import HoldfastError
-from holdfast.groups import Codes
 
 RANKS = ("ace", *map(str, range(2, 11)))
 SUITS = ("clubs", "diamonds", "hearts", "spades")
@@ -47,7 +47,7 @@ def read_face(rank: str, suit: str, folder: Path | None) -> tuple[np.ndarray, np
     return ink * index, ink * ~index
 
 
-def _draw(source: Source) -> Splits:
+def _draw(source: Draw) -> Splits:
     rng = source.rng
     layers = np.array(
         [[_layers(*read_face(rank, suit, source.folder)) for suit in SUITS] for rank in RANKS]

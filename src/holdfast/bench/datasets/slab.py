@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from holdfast.bench.datasets.dataset import Dataset, Rows, Source, moved, rates
-from holdfast.groups import Codes, Floats
+from holdfast.base.groups import Codes, Floats
+from holdfast.bench.datasets.dataset import Dataset, Draw, Rows, moved, rates
 
 ROWS_PER_DOMAIN = 10_000
 CLASSES = 5
@@ -20,7 +20,7 @@ _HALF_WIDTHS = (0.4, 0.5, 0.8)
 _EDGES = (-0.4, 0.0, 0.4)
 
 
-def _paper(source: Source, tied: bool, independent: bool) -> list[Rows]:
+def _paper(source: Draw, tied: bool, independent: bool) -> list[Rows]:
     rng, domains = source.rng, []
     for rate, half_width in zip(rates(source, 0.9, 1.0, 0.0), _HALF_WIDTHS, strict=True):
         position, causal, y = _labelled(ROWS_PER_DOMAIN, rng)
@@ -35,7 +35,7 @@ def _paper(source: Source, tied: bool, independent: bool) -> list[Rows]:
     return domains
 
 
-def _confounded(source: Source) -> list[Rows]:
+def _confounded(source: Draw) -> list[Rows]:
     rng, domains = source.rng, []
     for rate, confounded, pushed in zip(
         rates(source, 1.0, 0.9, 0.8), (0.25, 0.25, 0.75), (0.9, 0.9, 0.0), strict=True
@@ -49,7 +49,7 @@ def _confounded(source: Source) -> list[Rows]:
     return domains
 
 
-def _selected(source: Source) -> list[Rows]:
+def _selected(source: Draw) -> list[Rows]:
     """The attribute is drawn at random. Then rows are kept by how it goes with the label."""
     rng, domains = source.rng, []
     for number, rate in enumerate(rates(source, 0.9, 0.8, 0.9)):
@@ -62,7 +62,7 @@ def _selected(source: Source) -> list[Rows]:
     return domains
 
 
-def _anti_causal(source: Source) -> list[Rows]:
+def _anti_causal(source: Draw) -> list[Rows]:
     """A hidden confounder sets the label and the attribute. The label then sets the slab."""
     rng, domains = source.rng, []
     for rate in rates(source, 0.9, 1.0, 0.0):
@@ -89,7 +89,7 @@ def _rows(position: Floats, tied: Codes, y: Codes, causal: Codes) -> Rows:
 
 
 def _slab(
-    build: Callable[[Source], list[Rows]],
+    build: Callable[[Draw], list[Rows]],
     shifts: Mapping[str, str],
     test_domain: str,
     anti_causal: bool = False,

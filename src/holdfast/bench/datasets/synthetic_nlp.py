@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from holdfast.base.groups import Codes
 from holdfast.bench.datasets.causes import Splits, generated, multi_cause
-from holdfast.bench.datasets.dataset import Source
-from holdfast.groups import Codes
+from holdfast.bench.datasets.dataset import Draw
 
 CLASSES = ("class0", "class1", "class2")
 CAUSES = ("inv0", "inv1")
@@ -30,7 +30,7 @@ def feature_lists(rng: np.random.Generator) -> FeatureLists:
     return FeatureLists([part.reshape(len(CLASSES), -1) for part in listed], regular)
 
 
-def _draw(source: Source) -> Splits:
+def _draw(source: Draw) -> Splits:
     rng, lists = source.rng, feature_lists(source.rng)
 
     def texts(split: int, y: Codes, causes: np.ndarray) -> np.ndarray:

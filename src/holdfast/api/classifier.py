@@ -1,0 +1,84 @@
+"""The classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+
+from holdfast.api.base import InvariantEstimator, PathLike
+from holdfast.data.roles import Names
+from holdfast.metrics.groups import Evaluation
+from holdfast.model.storage import Stored
+
+
+class InvariantClassifier(ClassifierMixin, InvariantEstimator):
+    """A classifier that keeps working when nuisance attributes shift.
+
+    Args:
+        shifts: Each attribute's type: "independent", "causal", "confounded" or "selected".
+        env: The column that says which environment a row came from.
+        graph: Instead of `shifts`: a networkx DiGraph, DOT text or the path of a DOT file.
+        label: The label's name in the graph. By default the name of `y`, or else "label".
+        anti_causal: The label causes the causal features, rather than the reverse.
+        same_population: Environments draw on the same objects; adds a constraint on them.
+        text: Columns of prose.
+        image: Columns of paths to image files.
+        drop: Columns to ignore.
+        keep: Attribute, cause or environment columns to use as features too.
+        causes: Columns that say, each for one cause of the label, whether a row has it.
+        encoder: A pretrained model for text or images, or one for each: a Hugging Face name or a
+            folder. By default text gets tf-idf, and images "microsoft/resnet-50".
+        finetune: Train the encoders too.
+        module: A `torch.nn.Module` from a batch of X to logits. A copy of it is trained.
+        algorithm: "auto", "trees", "multicause" (to learn every cause), "cacm" (the penalty alone),
+            "erm" (plain training), or a rival such as "irm". docs/algorithms.md lists them.
+        domain: An attribute for a rival to compare across, in place of the environment.
+        trials: How many candidates to train, from the head of a fixed list.
+        steps: Training steps for each candidate. By default they suit the model and the rows.
+        learning_rate, batch_size: For a module or fine-tuning.
+        device: Where to train: "auto" (CUDA if present), "cpu", "cuda" or "cuda:N".
+        random_state: The seed. None draws a new one. Global random state is left as it was.
+        verbose: Whether to show progress. By default, in a terminal or notebook.
+
+    Attributes:
+        classes_: The sorted labels, in the order of `predict_proba`'s columns.
+        constraints_: The derived constraints, each with `attribute` and `given`.
+        chosen_: The ensemble that the search chose.
+        shift_accuracy_: The estimated accuracy under shift, or None where none is valid.
+        shift_accuracy_interval_: Its 90% interval, or None.
+    """
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """[rows, classes], in the order of `classes_`. Columns are found by name."""
+        return softmax(self._outputs(X), axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        by: Names = None,
+        causes: Names = None,
+        attributes: Any = None,
+        report: PathLike | None = None,
+    ) -> Evaluation:
+        """Accuracy overall and in each group, beside that of the baselines.
+
+        A group is a class with one value of each column in `by`, which defaults to the attributes.
+        `causes` are columns that say which causes a row has, and default to those of `fit`.
+        Where X lacks those columns, pass them as the DataFrame or dict `attributes`.
+        `report` names an HTML file to write.
+        """
+        return self._evaluate(X, y, by, causes, attributes, report)
+
+    def _adopt(self, stored: Stored) -> Self:
+        model = stored.model
+        self.classes_ = np.array(model.classes, dtype=model.class_type)
+        self.shift_accuracy_ = model.outcome.chosen.estimate.accuracy
+        self.shift_accuracy_interval_ = model.outcome.chosen.estimate.interval
+        return super()._adopt(stored)

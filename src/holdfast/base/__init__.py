@@ -1,0 +1,1 @@
+"""Codes and cells, seeds, atomic files, progress and devices."""

@@ -1,0 +1,1 @@
+"""Fitted column transforms, and the views of them that models read."""

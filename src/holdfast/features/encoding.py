@@ -1,0 +1,171 @@
+"""A whole table as one feature matrix, with the basic features first."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from holdfast.data.masking import Parts
+from holdfast.errors import HoldfastError
+from holdfast.features.columns import Column, Matrix, NumberColumn, fit_column
+from holdfast.features.embedded import EmbeddedColumn
+from holdfast.features.pretrained.embedding import Runner
+from holdfast.features.text import TextColumn
+from holdfast.tables.inputs import require, respell
+
+ROWS_PER_CHUNK = 8192
+
+# Past this many columns (pixels, embeddings), curves for each cost more than they bring.
+_MOST_CURVED_COLUMNS = 64
+_SPARSE_FROM_WIDTH = 512
+_SPARSE_BELOW_DENSITY = 0.1
+# Fitting a column has embedded its rows already.
+_FROM_CACHE = Runner()
+
+
+class Features(NamedTuple):
+    """Float32, as an array or a CSR matrix."""
+
+    matrix: Matrix
+    basic_width: int
+
+
+@dataclass(frozen=True)
+class TableEncoder:
+    columns: list[Column]
+    kind: Literal["table"] = "table"
+
+    @classmethod
+    def fit(
+        cls,
+        table: pd.DataFrame,
+        text: Collection[str] = (),
+        embedded: Mapping[str, Callable[[pd.Series], EmbeddedColumn]] | None = None,
+    ) -> "TableEncoder":
+        plain = partial(fit_column, curved=table.shape[1] <= _MOST_CURVED_COLUMNS)
+        special: dict[str, Callable[[pd.Series], Column]] = {
+            **dict.fromkeys(text, TextColumn.fit),
+            **(embedded or {}),
+        }
+        # Sorted, so that the order of the user's columns has no effect on the model.
+        return cls([special.get(name, plain)(table[name]) for name in sorted(table.columns)])
+
+    @property
+    def embedded(self) -> list[EmbeddedColumn]:
+        return [column for column in self.columns if isinstance(column, EmbeddedColumn)]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def encode(self, table: pd.DataFrame) -> Features:
+        first = next(chunks := self._chunks(table, _FROM_CACHE))
+        matrices = (chunk.matrix for chunk in chain([first], chunks))
+        if sparse.issparse(first.matrix):
+            return first._replace(matrix=sparse.vstack(list(matrices), format="csr"))
+        whole = np.empty((len(table), first.matrix.shape[1]), dtype=np.float32)
+        for run, matrix in zip(_runs(len(table)), matrices, strict=True):
+            whole[run] = matrix
+        return first._replace(matrix=whole)
+
+    def stream(self, table: pd.DataFrame, runner: Runner = _FROM_CACHE) -> Iterator[Matrix]:
+        """The rows of `encode`'s matrix, a chunk at a time."""
+        return (chunk.matrix for chunk in self._chunks(table, runner))
+
+    def embedded_spans(self, table: pd.DataFrame) -> list[tuple[EmbeddedColumn, slice]]:
+        """Where each embedding lies among the features."""
+        ends = np.cumsum([_widths(column, table)[0] for column in self.columns]).tolist()
+        spans = zip(self.columns, map(slice, [0, *ends], ends), strict=True)
+        return [(column, span) for column, span in spans if isinstance(column, EmbeddedColumn)]
+
+    def parts(self, table: pd.DataFrame) -> Parts:
+        """A run of characters may come from many words, so it is a part of its own."""
+        basics, extras, numeric, used = [], [], [], 0
+        for column in self.columns:
+            basic, extra = _widths(column, table)
+            if isinstance(column, TextColumn):
+                basics.append(used + column.word_numbers())
+                extras.append(np.tile(used + basic + np.arange(extra), (2, 1)))
+                used += basic + extra
+            elif isinstance(column, EmbeddedColumn):
+                basics.append(np.tile(used + np.arange(basic), (2, 1)))
+                used += basic
+            else:
+                basics.append(np.full((2, basic), used))
+                extras.append(np.full((2, extra), used))
+                used += 1
+            numeric += [isinstance(column, NumberColumn | EmbeddedColumn)] * basic
+        return Parts(np.hstack([*basics, *extras]), np.flatnonzero(numeric))
+
+    def _chunks(self, table: pd.DataFrame, runner: Runner) -> Iterator[Features]:
+        table = respell(table, self.names)
+        require(table, self.names, "the model was trained on")
+        read: list[tuple[Column, Any]] = [
+            (c, _read(c, table[c.name], runner)) for c in self.columns
+        ]
+        return (
+            self._join([column.encode(values[run]) for column, values in read])
+            for run in _runs(len(table))
+        )
+
+    def _join(self, encoded: list[tuple[Matrix, Matrix]]) -> Features:
+        """Whether the result is sparse depends on the columns alone, so all chunks agree."""
+        basics, extras = zip(*encoded, strict=True)
+        blocks = [block for block in (*basics, *extras) if block.shape[1]] or basics[:1]
+        basic_width, width = (sum(block.shape[1] for block in some) for some in (basics, blocks))
+        stored = sum(1 if sparse.issparse(block) else block.shape[1] for block in blocks)
+        has_text = any(isinstance(column, TextColumn) for column in self.columns)
+        if width >= _SPARSE_FROM_WIDTH and (has_text or stored < _SPARSE_BELOW_DENSITY * width):
+            parts = [sparse.csr_array(block, dtype=np.float32) for block in blocks]
+            return Features(sparse.hstack(parts, format="csr"), basic_width)
+        parts = [block.toarray() if sparse.issparse(block) else block for block in blocks]
+        return Features(np.hstack(parts, dtype=np.float32), basic_width)
+
+
+@dataclass(frozen=True)
+class SparseEncoder:
+    """A sparse matrix stays as it is, but for large columns, which shrink into [-1, 1]."""
+
+    scales: list[float]
+    kind: Literal["sparse"] = "sparse"
+
+    @classmethod
+    def fit(cls, matrix: sparse.csr_array) -> "SparseEncoder":
+        return cls(abs(matrix).max(axis=0).toarray().ravel().clip(min=1).tolist())
+
+    @property
+    def names(self) -> list[str]:
+        return []
+
+    def encode(self, matrix: sparse.csr_array) -> Features:
+        if not np.isfinite(matrix.data).all():
+            raise HoldfastError("The sparse matrix holds NaN or infinite values. Replace them.")
+        scaled = sparse.csr_array(matrix / np.array(self.scales), dtype=np.float32)
+        return Features(scaled, len(self.scales))
+
+    def stream(self, matrix: sparse.csr_array) -> Iterator[Matrix]:
+        return (self.encode(matrix[run]).matrix for run in _runs(matrix.shape[0]))
+
+    def parts(self, matrix: sparse.csr_array) -> Parts:
+        return Parts.of_matrix(matrix)
+
+
+def _read(column: Column, values: pd.Series, runner: Runner) -> Any:
+    return (
+        column.read(values, runner) if isinstance(column, EmbeddedColumn) else column.read(values)
+    )
+
+
+def _widths(column: Column, table: pd.DataFrame) -> list[int]:
+    """Of the basic features, and of the extra ones."""
+    first = _read(column, table[column.name].iloc[:1], _FROM_CACHE)
+    return [block.shape[1] for block in column.encode(first)]
+
+
+def _runs(rows: int) -> Iterator[slice]:
+    return (slice(start, start + ROWS_PER_CHUNK) for start in range(0, rows, ROWS_PER_CHUNK))

@@ -1,0 +1,90 @@
+"""Text as sparse tf-idf: words and word pairs as basic features, runs of characters as extras."""
+
+import unicodedata
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
+
+from holdfast.base.groups import Codes
+from holdfast.errors import HoldfastError
+
+MAX_TERMS = 20_000
+
+# Enough to find the commonest terms. Counting all terms of more rows would take gigabytes.
+_ROWS_FOR_VOCABULARY = 50_000
+_UNITS: dict[str, dict[str, Any]] = {
+    "words": {"ngram_range": (1, 2), "token_pattern": r"(?u)\w+|[!?]"},
+    "characters": {"analyzer": "char_wb", "ngram_range": (3, 5)},
+}
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    unit: Literal["words", "characters"]
+    terms: list[str]
+    idf: list[float]
+
+    @classmethod
+    def fit(cls, unit: Literal["words", "characters"], texts: list[str]) -> "Vocabulary":
+        counter = CountVectorizer(binary=True, min_df=2, max_features=MAX_TERMS, **_UNITS[unit])
+        try:
+            documents = np.asarray(counter.fit_transform(texts).sum(axis=0)).ravel()
+        except ValueError:  # scikit-learn's way to say that no term is left
+            return cls(unit, [], [])
+        idf = np.log((1 + len(texts)) / (1 + documents)) + 1
+        return cls(unit, counter.get_feature_names_out().tolist(), idf.round(4).tolist())
+
+    def encode(self, texts: list[str]) -> sparse.csr_array:
+        if not self.terms:
+            return sparse.csr_array((len(texts), 0))
+        counter = CountVectorizer(vocabulary=self.terms, dtype=np.float32, **_UNITS[self.unit])
+        counts = sparse.csr_array(counter.transform(texts))
+        counts.data = (1 + np.log(counts.data)) * np.array(self.idf, np.float32)[counts.indices]
+        return normalize(counts, copy=False)
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    name: str
+    words: Vocabulary
+    characters: Vocabulary
+    kind: Literal["text"] = "text"
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> "TextColumn":
+        texts = as_texts(column.array[_sample(len(column))])
+        words, characters = Vocabulary.fit("words", texts), Vocabulary.fit("characters", texts)
+        if not words.terms and not characters.terms:
+            raise HoldfastError(
+                f"No two rows of the text column {column.name!r} have a word or part of one in "
+                "common. Check that it holds the text, or leave it out."
+            )
+        return cls(str(column.name), words, characters)
+
+    def read(self, column: pd.Series) -> ExtensionArray:
+        return column.array
+
+    def encode(self, cells: ExtensionArray) -> tuple[sparse.csr_array, sparse.csr_array]:
+        texts = as_texts(cells)
+        return self.words.encode(texts), self.characters.encode(texts)
+
+    def word_numbers(self) -> Codes:
+        """[2, basic features]: the first and the last word of each, numbered from 0."""
+        words = [term.split(" ") for term in self.words.terms]
+        ends = np.array([word[end] for end in (0, -1) for word in words], dtype=object)
+        return pd.factorize(ends)[0].reshape(2, -1)
+
+
+def _sample(rows: int) -> Codes:
+    return np.sort(np.random.default_rng(0).permutation(rows)[:_ROWS_FOR_VOCABULARY])
+
+
+def as_texts(cells: ExtensionArray) -> list[str]:
+    texts = np.where(cells.isna(), "", np.asarray(cells.astype(object)))
+    return [unicodedata.normalize("NFKC", str(text)) for text in texts]

@@ -1,0 +1,1 @@
+"""Linear models and MLPs, trained many at a time."""

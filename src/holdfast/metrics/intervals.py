@@ -1,0 +1,34 @@
+"""Accuracy or error over weighted rows, and how sure it is."""
+
+from statistics import NormalDist
+
+import numpy as np
+from scipy.special import chdtri
+
+from holdfast.base.groups import Floats
+
+CONFIDENCE = 0.9
+
+_Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+
+
+def effective_rows(weights: Floats) -> float:
+    """Kish's effective sample size: how many unweighted rows are as informative."""
+    return float(weights.sum() ** 2 / (np.square(weights).sum() or 1))
+
+
+def wilson_interval(accuracy: float, rows: float) -> tuple[float, float]:
+    """The Wilson score interval, which stays wide for few rows even if all are right."""
+    centre = (accuracy * rows + _Z**2 / 2) / (rows + _Z**2)
+    half = _Z * (accuracy * (1 - accuracy) * rows + _Z**2 / 4) ** 0.5 / (rows + _Z**2)
+    return max(centre - half, 0.0), min(centre + half, 1.0)
+
+
+def rmse_interval(squares: Floats, weights: Floats) -> tuple[float, float]:
+    """A chi-square interval. It is that of Gaussian errors, or wider if their tails are heavier."""
+    shares = weights / weights.sum()
+    mean = float(shares @ squares)
+    variance = float(np.square(shares * (squares - mean)).sum())
+    freedom = min(effective_rows(weights), 2 * mean**2 / variance if variance else np.inf)
+    high, low = chdtri(freedom, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return float(mean * freedom / high) ** 0.5, float(mean * freedom / low) ** 0.5

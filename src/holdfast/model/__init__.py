@@ -1,0 +1,1 @@
+"""What is saved and predicts. Nothing here imports training code."""

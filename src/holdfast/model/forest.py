@@ -1,0 +1,57 @@
+"""Trained trees, in LightGBM's own text format."""
+
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from holdfast.base.groups import Floats, as_logits
+from holdfast.errors import HoldfastError
+from holdfast.features.columns import Matrix
+
+
+def lightgbm() -> ModuleType:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise HoldfastError(
+            "LightGBM cannot load its OpenMP library. Install libomp on macOS (brew install "
+            "libomp), or libgomp on Linux."
+        ) from error
+    return lightgbm
+
+
+def readable(features: Matrix) -> Matrix:
+    """LightGBM knows only SciPy's older sparse type."""
+    return sparse.csr_matrix(features) if sparse.issparse(features) else features
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Trees on the leading `width` features. Their scores are added to the logits `start`."""
+
+    packed: np.ndarray
+    width: int
+    start: np.ndarray
+
+    @classmethod
+    def of(cls, text: str, width: int, start: Floats) -> "Forest":
+        return cls(np.frombuffer(zlib.compress(text.encode(), 1), np.uint8), width, start)
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return (self.start,)
+
+    @cached_property
+    def _booster(self) -> Any:
+        return lightgbm().Booster(model_str=zlib.decompress(self.packed.tobytes()).decode())
+
+    def logits(self, features: Matrix) -> Floats:
+        scores = self._booster.predict(
+            readable(features[:, : self.width]), raw_score=True, num_threads=1
+        )
+        return self.start + as_logits(scores, len(self.start))

@@ -1,0 +1,54 @@
+"""Whatever is passed as X to a trained model, as the features that its ensembles read."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from holdfast.errors import HoldfastError
+from holdfast.features.columns import Matrix
+from holdfast.features.encoding import SparseEncoder
+from holdfast.features.module_inputs import ModuleInputs, ModuleRows
+from holdfast.features.pretrained.embedding import Runner, State
+from holdfast.model.model import Reader
+from holdfast.model.storage import Stored
+from holdfast.search.whole import MODULE
+from holdfast.tables.inputs import array_names, as_table, has_names, on_host
+
+
+def reader(stored: Stored, X: Any, module: object, runner: Runner, estimator: str) -> Reader:
+    encoder, names = stored.model.encoder, stored.input_names
+    if isinstance(encoder, ModuleInputs):
+        if names is not None and not has_names(X) and np.shape(X)[1:] == (len(names),):
+            X = pd.DataFrame(on_host(X), columns=names)
+        return _through_module(stored, encoder.rows_of(X), module, runner.device)
+    table = as_table(X)
+    if names is None or not has_names(X):
+        if table.shape[1] != stored.input_width:
+            raise HoldfastError(
+                f"X has {table.shape[1]} features, but {estimator} is expecting "
+                f"{stored.input_width} features as input."
+            )
+        if not isinstance(encoder, SparseEncoder):
+            table = pd.DataFrame(table.toarray()) if sparse.issparse(table) else table
+            table = table.set_axis(names or array_names(table.shape[1]), axis=1)
+    if isinstance(encoder, SparseEncoder):
+        return lambda state: encoder.stream(sparse.csr_array(table, dtype=float))
+    return lambda state: encoder.stream(table, runner._replace(tuned=state))
+
+
+def _through_module(stored: Stored, rows: ModuleRows, module: object, device: str) -> Reader:
+    from holdfast.base.devices import resolve_device, restore
+    from holdfast.learners.end_to_end.own_module import OwnNetwork
+
+    def read(state: State | None) -> Iterable[Matrix]:
+        assert state is not None
+        outputs = len(stored.model.outcome.chosen.prior)
+        network = OwnNetwork(module, rows, outputs, resolve_device(device))
+        restore(network.module, state)
+        size = stored.parameters["batch_size"] or MODULE.batch_size
+        return network.batches(np.arange(len(rows)), size)
+
+    return read

@@ -1,0 +1,1 @@
+"""Files and Python inputs as typed columns."""

@@ -1,0 +1,59 @@
+"""Predictions as a file."""
+
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from holdfast.base.groups import Floats
+from holdfast.errors import HoldfastError, listing, warn
+from holdfast.tables.formats import format_of, is_gzip
+
+# What a spreadsheet would run as a formula. A number or a lone sign is harmless.
+_FORMULA = re.compile(r"(?![+-][\d.]*$)\s*[=+\-@]")
+
+
+def write_predictions(found: Floats, classes: np.ndarray | None, path: Path | None) -> None:
+    """Class probabilities, or with no `classes` a regression's numbers.
+
+    In the format that the suffix names, or else as CSV. With no path, to standard output.
+    """
+    kind = "CSV" if path is None else format_of(path)
+    if kind == "workbook" or (kind == "Parquet" and path is not None and is_gzip(path)):
+        raise HoldfastError(f"Cannot write {path}. Use .csv, .tsv, .parquet or .jsonl.")
+    exact = kind in ("Parquet", "JSON Lines")
+    compression = "gzip" if path is not None and is_gzip(path) else None
+    if classes is None:
+        table = pd.DataFrame({"prediction": found})
+    else:
+        table = pd.DataFrame(found, columns=[f"probability_{name}" for name in classes])
+        table.insert(0, "prediction", (classes if exact else _inert(classes))[found.argmax(1)])
+    try:
+        if kind == "Parquet":
+            table.to_parquet(path, index=False)
+        elif exact:
+            table.to_json(
+                path, orient="records", lines=True, double_precision=15, compression=compression
+            )
+        else:
+            separator = "\t" if kind == "TSV" else ","
+            table.to_csv(
+                path or sys.stdout.buffer, sep=separator, index=False, compression=compression
+            )
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise HoldfastError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def _inert(classes: np.ndarray) -> np.ndarray:
+    risky = [name for name in classes if isinstance(name, str) and _FORMULA.match(name)]
+    if not risky:
+        return classes
+    warn(
+        f"A spreadsheet would take {listing(risky)} for a formula, so an apostrophe is written "
+        "before it. For the exact values, use --out with .parquet or .jsonl."
+    )
+    return np.array([f"'{name}" if name in risky else name for name in classes], dtype=object)

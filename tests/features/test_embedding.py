@@ -1,0 +1,111 @@
+import shutil
+import weakref
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.numpy import load, save
+from tiny_models import picture_table
+
+from holdfast import HoldfastError
+from holdfast.features.pretrained import network
+from holdfast.features.pretrained.embedding import Runner, embed
+from holdfast.features.pretrained.source import Source
+
+
+@pytest.fixture(autouse=True)
+def _empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOLDFAST_CACHE", str(tmp_path / "cache"))
+
+
+def test_a_text_is_the_mean_of_its_tokens_whatever_is_beside_it(tiny):
+    texts = ["the very good film", "bad", "very " * 100]
+    found = embed(texts, Source.find(tiny("bert")), "text", Runner())
+    model = transformers.AutoModel.from_pretrained(tiny("bert"))
+    alone = [[2, 9, 10, 5, 7, 3], [2, 6, 3], [2, *[10] * 30, 3]]
+    for vector, ids in zip(found, alone, strict=True):
+        expected = model(torch.tensor([ids])).last_hidden_state[0].mean(0).detach()
+        np.testing.assert_allclose(vector, expected, atol=1e-5)
+
+
+def test_only_new_content_is_embedded_and_an_interrupted_run_resumes(tiny, tmp_path, monkeypatch):
+    source, paths = Source.find(tiny("resnet")), list(picture_table(tmp_path, 40, 0.5).file)
+    read, original = [], network.read_image
+
+    def counting(path):
+        if len(read) == 20:
+            read.append(None)
+            raise KeyboardInterrupt
+        read.append(path)
+        return original(path)
+
+    monkeypatch.setattr(network, "read_image", counting)
+    with pytest.raises(KeyboardInterrupt):
+        embed(paths, source, "image", Runner())
+    first = embed(paths, source, "image", Runner())
+    assert len(read) == 21 + 40 - 16
+    shutil.copy(paths[1], paths[0])
+    again = embed(paths, source, "image", Runner())
+    assert len(read) == 45
+    np.testing.assert_array_equal(again, first[[1, *range(1, 40)]])
+
+
+def test_few_images_are_ever_in_memory(tiny, tmp_path, monkeypatch):
+    alive, most, original = weakref.WeakValueDictionary(), [], network.PretrainedNetwork._pixels
+
+    def watched(self, path):
+        alive[path] = pixels = original(self, path)
+        most.append(len(alive))
+        return pixels
+
+    monkeypatch.setattr(network.PretrainedNetwork, "_pixels", watched)
+    embed(list(picture_table(tmp_path, 100, 0.5).file), Source.find(tiny("vit")), "image", Runner())
+    assert (len(most), max(most)) == (100, 16)
+
+
+def test_a_changed_folder_is_not_taken_for_the_encoder(tiny, tmp_path):
+    source = Source.find(str(shutil.copytree(tiny("bert"), tmp_path / "copy")))
+    shutil.copy(f"{tiny('vit')}/model.safetensors", tmp_path / "copy")
+    with pytest.raises(HoldfastError, match="has changed since"):
+        embed(["good"], source, "text", Runner())
+
+
+def test_a_cache_that_cannot_be_written_names_the_remedy(tiny, tmp_path):
+    (tmp_path / "cache").write_text("a file")
+    with pytest.raises(HoldfastError, match="HOLDFAST_CACHE"):
+        embed(["good"], Source.find(tiny("bert")), "text", Runner())
+
+
+def test_a_model_from_the_hub_has_a_commit_and_knows_meaning():
+    try:
+        source = Source.find("sentence-transformers/all-MiniLM-L6-v2")
+    except HoldfastError:
+        pytest.skip("needs all-MiniLM-L6-v2 from Hugging Face")
+    vectors = embed(["a large dog", "a big hound", "a tax form"], source, "text", Runner())
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    assert len(bytes.fromhex(source.revision)) == 20
+    assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.3
+
+
+def wrapped(weights):
+    tensors = load(weights.read_bytes())
+    weights.write_bytes(save({f"module.{name}": tensor for name, tensor in tensors.items()}))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (wrapped, "no weights for"),
+        (lambda weights: weights.write_bytes(weights.read_bytes()[:99]), "Cannot load"),
+        (
+            lambda weights: [path.unlink() for path in weights.parent.glob("tokenizer*")],
+            "no tokenizer",
+        ),
+    ],
+)
+def test_a_damaged_encoder_never_gives_random_vectors(tiny, tmp_path, damage, message):
+    folder = shutil.copytree(tiny("bert"), tmp_path / "copy")
+    damage(folder / "model.safetensors")
+    with pytest.raises(HoldfastError, match=message):
+        embed(["good"], Source.find(str(folder)), "text", Runner())
