@@ -79,7 +79,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
 
-    print("| task | logistic | `erm` | logistic, balanced | holdfast | its estimate | seconds |")
+    print("| task | logistic | plain | logistic, balanced | holdfast | its estimate | seconds |")
     print("|---|---|---|---|---|---|---|")
     for name in options.task or (DEVELOPMENT if options.development else HEADLINE):
         runs = [

@@ -14,7 +14,6 @@ from joblib import Parallel, delayed
 from holdfast import HoldfastWarning, InvariantClassifier
 from holdfast.causal.graph import SHIFTS
 from holdfast.data.roles import Roles
-from holdfast.data.spec import Options
 from holdfast.diagnostics.audit import audit
 
 ROWS = 600
@@ -45,7 +44,7 @@ def sample(shift: str, rows: int, rng: np.random.Generator, tied: bool = True) -
 
 def audit_is_right(shift: str, seed: int) -> bool:
     table = sample(shift, ROWS, np.random.default_rng(seed))
-    found = audit(table.drop(columns="y"), table.y, ["lamp"], "site", Roles(), Options())
+    found = audit(table.drop(columns="y"), table.y, ["lamp"], "site", Roles())
     return found.is_tied("lamp") == (shift != "independent")
 
 

@@ -1,11 +1,11 @@
-"""Print a sweep's results beside the CACM paper's, as the Markdown tables of docs/paper.md."""
+"""Print a sweep's results beside the CACM paper's, as the Markdown tables of docs/papers.md."""
 
 import argparse
 from pathlib import Path
 
 from holdfast.bench.folder import SweepFolder
 from holdfast.bench.formats import percent
-from holdfast.bench.plan import SWEPT_ALGORITHMS
+from holdfast.bench.plan import FOR_SHIFTS
 from holdfast.bench.records import Entrant
 from holdfast.bench.table import Row, read_rows
 
@@ -36,8 +36,8 @@ def main() -> None:
         print(f"### {dataset}\n\nTest domain: {first.test_domain}.\n")
         print(f"| algorithm | paper | `oracle` | worst group | `{first.selection}` | worst group |")
         print("|---|--:|--:|--:|--:|--:|")
-        theirs = dict(zip(SWEPT_ALGORITHMS, published, strict=False))
-        for name in SWEPT_ALGORITHMS:
+        theirs = dict(zip(FOR_SHIFTS, published, strict=False))
+        for name in FOR_SHIFTS:
             peeking, ours = oracle[Entrant(dataset, name)], blind[Entrant(dataset, name)]
             line = [f"`{name}`", f"{theirs.get(name, '')}", *cells(peeking), *cells(ours)]
             if name in theirs and abs(100 * peeking.accuracy - theirs[name]) > FAR:

@@ -2,15 +2,38 @@
 
 import numpy as np
 import pandas as pd
-import torch
 
-from holdfast.algorithms.stack import Stack
+from holdfast.base.devices import CPU
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import from_shifts
-from holdfast.data.coded_rows import Shift
-from holdfast.features.encoding import Features
+from holdfast.data.checks import checked_rows
+from holdfast.data.data import Data
+from holdfast.data.metadata import Metadata
+from holdfast.data.spec import Spec
+from holdfast.data.trainset import JoinedSets, TrainSet
+from holdfast.features.views import Views
+from holdfast.learners.loop import NetworkArchitecture, new_stack
+from holdfast.metrics.classes import Classes
+from holdfast.search.scored_rows import plan_weighting
+from holdfast.search.splits import Split, Splitting
+from holdfast.search.validation import Validation
 
 QUICK = {"trials": 3, "steps": 60}
+# The algorithms whose hyperparameters are drawn at random.
+RIVALS = [
+    "irm",
+    "vrex",
+    "mmd",
+    "coral",
+    "dann",
+    "cmmd",
+    "cdann",
+    "sam",
+    "groupdro",
+    "rdm",
+    "urm",
+    "dfr",
+]
 
 # The accuracy of the best rule on `signal` alone, for two classes: Phi(1).
 CEILING = 0.841
@@ -33,17 +56,40 @@ def tied_table(rows, agreement=0.9, classes=2, seed=0):
     )
 
 
-def tied_task(rows=400, classes=2):
+def tied_data(rows=400, classes=2, form=np.asarray, **options):
+    """`signal` and `glare` as a plain matrix, with `lamp` as the attribute and the domain."""
     table = tied_table(rows, classes=classes)
     graph = from_shifts({"lamp": "causal"}, label="y")
-    codes = {name: pd.factorize(table[name], sort=True)[0] for name in ("y", "lamp")}
-    shift = Shift.of(graph, derive_constraints(graph), codes)
+    metadata = Metadata.read(graph, derive_constraints(graph), Classes.fit(table.y), table)
     matrix = table[["signal", "glare"]].to_numpy(np.float32)
-    features = Features(matrix - matrix.mean(axis=0), 2)
-    return shift.task(features, classes, None, "lamp")
+    spec = Spec(graph=graph, **{"domain": "lamp", "device": "cpu"} | options)
+    inputs = form(matrix - matrix.mean(axis=0))
+    return Data(spec, metadata, checked_rows(metadata), inputs, Unscaled())
 
 
-def stack_of(task, settings, steps=10, width=4, rate=0.1):
+class Unscaled:
+    names = ()
+    views = staticmethod(Views.of)
+
+
+def tied_set(rows=400, classes=2):
+    return TrainSet.fit(tied_data(rows, classes), np.arange(rows))
+
+
+def folds_of(data, *splits):
+    """From pairs of training rows and held-out rows."""
+    splitting = Splitting([Split(*split) for split in splits])
+    return Validation.of(data, splitting, plan_weighting(data)).folds
+
+
+def stack_of(train, settings, steps=10, width=4, rate=0.1):
     """One fold of all the rows."""
-    rows, rng = np.arange(len(task.y)), np.random.default_rng(0)
-    return Stack(task, settings, rate, steps, torch.device("cpu"), [rows], [rng], width, True)
+    shape = NetworkArchitecture(
+        name="test",
+        hidden=(width,),
+        learning_rate=rate,
+        batch_size=1,
+        steps=steps,
+        paper_defaults=True,
+    )
+    return new_stack(JoinedSets.of([train]), None, settings, shape, CPU, [np.random.default_rng(0)])

@@ -1,8 +1,9 @@
 """Faults that users of similar tools report, where they cut across modules.
 
 Those of one module are with its own tests: DOT in causal/test_dot.py, labels and tiny tables in
-test_estimator.py, the penalty in penalties/, sweeps and generators in bench/, odd groups in
-diagnostics/test_report.py, GridSearchCV in test_scikit_learn.py, and the README in test_docs.py.
+api/test_estimator.py, the penalty in penalties/, sweeps and generators in bench/, odd groups in
+diagnostics/test_report.py, GridSearchCV in api/test_scikit_learn.py, and the README in
+test_docs.py.
 """
 
 import json
@@ -15,19 +16,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from samples import QUICK, tied_table, tied_task
+from samples import QUICK, folds_of, tied_data, tied_table
 from sklearn.metrics import get_scorer, roc_auc_score
 
 from holdfast import CACMPenalty, HoldfastError, HoldfastWarning, InvariantClassifier, load
+from holdfast.algorithms.presets import FIT, find_algorithm, names_for
 from holdfast.base.devices import CPU, restore
 from holdfast.features.module_inputs import ModuleRows
-from holdfast.learners.end_to_end.learner import EndToEndLearner
-from holdfast.learners.end_to_end.own_module import OwnNetwork
-from holdfast.learners.learner import Candidate, Fold
-from holdfast.learners.networks.learner import NetworkLearner
-from holdfast.learners.trees import TreeLearner
-from holdfast.search.candidates import FAMILIES, MLP, TREES
-from holdfast.search.whole import MODULE
+from holdfast.features.module_network import ModuleNetwork, in_batches
+from holdfast.features.views import Views
+from holdfast.learners.end_to_end.own_module import ModuleLearner
+from holdfast.learners.learner import Candidate
+from holdfast.learners.networks.learner import MLP, NetworkLearner
+from holdfast.learners.trees import TREES, TreeLearner
 
 TABLE = tied_table(300)
 BLANKED = TABLE.assign(lamp=TABLE.lamp.where(TABLE.index >= 20))
@@ -70,7 +71,7 @@ def test_classes_give_the_order_of_the_probabilities_and_fit_changes_no_paramete
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("algorithm", FAMILIES)
+@pytest.mark.parametrize("algorithm", names_for(FIT))
 def test_every_algorithm_gives_probabilities_with_an_environment_of_three_rows(algorithm, classes):
     table = tied_table(120, 0.7, classes)
     table.loc[:2, "site"] = "tiny"
@@ -82,24 +83,27 @@ def test_every_algorithm_gives_probabilities_with_an_environment_of_three_rows(a
     np.testing.assert_array_equal(model.predict(table), model.classes_[found.argmax(axis=1)])
 
 
-@pytest.mark.parametrize("shape", [MLP, TREES, MODULE], ids=lambda shape: shape.name)
-def test_each_checkpoint_keeps_the_weights_that_gave_its_score(shape):
-    task, fold = tied_task(), Fold(np.arange(300), np.arange(300, 400))
-
-    def module(*_):
-        return OwnNetwork(torch.nn.Linear(2, 2), ModuleRows(task.features.matrix), 2, CPU)
-
-    learners = {"stacked": NetworkLearner(0, CPU), "trees": TreeLearner(0)}
-    learner = learners.get(shape.kind, EndToEndLearner(0, CPU, module))
-    candidate = Candidate("erm", replace(shape, steps=40), {"l2": 1.0, "leaves": 4})
-    results = list(learner(task, [candidate], [fold]))
-    assert len({result.logits.tobytes() for result in results}) == len(shape.checkpoints)
+@pytest.mark.parametrize(
+    ("learner", "shape"),
+    [(NetworkLearner, MLP), (TreeLearner, TREES), (ModuleLearner, ModuleLearner.architecture)],
+    ids=["networks", "trees", "module"],
+)
+def test_each_checkpoint_keeps_the_weights_that_gave_its_score(learner, shape):
+    data = tied_data(module=torch.nn.Linear(2, 2))
+    [fold] = folds_of(data, (np.arange(300), np.arange(300, 400)))
+    if learner is ModuleLearner:
+        data = replace(data, inputs=ModuleRows(data.inputs))
+    learner, setting = learner(data), {"l2": 1.0, "leaves": 4}
+    candidate = Candidate(find_algorithm("erm"), learner, replace(shape, steps=40), setting)
+    results = list(learner.train([candidate], [fold], lambda share: None))
+    assert len({result.outputs.tobytes() for result in results}) == len(shape.checkpoints)
     for result in results:
-        [predictor], features = result.predictors, task.features.matrix[fold.held_out]
-        if shape is MODULE:
-            restore((network := module()).module, predictor.state)
-            features = next(network.batches(fold.held_out, 100))
-        np.testing.assert_allclose(predictor.logits(features), result.logits, atol=1e-6)
+        [predictor], views = result.predictors, fold.views
+        if learner.end_to_end:
+            network = ModuleNetwork(data.spec.module, data.inputs, 2, CPU)
+            restore(network.module, predictor.state)
+            views = Views.of(next(in_batches(network, fold.held_out, 100)))
+        np.testing.assert_allclose(predictor.outputs(views), result.outputs, atol=1e-6)
 
 
 def test_accuracy_is_the_plain_mean_whatever_the_shares_in_training(fitted):

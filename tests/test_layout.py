@@ -8,10 +8,10 @@ import pytest
 import holdfast
 
 LAYERS = (
-    "errors groups seeds files devices progress encoders causal data metrics penalties algorithms "
-    "learners search model options preparing entrants training fitting evaluation summary storage "
-    "diagnostics estimators reweighting sampling scoring bench cli __main__ __init__"
+    "errors base causal tables features metrics model data penalties algorithms learners search "
+    "diagnostics api bench cli __main__ __init__"
 )
+TRAINING = {"data", "penalties", "algorithms", "learners", "search", "diagnostics", "bench"}
 SOURCE = Path(holdfast.__file__).parent
 
 
@@ -25,6 +25,14 @@ def test_a_module_imports_only_from_those_above_it():
                     assert order.index(layer) <= own, f"{path} imports {layer}"
 
 
+def imported_by(arguments, folder=None):
+    command = [sys.executable, "-X", "importtime", *arguments]
+    log = subprocess.run(command, capture_output=True, text=True, check=True, cwd=folder).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "holdfast.errors" in imported
+    return imported
+
+
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -32,17 +40,22 @@ def test_a_module_imports_only_from_those_above_it():
         ["-m", "holdfast", "constraints", "--shift", "a=causal"],
         ["-c", "import holdfast.search.run"],
         ["-m", "holdfast", "table", str(Path(__file__).parent / "saved_sweeps" / "version-1")],
-        ["-m", "holdfast", "predict", "model", "rows.csv"],
     ],
 )
-def test_only_training_imports_torch(arguments, fitted, tmp_path):
+def test_only_training_imports_torch(arguments):
+    assert "torch" not in imported_by(arguments)
+
+
+def test_a_saved_model_imports_no_training_code(fitted, tmp_path):
     fitted.save(tmp_path / "model")
     (tmp_path / "rows.csv").write_text("signal,glare\n1,1\n")
-    command = [sys.executable, "-X", "importtime", *arguments]
-    log = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path).stderr
-    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "holdfast.errors" in imported
-    assert "torch" not in imported
+    script = "import holdfast, pandas; holdfast.load('model').predict(pandas.read_csv('rows.csv'))"
+    imported = imported_by(["-c", script], tmp_path)
+    assert "holdfast.model.storage" in imported
+    assert not {name.split(".")[1] for name in imported if name.startswith("holdfast.")} & TRAINING
+    command = ["-m", "holdfast", "predict", "model", "rows.csv"]
+    for modules in (imported, imported_by(command, tmp_path)):
+        assert not modules & {"torch", "networkx", "pydot", "holdfast.learners"}
 
 
 def test_every_public_name_resolves():

@@ -19,15 +19,17 @@ from torch.utils.data import TensorDataset
 from holdfast import InvariantClassifier
 from holdfast.algorithms.batches import even_domains
 from holdfast.algorithms.cacm import PUBLISHED_CACM
-from holdfast.base.devices import resolve_device
+from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.declaration import declare
+from holdfast.data.data import Data
+from holdfast.data.metadata import Metadata
 from holdfast.data.preparing import prepare
-from holdfast.data.roles import Roles
-from holdfast.data.spec import Options
-from holdfast.data.trainset import Task
-from holdfast.features.encoding import Features
-from holdfast.learners.learner import Architecture, Candidate, Fold
+from holdfast.data.spec import Spec
+from holdfast.data.trainset import TrainSet
+from holdfast.learners.learner import Candidate, Fold
+from holdfast.learners.loop import NetworkArchitecture
 from holdfast.learners.networks.learner import NetworkLearner
+from holdfast.metrics.classes import Classes
 
 SETTINGS = list(product((0.1, 1.0, 10.0, 100.0), (1.0, 0.1, 1e-2, 1e-4)))
 WIDTH, STEPS, ROWS_A_SITE, RATE, HELD_OUT = 64, 1000, 128, 1e-3, 0.2
@@ -36,31 +38,39 @@ _ROUNDS = 4
 _SHIFTS = {"sex": "selected"}
 
 
-def encoded(table: pd.DataFrame) -> tuple[Task, np.ndarray]:
-    """What both sides train on: standardised numbers and one-hot categories, and each row's sex."""
+def encoded(table: pd.DataFrame, device: str) -> Data:
     graph = declare(_SHIFTS, None, label="income", env="site")
-    guides = {name: table[name] for name in graph.guides}
-    ready = prepare(table.drop(columns="income"), table.income, guides, graph, Roles(), Options())
-    matrix, width = ready.task.features
-    basic = Features(np.ascontiguousarray(matrix[:, :width]), width)
-    return replace(ready.task, features=basic), ready.shift.codes["sex"]
+    metadata = Metadata.read(graph, derive_constraints(graph), Classes.fit(table.income), table)
+    return prepare(Spec(graph=graph, device=device), metadata, table.drop(columns="income"))
 
 
-def ours(task: Task, device: str) -> list[float]:
+def as_arrays(data: Data) -> list[np.ndarray]:
+    """What both sides train on: standardised numbers and one-hot categories, then the codes."""
+    matrix, width = data.views["scaled"]
+    codes = [data.coded.codes[name] for name in ("income", "sex", "site")]
+    return [np.ascontiguousarray(matrix[:, :width]), *codes]
+
+
+def ours(data: Data) -> list[float]:
     """Each setting's held-out accuracy, with DoWhy's batches, penalty and optimiser."""
-    order = np.random.default_rng(0).permutation(len(task.y))
+    order = np.random.default_rng(0).permutation(len(data))
     held_out, train = np.split(order, [int(HELD_OUT * len(order))])
-    shape = Architecture(
-        "mlp", (WIDTH, WIDTH), False, RATE, 2 * ROWS_A_SITE, STEPS, paper_defaults=True
+    shape = NetworkArchitecture(
+        name="mlp",
+        hidden=(WIDTH, WIDTH),
+        learning_rate=RATE,
+        batch_size=2 * ROWS_A_SITE,
+        steps=STEPS,
+        paper_defaults=True,
     )
+    algorithm, learner = replace(PUBLISHED_CACM, batches=even_domains), NetworkLearner(data)
     candidates = [
-        Candidate("cacm", shape, {"l2": 0.0, "kernel": "rbf", "penalty": weight, "gamma": gamma})
-        for weight, gamma in SETTINGS
+        Candidate(algorithm, learner, shape, {"l2": 0.0, "kernel": "rbf", "penalty": w, "gamma": g})
+        for w, g in SETTINGS
     ]
-    algorithms = {"cacm": replace(PUBLISHED_CACM, batches=even_domains)}
-    learner = NetworkLearner(0, resolve_device(device), algorithms=algorithms)
-    results = {r.candidate: r for r in learner(task, candidates, [Fold(train, held_out)])}
-    return [(results[c].logits.argmax(1) == task.y[held_out]).mean() for c in candidates]
+    fold = Fold(TrainSet.fit(data, train), held_out, data.views.take(held_out))
+    results = {r.candidate: r for r in learner.train(candidates, [fold], lambda share: None)}
+    return [(results[c].outputs.argmax(1) == data.coded.y[held_out]).mean() for c in candidates]
 
 
 class Sites(list):
@@ -69,20 +79,21 @@ class Sites(list):
     N_WORKERS = 0
 
 
-def theirs(task: Task, sex: np.ndarray, device: str, setting: tuple[float, float]) -> float:
+def theirs(arrays: list[np.ndarray], device: str, setting: tuple[float, float]) -> float:
     """One setting's held-out accuracy, as DoWhy's tutorial trains but with no logs or files."""
     import pytorch_lightning as lightning
 
     weight, gamma = setting
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
-    columns = [torch.as_tensor(part) for part in (task.features.matrix, task.y, sex[:, None])]
-    sites = Sites(TensorDataset(*(c[task.domain == site] for c in columns)) for site in (0, 1))
+    matrix, y, sex, domain = arrays
+    columns = [torch.as_tensor(part) for part in (matrix, y, sex[:, None])]
+    sites = Sites(TensorDataset(*(c[domain == site] for c in columns)) for site in (0, 1))
     loaders = peer.module("dataloaders.get_data_loader").get_loaders(
         sites, [0, 1], ROWS_A_SITE, holdout_fraction=HELD_OUT
     )
-    layers = nn.Linear(task.features.basic_width, WIDTH), nn.Linear(WIDTH, WIDTH)
+    layers = nn.Linear(matrix.shape[1], WIDTH), nn.Linear(WIDTH, WIDTH)
     body = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU())
-    network = nn.Sequential(body, nn.Linear(WIDTH, task.classes))
+    network = nn.Sequential(body, nn.Linear(WIDTH, 2))
     algorithm = peer.module("algorithms.cacm").CACM(
         network, lr=RATE, attr_types=["sel"], gamma=gamma, lambda_sel=weight
     )
@@ -118,17 +129,17 @@ def timed(function, *arguments):
 
 def report(data: Path, device: str) -> None:
     table = pd.read_csv(data / "tasks" / "census" / "train.csv")
-    task, sex = encoded(table)
-    one = partial(theirs, task, sex, device)
+    prepared = encoded(table, device)
+    one = partial(theirs, as_arrays(prepared), device)
     cores, spawn = torch.get_num_threads(), get_context("spawn")
     with spawn.Pool(cores, torch.set_num_threads, [1]) as pool:
         # No side pays for imports or first calls.
-        pool.map(one, SETTINGS[:cores], 1), one(SETTINGS[0]), ours(task, device)
+        pool.map(one, SETTINGS[:cores], 1), one(SETTINGS[0]), ours(prepared)
         rounds = [
             [
                 timed(list, map(one, settings)),
                 timed(pool.map, one, settings, 1),
-                timed(ours, task, device),
+                timed(ours, prepared),
             ]
             for settings in np.reshape(SETTINGS, (_ROUNDS if cores <= 4 else 1, -1, 2)).tolist()
         ]

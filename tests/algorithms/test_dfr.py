@@ -2,7 +2,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from samples import tied_task
+from samples import tied_data, tied_set
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler
@@ -11,12 +11,12 @@ from holdfast.algorithms.dfr import DFR, averaged_head, balanced_subsamples, set
 
 
 def test_the_features_never_see_the_rows_of_the_last_layer():
-    task, rows = tied_task(1000), np.arange(200, 1000)
-    aside = rows[set_aside(task, rows)]
-    batches = islice(DFR.batches(task, rows, 64, np.random.default_rng(0)), 100)
+    train, rows = tied_set(1000), np.arange(200, 1000)
+    aside = rows[set_aside(train, rows)]
+    batches = islice(DFR.batches(train, rows, 64, np.random.default_rng(0)), 100)
     assert set(np.concatenate(list(batches))) == set(rows) - set(aside)
     np.testing.assert_allclose(
-        np.bincount(task.group[aside]), np.bincount(task.group[rows]) / 5, atol=1
+        np.bincount(train.group[aside]), np.bincount(train.group[rows]) / 5, atol=1
     )
 
 
@@ -30,14 +30,13 @@ def test_subsamples_have_as_many_rows_from_each_group(smallest, each):
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_head_is_the_mean_of_l1_models_on_standardised_features(classes):
-    task = tied_task(300, classes)
-    features = task.features.matrix * [30, 0.1] + 5
+    train, features = tied_set(300, classes), tied_data(300, classes).inputs * [30, 0.1] + 5
     samples = np.stack([np.arange(200), np.arange(100, 300)])
-    head = averaged_head(features, task.y, classes, samples, 0.5)
+    head = averaged_head(features, train.y, classes, samples, 0.5)
     standard = StandardScaler().fit_transform(features)
     peer = OneVsRestClassifier(LogisticRegression(C=0.5, l1_ratio=1, solver="liblinear"))
     scores = [
-        peer.fit(standard[rows], task.y[rows]).decision_function(standard) for rows in samples
+        peer.fit(standard[rows], train.y[rows]).decision_function(standard) for rows in samples
     ]
     logits = features @ head[:-1] + head[-1]
     ours = logits[:, 1] - logits[:, 0] if classes == 2 else logits
@@ -45,6 +44,6 @@ def test_the_head_is_the_mean_of_l1_models_on_standardised_features(classes):
 
 
 def test_a_class_that_the_last_layer_never_saw_is_never_predicted():
-    task = tied_task(100)
-    head = averaged_head(task.features.matrix, task.y, 3, np.arange(100)[None], 1.0)
-    assert set((task.features.matrix @ head[:-1] + head[-1]).argmax(axis=1)) == {0, 1}
+    train, features = tied_set(100), tied_data(100).inputs
+    head = averaged_head(features, train.y, 3, np.arange(100)[None], 1.0)
+    assert set((features @ head[:-1] + head[-1]).argmax(axis=1)) == {0, 1}

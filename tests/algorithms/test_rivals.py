@@ -8,42 +8,42 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import stack_of, tied_task
+from samples import stack_of, tied_set
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, logsigmoid
 
-from holdfast.algorithms import ALGORITHMS
+from holdfast.algorithms.presets import find_algorithm
 from holdfast.algorithms.space import draw_setting
 from holdfast.algorithms.stack import Outputs
 
-TASK = tied_task(120, classes=3)
+TRAIN = tied_set(120, classes=3)
 WEIGHTS = (0.5, 4.0)
 
 
 def batch(seed=0, domains=3, rows=48, step=10):
     """Two trials with rows of their own. The last domain is absent from the second trial."""
     rng = np.random.default_rng(seed)
-    task = replace(TASK, domain=np.arange(120) // 4 % domains)
+    train = replace(TRAIN, domain=np.arange(120) // 4 % domains)
     positions = torch.tensor(
-        np.stack([np.arange(rows), np.flatnonzero(task.domain < domains - 1)[:rows]])
+        np.stack([np.arange(rows), np.flatnonzero(train.domain < domains - 1)[:rows]])
     )
     logits, features = (
         torch.tensor(rng.normal(size=(2, rows, width)), dtype=torch.float32, requires_grad=True)
         for width in (3, 4)
     )
-    return task, Outputs(
-        logits, torch.tensor(task.y)[positions], positions, features, step, positions.numpy()
+    return train, Outputs(
+        logits, torch.tensor(train.y)[positions], positions, features, step, positions.numpy()
     )
 
 
-def objective_of(name, task, **changes):
-    defaults = draw_setting(ALGORITHMS[name].space, 0, 0) | changes
+def objective_of(name, train, **changes):
+    defaults = draw_setting(find_algorithm(name).space, 0, 0) | changes
     settings = [defaults | {"penalty": weight, "eta": weight} for weight in WEIGHTS]
-    return ALGORITHMS[name].objective(stack_of(task, settings))
+    return find_algorithm(name).objective(stack_of(train, settings))
 
 
-def trials(task, outputs):
+def trials(train, outputs):
     for number, weight in enumerate(WEIGHTS):
-        domain = torch.tensor(task.domain)[outputs.rows[number]]
+        domain = torch.tensor(train.domain)[outputs.rows[number]]
         yield weight, outputs.logits[number], outputs.y[number], outputs.features[number], domain
 
 
@@ -129,34 +129,34 @@ NAIVE = {
 @pytest.mark.parametrize("name", NAIVE)
 @given(seed=st.integers(0, 10_000), domains=st.integers(3, 6))
 def test_loss_and_gradient_are_the_definitions(name, seed, domains):
-    task, outputs = batch(seed, domains)
-    expected = [NAIVE[name](*trial) for trial in trials(task, outputs)]
-    assert_same(objective_of(name, task)(outputs), expected, outputs)
+    train, outputs = batch(seed, domains)
+    expected = [NAIVE[name](*trial) for trial in trials(train, outputs)]
+    assert_same(objective_of(name, train)(outputs), expected, outputs)
 
 
 @pytest.mark.parametrize(("name", "weight"), [("irm", 1), ("vrex", 1), ("rdm", 0)])
 def test_the_warm_up_is_a_share_of_the_steps(name, weight):
-    task, outputs = batch(step=4)
-    objective, reference = objective_of(name, task, warm_up=0.4), irm if name == "irm" else vrex
-    expected = [reference(weight, *trial[1:]) for trial in trials(task, outputs)]
+    train, outputs = batch(step=4)
+    objective, reference = objective_of(name, train, warm_up=0.4), irm if name == "irm" else vrex
+    expected = [reference(weight, *trial[1:]) for trial in trials(train, outputs)]
     assert_same(objective(outputs), expected, outputs)
     assert not torch.allclose(objective(outputs), objective(outputs._replace(step=5)))
 
 
 @pytest.mark.parametrize("name", ["vrex", "mmd", "cmmd", "coral", "dann", "cdann"])
 def test_one_domain_in_a_batch_leaves_plain_cross_entropy(name):
-    task, outputs = batch(domains=2)
-    loss = objective_of(name, task)(outputs)[1]
+    train, outputs = batch(domains=2)
+    loss = objective_of(name, train)(outputs)[1]
     assert loss.item() == pytest.approx(cross_entropy(outputs.logits[1], outputs.y[1]).item(), 1e-4)
 
 
 def test_groupdro_weights_grow_exponentially_with_past_risks():
-    objective, shares = objective_of("groupdro", TASK), torch.ones(2, 9)
+    objective, shares = objective_of("groupdro", TRAIN), torch.ones(2, 9)
     for seed in range(3):
         _, outputs = batch(seed)
         expected = []
-        for number, (eta, logits, y, *_) in enumerate(trials(TASK, outputs)):
-            group = torch.tensor(TASK.group)[outputs.rows[number]]
+        for number, (eta, logits, y, *_) in enumerate(trials(TRAIN, outputs)):
+            group = torch.tensor(TRAIN.group)[outputs.rows[number]]
             by_group, present = risks(logits, y, group), group.unique()
             shares[number, present] *= torch.exp(eta * by_group.detach())
             expected.append(by_group @ shares[number, present] / shares[number, present].sum())
@@ -171,10 +171,10 @@ def guesses(discriminator, number, values):
 
 @pytest.mark.parametrize("name", ["dann", "cdann"])
 def test_the_network_and_the_discriminator_have_opposite_aims(name):
-    task, outputs = batch(step=2)
-    objective = objective_of(name, task, gradient_penalty=3.0)
+    train, outputs = batch(step=2)
+    objective = objective_of(name, train, gradient_penalty=3.0)
     own, theirs = [], []
-    for number, (weight, logits, y, features, domain) in enumerate(trials(task, outputs)):
+    for number, (weight, logits, y, features, domain) in enumerate(trials(train, outputs)):
         shown = (
             features + objective.discriminator.embedding[number, y] if name == "cdann" else features
         )
@@ -192,8 +192,8 @@ def test_the_network_and_the_discriminator_have_opposite_aims(name):
 
 @pytest.mark.parametrize("name", ["dann", "cdann"])
 def test_the_discriminator_learns_on_its_own_turns_only(name):
-    task, outputs = batch()
-    objective = objective_of(name, task, discriminator_steps=2, discriminator_rate=0.01)
+    train, outputs = batch()
+    objective = objective_of(name, train, discriminator_steps=2, discriminator_rate=0.01)
     history = [objective.discriminator_loss(outputs).sum().item()]
     for step in range(1, 7):
         objective(outputs._replace(step=step))
@@ -202,8 +202,8 @@ def test_the_discriminator_learns_on_its_own_turns_only(name):
 
 
 def test_urm_rewards_features_that_pass_for_noise():
-    task, outputs = batch()
-    objective, noise = objective_of("urm", task), torch.linspace(-1, 1, 384).view(2, 48, 4)
+    train, outputs = batch()
+    objective, noise = objective_of("urm", train), torch.linspace(-1, 1, 384).view(2, 48, 4)
     before = objective.discriminator_loss(outputs.features, noise)
     for number in range(2):
         real, fake = (
@@ -216,7 +216,7 @@ def test_urm_rewards_features_that_pass_for_noise():
     expected = [
         cross_entropy(logits, y)
         - weight * logsigmoid(guesses(objective.discriminator, n, z)).mean()
-        for n, (weight, logits, y, z, _) in enumerate(trials(task, outputs))
+        for n, (weight, logits, y, z, _) in enumerate(trials(train, outputs))
     ]
     assert_same(ours, expected, outputs)
     assert not torch.equal(objective.discriminator_loss(outputs.features, noise), before)

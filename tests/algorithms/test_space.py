@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from samples import RIVALS
 from scipy import stats
 
-from holdfast.algorithms import ALGORITHMS
+from holdfast.algorithms.presets import PRESETS, find_algorithm
 from holdfast.algorithms.space import Choice, LogUniform, Uniform, draw_setting
-from holdfast.search.candidates import DRAWN
 
 SPACE = {"a": Choice(2, (1, 2, 3, 4)), "b": Uniform(1, 0, 5), "c": LogUniform(0, 1e-6, 1e-2)}
 
@@ -34,4 +34,6 @@ def test_ranges_are_drawn_uniformly_on_their_scale(name, scale, ends):
 
 
 def test_every_rival_has_a_space():
-    assert {name for name, recipe in ALGORITHMS.items() if recipe.space} == {*DRAWN, "multicause"}
+    recorded = [name for name, preset in PRESETS.items() if preset.record]
+    drawn = {name for name in recorded if find_algorithm(name).is_drawn}
+    assert drawn == {*RIVALS, "sam-class-balanced"}

@@ -7,24 +7,23 @@ from itertools import repeat
 import numpy as np
 import pytest
 import torch
-from samples import stack_of, tied_task
+from samples import stack_of, tied_data, tied_set
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from holdfast.algorithms import ALGORITHMS
 from holdfast.algorithms.objectives import cross_entropy as plain_objective
-from holdfast.learners.learner import Architecture
-from holdfast.learners.loop import train
+from holdfast.algorithms.presets import find_algorithm
+from holdfast.learners.loop import NetworkArchitecture, train
 from holdfast.learners.networks.stacked import StackedNetwork
 
-TASK = tied_task(60, classes=3)
-X, Y = torch.tensor(TASK.features.matrix), torch.tensor(TASK.y)
+TRAIN = tied_set(60, classes=3)
+X, Y = torch.tensor(tied_data(60, classes=3).inputs), torch.tensor(TRAIN.y)
 STEPS, RATE = 6, 0.05
 
 
 def run(name, settings, decay=0.0):
     """The update of `name` on full batches: each trial's starting module, and its final logits."""
-    stack, rows = stack_of(TASK, settings, STEPS, rate=RATE), np.arange(60)
+    stack, rows = stack_of(TRAIN, settings, STEPS, rate=RATE), np.arange(60)
     decays = torch.full((1, len(settings)), decay)
     network = StackedNetwork(X.numpy(), [4, 3], decays, stack.rngs, paper_defaults=True)
     start, module = (
@@ -34,9 +33,16 @@ def run(name, settings, decay=0.0):
     for layer, weight, bias in zip(module[::2], start.weights, start.biases, strict=True):
         layer.weight.data, layer.bias.data = torch.tensor(weight.T), torch.tensor(bias)
     algorithm = replace(
-        ALGORITHMS[name], batches=lambda *_: repeat(rows), objective=plain_objective
+        find_algorithm(name), batches=lambda *_: repeat(rows), objective=plain_objective
     )
-    list(train(algorithm, stack, network, Architecture("test", (4,), False, RATE, 60, STEPS)))
+    list(
+        train(
+            algorithm,
+            stack,
+            network,
+            NetworkArchitecture(name="test", learning_rate=RATE, batch_size=60, steps=STEPS),
+        )
+    )
     return module, network(rows[None])[1].detach()
 
 
@@ -51,7 +57,7 @@ def assert_close(logits, module):
     torch.testing.assert_close(logits, module(X).detach(), atol=1e-4, rtol=1e-4)
 
 
-def test_stock_training_is_pytorchs_adam_with_decay_on_the_weights():
+def test_the_papers_training_is_pytorchs_adam_with_decay_on_the_weights():
     module, [logits] = run("erm", [{}], decay=0.1)
     weights, biases = ([getattr(layer, key) for layer in module[::2]] for key in ("weight", "bias"))
     groups = [{"params": weights, "weight_decay": 0.1}, {"params": biases}]

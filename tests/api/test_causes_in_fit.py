@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 from cause_tasks import CAUSES, table_task, text_task
-from samples import QUICK, stack_of, tied_task
+from samples import QUICK, stack_of, tied_set
 from scipy import sparse
 from torch.nn.functional import cross_entropy
 
 from holdfast import HoldfastError, HoldfastWarning, InvariantClassifier, load
-from holdfast.algorithms import ALGORITHMS
 from holdfast.algorithms.cacm import weighted_penalty
+from holdfast.algorithms.presets import find_algorithm
 from holdfast.algorithms.stack import Outputs
 
 
@@ -49,19 +49,19 @@ def test_it_learns_every_cause_and_no_declared_shortcut():
 
 
 def test_the_objective_is_the_sum_of_its_terms():
-    task, generator = tied_task(), torch.Generator().manual_seed(0)
+    train, generator = tied_set(), torch.Generator().manual_seed(0)
     setting = {"decoupling": 0.1, "local": 2.0, "adjustment": 0.75, "kernel": "mean", "penalty": 3}
-    stack, rows, y = stack_of(task, [setting]), torch.arange(50), torch.tensor(task.y[:50])
+    stack, rows, y = stack_of(train, [setting]), torch.arange(50), torch.tensor(train.y[:50])
     logits, *places = torch.randn(4, 50, 2, generator=generator)
     local, drawn = torch.stack(places)[None], rows[None].numpy()
     outputs = Outputs(logits[None], y[None], rows[None], logits[None], 1, drawn, local)
     expected = (
-        cross_entropy(logits + 0.75 * torch.tensor(task.tie.offsets[:50]), y)
+        cross_entropy(logits + 0.75 * torch.tensor(train.offsets[:50]), y)
         + 0.1 * logits.square().mean()
         + 2 * np.mean([cross_entropy(place, y) for place in places])
         + weighted_penalty(stack)(outputs)
     )
-    assert ALGORITHMS["multicause"].objective(stack)(outputs).item() == pytest.approx(
+    assert find_algorithm("multicause").objective(stack)(outputs).item() == pytest.approx(
         expected.item()
     )
 

@@ -83,7 +83,7 @@ def test_fine_tuning_changes_the_encoders_and_survives_saving(tiny, tables, tmp_
     assert set(load(tmp_path).evaluate(test, test.y).baselines) == {"plain", "balanced_linear"}
     stored = load(tmp_path)._model
     frozen, tuned = (
-        next(stored.encoder.stream(test, Runner(tuned=s)))
+        next(stored.encoder.stream(test, Runner(tuned=s)))["scaled"].matrix
         for s in (None, stored.ensembles[0].state)
     )
     for _, span in stored.encoder.embedded_spans(test):

@@ -1,12 +1,16 @@
+import re
+
 import numpy as np
 import pytest
+import samples
 from samples import CEILING, tied_table
+from typer.main import get_command
 
 from holdfast import HoldfastWarning, InvariantClassifier, load
-from holdfast.cli.options import ALGORITHMS as LISTED_IN_HELP
-from holdfast.search.candidates import DRAWN, FAMILIES
+from holdfast.algorithms.presets import checked_name
+from holdfast.cli.main import app
 
-RIVALS = [*DRAWN, "balanced"]
+RIVALS = [*samples.RIVALS, "balanced"]
 REVERSED = tied_table(4000, agreement=0.1, seed=1)
 
 
@@ -16,8 +20,18 @@ def fit(table, algorithm, shifts=None, **options):
     return model.fit(table.drop(columns="y"), table.y)
 
 
-def test_the_help_lists_every_algorithm():
-    assert set(LISTED_IN_HELP.split(", ")) == set(FAMILIES)
+@pytest.mark.parametrize(
+    ("command", "line"), [("fit", "fit t.csv --label y"), ("sweep", "sweep slab-causal")]
+)
+def test_the_help_lists_the_algorithms_that_a_command_takes(holdfast, command, line):
+    [option] = [p for p in get_command(app).commands[command].params if p.name == "algorithm"]
+    tied_table(50).to_csv("t.csv", index=False)
+    refusal = holdfast(f"{line} --algorithm ? --out m").err
+    offered = re.findall(r"'([a-z-]+)'", refusal.partition("Choose from")[2])
+    listed = option.help.partition(".")[0].split(", ")
+    assert listed[: len(offered)] == offered != []
+    assert [checked_name(name, command) for name in listed] == listed
+    assert set(samples.RIVALS) < set(listed)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -8,16 +8,17 @@ from official_files import write_celeba, write_coco, write_hatexplain, write_mni
 from threadpoolctl import threadpool_limits
 
 from holdfast import HoldfastError
+from holdfast.algorithms.needs import provided_by
 from holdfast.bench.datasets import odds_evens, photos
-from holdfast.bench.inputs import with_word_features
 from holdfast.bench.papers import protocol
 from holdfast.bench.papers.backbone import Backbone
 from holdfast.bench.plan import FOR_CAUSES, IMC_RIVALS
+from holdfast.bench.preparing import prepare_problem
 from holdfast.bench.problem import draw_problem
 from holdfast.bench.records import Entrant, Job
 from holdfast.bench.rules import Option, choose_blind
-from holdfast.bench.tasks import paper_task
 from holdfast.bench.worker import record_job
+from holdfast.data.trainset import TrainSet
 
 CPU = torch.device("cpu")
 NETWORKS = (*IMC_RIVALS, "multicause")
@@ -31,7 +32,7 @@ def one_thread():
 
 @pytest.fixture(scope="module")
 def words():
-    return with_word_features(draw_problem("synthetic-nlp", 0, None, None))
+    return draw_problem("synthetic-nlp", 0, None, None)
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,7 @@ def digits(tmp_path_factory):
         return draw_problem("odds-evens", 0, None, folder)
 
 
-def trial(problem, name, algorithm, steps=5, device=CPU, **changes):
+def trial(problem, name, algorithm, steps=5, device="cpu", **changes):
     [found] = record_job(
         Job(Entrant(name, algorithm, **changes), steps, 0, 0), problem, device
     ).trials
@@ -89,14 +90,13 @@ def test_with_annotations_they_do(algorithm, digits):
 def test_only_the_daggered_algorithms_keep_the_original_classes(algorithm, words):
     y = words.train.y
     rows = np.flatnonzero((y == 0) | (np.arange(len(y)) % 4 == 0))
-    skewed = words.train._replace(y=y[rows], codes={"env": words.train.codes["env"][rows]})
     entrant = Entrant("synthetic-nlp", algorithm)
-    problem = replace(words, train=skewed._replace(inputs=skewed.inputs[rows]))
-    task = paper_task(entrant, 0, problem)[0]
-    batches = protocol.recipe(entrant, task).batches(
-        task, np.arange(len(rows)), 64, np.random.default_rng(0)
+    data = prepare_problem(words, entrant, 0, "cpu").data
+    train = protocol.with_imc_groups(TrainSet.fit(data, rows), words, annotated=False)
+    batches = protocol.algorithm(entrant, provided_by(data)).batches(
+        train, np.arange(len(rows)), 64, np.random.default_rng(0)
     )
-    share = np.mean([task.y[next(batches)] == 0 for _ in range(200)])
+    share = np.mean([train.y[next(batches)] == 0 for _ in range(200)])
     assert share == pytest.approx(2 / 3 if algorithm in ("erm", "sam") else 1 / 3, abs=0.03)
 
 
@@ -120,7 +120,7 @@ def test_a_sweep_of_every_default_algorithm_reaches_a_table(holdfast, tmp_path):
 
 def test_auto_takes_the_texts_and_their_annotations(tmp_path):
     problem = draw_problem("hatexplain", 0, None, write_hatexplain(tmp_path / "dataset.json"))
-    record = record_job(Job(Entrant("hatexplain", "auto"), 30, 0, 1), problem, CPU)
+    record = record_job(Job(Entrant("hatexplain", "auto"), 30, 0, 1), problem, "cpu")
     assert (record.method, record.own_choice.target.worst_subgroup) == ("reweighted", 1)
 
 
@@ -143,7 +143,7 @@ def test_every_algorithm_fine_tunes_on_photos(name, write, tmp_path, monkeypatch
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_masked_images_train_on_a_gpu(digits):
-    found = trial(digits, "odds-evens", "multicause", 100, torch.device("cuda"))
+    found = trial(digits, "odds-evens", "multicause", 100, "cuda")
     assert found.targets[-1].best_cause > 0.9
 
 

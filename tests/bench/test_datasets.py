@@ -1,4 +1,4 @@
-"""The rates in the rows are those of the paper's appendices, and of docs/datasets.md."""
+"""The rates in the rows are those of the paper's appendices, and of docs/sweeps.md."""
 
 import numpy as np
 import pytest
@@ -116,7 +116,7 @@ def test_norb_domains_have_their_own_toys_lighting_and_azimuths(tmp_path):
 
 def test_a_tenth_of_each_domain_is_held_out_and_a_left_out_domain_only_scores():
     problem = draw_problem("slab-causal", 0, None, None)
-    env, whole, without = problem.train.codes["env"], problem.fold(None), problem.fold(0)
+    env, whole, without = problem.train.codes["env"], problem.split(None), problem.split(0)
     assert np.bincount(env[whole.held_out]).tolist() == [1000, 1000]
     assert sorted([*whole.train, *whole.held_out]) == list(range(20_000))
     assert (set(env[without.train]), set(env[without.held_out])) == ({1}, {0})

@@ -11,14 +11,14 @@ from official_files import write_norb
 from threadpoolctl import threadpool_limits
 
 from holdfast import HoldfastError
+from holdfast.algorithms.presets import SWEEP, names_for
 from holdfast.bench.papers import protocol
 from holdfast.bench.papers.backbone import Backbone
-from holdfast.bench.plan import SWEPT_ALGORITHMS
 from holdfast.bench.problem import draw_problem
 from holdfast.bench.records import Entrant, Job
 from holdfast.bench.rules import RULES, SeedRecords
 from holdfast.bench.worker import record_job
-from holdfast.causal.constraints import Constraint
+from holdfast.causal.graph import Constraint
 
 CPU = torch.device("cpu")
 pytestmark = pytest.mark.filterwarnings("ignore::holdfast.errors.HoldfastWarning")
@@ -39,11 +39,11 @@ def narrow(name):
 
 def run(problem, algorithm, steps=8, trial=0, left_out=None, name="slab-causal", **changes):
     return record_job(
-        Job(Entrant(name, algorithm, **changes), steps, 0, trial, left_out), problem, CPU
+        Job(Entrant(name, algorithm, **changes), steps, 0, trial, left_out), problem, "cpu"
     )
 
 
-@pytest.mark.parametrize("algorithm", SWEPT_ALGORITHMS)
+@pytest.mark.parametrize("algorithm", names_for(SWEEP))
 def test_test_labels_reach_no_model_and_no_blind_rule(algorithm):
     problem = narrow("slab-causal")
     shuffled = np.random.default_rng(0).permutation(problem.test.y)

@@ -89,7 +89,7 @@ def test_cause_metrics_match_their_definitions(seed):
             by_subgroup.setdefault((label, *row), []).append(right)
             if 1 in row:
                 by_cause.setdefault("abc"[row.index(1)], []).append(right)
-    found = evaluate_causes(correct, y, ["no", "yes"], causes, "abc")
+    found = evaluate_causes(y, np.where(correct, y, 1 - y), ["no", "yes"], causes, "abc")
     means = {name: np.mean(rights) for name, rights in by_cause.items()}
     assert found.causes.accuracy.to_dict() == pytest.approx(means)
     assert found.best_cause_accuracy == pytest.approx(max(means.values()))

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from holdfast.data.masking import ImageMasks, PartMasks, Parts
+from holdfast.data.masking import ImageMasks, PartMasks
 from holdfast.features.encoding import TableEncoder
+from holdfast.features.views import Parts
 
 
 def masked(matrix, parts=None, strength=1.0, seed=0):

@@ -5,12 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holdfast.causal.constraints import Constraint
-from holdfast.causal.graph import SHIFTS, from_shifts
+from holdfast.causal.graph import SHIFTS, Constraint, from_shifts
 from holdfast.diagnostics.charts import draw_chart
 from holdfast.diagnostics.drawing import draw_graph
 from holdfast.diagnostics.measures import calibration, sweep_tie, violations, without_trend
-from holdfast.model.attributes import TrainingTie
+from holdfast.model.model import TrainingTie
 
 RNG = np.random.default_rng(0)
 Y, A = RNG.integers(2, size=(2, 20_000))

@@ -35,7 +35,10 @@ def test_chunks_of_any_size_give_the_same_features(size, text, monkeypatch):
     encoder = TableEncoder.fit(table, text)
     whole = encoder.encode(table)
     monkeypatch.setattr(features, "ROWS_PER_CHUNK", size)
-    chunks, joined = list(encoder.stream(table)), encoder.encode(table)
+    chunks, joined = (
+        [chunk["scaled"].matrix for chunk in encoder.stream(table)],
+        encoder.encode(table),
+    )
     assert {sparse.issparse(chunk) for chunk in (*chunks, joined.matrix)} == {bool(text)}
     assert max(chunk.shape[0] for chunk in chunks) == size
     np.testing.assert_array_equal(np.vstack(list(map(dense, chunks))), dense(whole.matrix))
@@ -45,7 +48,7 @@ def test_chunks_of_any_size_give_the_same_features(size, text, monkeypatch):
 def test_a_sparse_matrix_streams_too(monkeypatch):
     monkeypatch.setattr(features, "ROWS_PER_CHUNK", 3)
     matrix = sparse.csr_array(np.arange(20.0).reshape(10, 2))
-    chunks = list(SparseEncoder.fit(matrix).stream(matrix))
+    chunks = [chunk["scaled"].matrix for chunk in SparseEncoder.fit(matrix).stream(matrix)]
     np.testing.assert_allclose(sparse.vstack(chunks).toarray(), matrix.toarray() / [18, 19], 1e-6)
 
 

@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from holdfast import HoldfastError, HoldfastWarning
+from holdfast.features.attributes import AttributeEncoder
 from holdfast.features.encoding import TableEncoder
-from holdfast.model.attributes import AttributeEncoder
 from holdfast.tables.values import factorize, to_numbers
 
 

@@ -3,68 +3,69 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from samples import tied_task
+from samples import folds_of, tied_data
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from holdfast.algorithms import ALGORITHMS
 from holdfast.algorithms.cacm import PUBLISHED_CACM
-from holdfast.features.encoding import Features
+from holdfast.algorithms.presets import find_algorithm
+from holdfast.data.trainset import JoinedSets
 from holdfast.learners import loop
-from holdfast.learners.learner import Candidate, Fold
+from holdfast.learners.learner import Candidate
 from holdfast.learners.networks.gathering import gather
-from holdfast.learners.networks.learner import NetworkLearner
+from holdfast.learners.networks.learner import LINEAR, MLP, NetworkLearner
 from holdfast.learners.networks.sparse import bag_product, sparse_product
 from holdfast.learners.networks.stacked import StackedNetwork
-from holdfast.search.candidates import LINEAR, MLP
 
-TASK = tied_task(400, classes=3)
-SPARSE_TASK = replace(TASK, features=Features(sparse.csr_array(TASK.features.matrix), 2))
-FOLDS = [Fold(np.arange(200), np.arange(200, 400)), Fold(np.arange(200, 400), np.arange(200))]
+DATA, SPARSE_DATA = (tied_data(400, 3, form) for form in (np.asarray, sparse.csr_array))
+HALVES = [(np.arange(200), np.arange(200, 400)), (np.arange(200, 400), np.arange(200))]
 SHORT_MLP = replace(MLP, steps=20, checkpoints=(1.0,))
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
-def train(task, candidates, folds=FOLDS, device="cpu"):
-    return list(NetworkLearner(0, torch.device(device))(task, candidates, folds))
+def candidate(name, shape, setting):
+    return Candidate(find_algorithm(name), None, shape, setting)
+
+
+def train(data, candidates, splits=HALVES, device="cpu"):
+    learner = NetworkLearner(replace(data, spec=replace(data.spec, device=device)))
+    return list(learner.train(candidates, folds_of(data, *splits), lambda share: None))
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=cuda)])
-@pytest.mark.parametrize("task", [TASK, SPARSE_TASK], ids=["dense", "sparse"])
-def test_balanced_linear_trials_are_scikit_learns_weighted_logistic_regression(task, device):
-    everything = Fold(np.arange(400), np.arange(400))
-    candidates = [Candidate("balanced", LINEAR, {"l2": l2}) for l2 in (10.0, 100.0)]
-    for result in train(task, candidates, [everything], device):
+@pytest.mark.parametrize("data", [DATA, SPARSE_DATA], ids=["dense", "sparse"])
+def test_balanced_linear_trials_are_scikit_learns_weighted_logistic_regression(data, device):
+    everything = np.arange(400), np.arange(400)
+    candidates = [candidate("balanced", LINEAR, {"l2": l2}) for l2 in (10.0, 100.0)]
+    for result in train(data, candidates, [everything], device):
         peer = LogisticRegression(C=1 / result.candidate.setting["l2"])
-        peer.fit(TASK.features.matrix, TASK.y, sample_weight=TASK.tie.weights)
-        expected = peer.predict_proba(TASK.features.matrix)
-        np.testing.assert_allclose(softmax(result.logits, axis=1), expected, atol=0.02)
+        peer.fit(DATA.inputs, DATA.coded.y, sample_weight=DATA.coded.for_training.weights)
+        expected = peer.predict_proba(DATA.inputs)
+        np.testing.assert_allclose(softmax(result.outputs, axis=1), expected, atol=0.02)
 
 
 def test_a_trial_does_not_depend_on_the_others_even_if_they_diverge():
     candidates = [
-        Candidate("cacm", SHORT_MLP, {"l2": l2, "kernel": "mean", "penalty": weight})
+        candidate("cacm", SHORT_MLP, {"l2": l2, "kernel": "mean", "penalty": weight})
         for l2, weight in [(100.0, np.nan), (1.0, 2.0)]
     ]
-    broken, stacked = train(TASK, candidates)
-    [alone] = train(TASK, candidates[1:])
+    broken, stacked = train(DATA, candidates)
+    [alone] = train(DATA, candidates[1:])
     assert (broken.is_finite, stacked.is_finite) == (False, True)
-    np.testing.assert_allclose(stacked.logits, alone.logits, atol=1e-3)
+    np.testing.assert_allclose(stacked.outputs, alone.outputs, atol=1e-3)
 
 
 def test_trials_of_a_stack_each_have_their_own_gamma():
-    learner = NetworkLearner(0, torch.device("cpu"), algorithms={"cacm": PUBLISHED_CACM})
+    setting = {"l2": 1.0, "kernel": "rbf", "penalty": 10.0}
     candidates = [
-        Candidate("cacm", SHORT_MLP, {"l2": 1.0, "kernel": "rbf", "penalty": 10.0, "gamma": gamma})
+        Candidate(PUBLISHED_CACM, None, SHORT_MLP, setting | {"gamma": gamma})
         for gamma in (1.0, 0.01)
     ]
-    assert gather(
-        candidates, learner.algorithms, {SHORT_MLP: TASK.features.matrix}, 3, 2, True
-    ) == [candidates]
-    stacked = [result.logits for result in learner(TASK, candidates, FOLDS)]
-    alone = [next(learner(TASK, [candidate], FOLDS)).logits for candidate in candidates]
+    assert gather(candidates, {SHORT_MLP: DATA.inputs}, 3, 2, True) == [candidates]
+    stacked = [result.outputs for result in train(DATA, candidates)]
+    alone = [train(DATA, [one])[0].outputs for one in candidates]
     np.testing.assert_allclose(stacked, alone, atol=1e-3)
     assert not np.allclose(*stacked, atol=0.05)
 
@@ -74,10 +75,10 @@ def test_trials_of_a_stack_each_have_their_own_gamma():
 )
 def test_wide_networks_form_several_stacks_on_a_cpu_only(width, on_cpu, sizes):
     shape = replace(MLP, hidden=(width, width))
-    candidates = [Candidate("erm", shape, {"l2": float(l2)}) for l2 in range(12)]
-    stacks = gather(candidates, ALGORITHMS, {shape: np.ones((9, 128))}, 2, 1, on_cpu)
+    candidates = [candidate("erm", shape, {"l2": float(l2)}) for l2 in range(12)]
+    stacks = gather(candidates, {shape: np.ones((9, 128))}, 2, 1, on_cpu)
     assert [len(stack) for stack in stacks] == sizes
-    assert [candidate for stack in stacks for candidate in stack] == candidates
+    assert [one for stack in stacks for one in stack] == candidates
 
 
 @pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=cuda)])
@@ -90,40 +91,38 @@ def test_the_loop_never_waits_for_the_device(name, kernel, device, monkeypatch):
         "holdfast.learners.networks.stacked.decaying", lambda parameter, _: parameter
     )
     rngs, settings = [np.random.default_rng(0)] * 2, [{"kernel": kernel, "penalty": 1.0}] * 4
-    stack = loop.new_stack(TASK, settings, SHORT_MLP, torch.device(device), FOLDS, rngs)
+    sets = JoinedSets.of([fold.train for fold in folds_of(DATA, *HALVES)])
+    stack = loop.new_stack(sets, DATA.inputs, settings, SHORT_MLP, torch.device(device), rngs)
     decay = torch.ones(2, 2, device=device)
-    network = StackedNetwork(TASK.features.matrix, [4, 3], decay, rngs)
+    network = StackedNetwork(DATA.inputs, [4, 3], decay, rngs)
     forbid_waiting = torch.cuda.set_sync_debug_mode if device == "cuda" else lambda mode: None
     forbid_waiting("error")
     try:
-        assert list(loop.train(ALGORITHMS[name], stack, network, SHORT_MLP)) == [20]
+        assert list(loop.train(find_algorithm(name), stack, network, SHORT_MLP)) == [20]
     finally:
         forbid_waiting("default")
 
 
 def test_held_out_labels_have_no_effect_on_their_own_logits():
-    candidates = [Candidate("erm", SHORT_MLP, {"l2": 1.0})]
-    relabelled = replace(TASK, y=np.r_[TASK.y[:200], np.zeros(200, dtype=int)])
-    [before], [after] = train(TASK, candidates), train(relabelled, candidates)
-    np.testing.assert_array_equal(before.logits[:200], after.logits[:200])
-    assert not np.allclose(before.logits[200:], after.logits[200:])
+    candidates = [candidate("erm", SHORT_MLP, {"l2": 1.0})]
+    labels = np.r_[DATA.coded.y[:200], np.zeros(200, dtype=int)]
+    relabelled = replace(DATA, metadata=replace(DATA.metadata, label=labels))
+    [before], [after] = train(DATA, candidates), train(relabelled, candidates)
+    np.testing.assert_array_equal(before.outputs[:200], after.outputs[:200])
+    assert not np.allclose(before.outputs[200:], after.outputs[200:])
 
 
-@pytest.mark.parametrize("task", [TASK, SPARSE_TASK], ids=["dense", "sparse"])
+@pytest.mark.parametrize("data", [DATA, SPARSE_DATA], ids=["dense", "sparse"])
 @pytest.mark.parametrize("bounded", [False, True])
-def test_predictors_compute_what_the_stack_computes(task, bounded):
+def test_predictors_compute_what_the_stack_computes(data, bounded):
     rng = np.random.default_rng(0)
-    network = StackedNetwork(
-        task.features.matrix, [5, 4, 3], torch.zeros(2, 3), [rng, rng], bounded=bounded
-    )
+    network = StackedNetwork(data.inputs, [5, 4, 3], torch.zeros(2, 3), [rng, rng], bounded=bounded)
     for parameter in network.parameters():
         parameter.data = torch.tensor(rng.normal(size=parameter.shape), dtype=torch.float32)
     rows = np.arange(20).reshape(2, 10)
     logits = network(rows)[1].detach().view(2, 3, 10, 3)
     for fold, setting in np.ndindex(2, 3):
-        ours = network.predictor(fold, setting, np.arange(2)).logits(
-            task.features.matrix[rows[fold]]
-        )
+        ours = network.predictor(fold, setting, np.arange(2)).logits(data.inputs[rows[fold]])
         np.testing.assert_allclose(ours, logits[fold, setting], atol=1e-4)
 
 

@@ -4,8 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from holdfast.metrics.groups import evaluate_groups
+from holdfast.metrics.classes import Classes
 from holdfast.metrics.intervals import effective_rows, wilson_interval
+from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.results import evaluate_predictions
 
 
 @given(st.integers(0, 50), st.integers(1, 50))
@@ -24,7 +26,12 @@ def test_blank_is_a_group_and_an_empty_group_is_not_scored():
         "y": (np.array([0, 0, 0, 1, 1]), ["no", "yes"]),
         "a": (np.array([0, 1, 1, -1, -1]), ["p", "q"]),
     }
-    result = evaluate_groups(correct, columns)
+    result = evaluate_predictions(
+        Classes([False, True], "bool"),
+        np.full(len(correct), True),
+        Predictions.of_decisions(correct),
+        columns,
+    )
     assert (result.accuracy, result.worst_group_accuracy) == (0.8, 0.5)
     assert result.groups.rows.tolist() == [1, 2, 2]
     assert result.groups.loc[("no", "p")].low < 0.3

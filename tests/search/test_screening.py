@@ -2,63 +2,66 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from samples import tied_task
+from samples import tied_data, tied_table
 
-from holdfast import HoldfastWarning
-from holdfast.learners.learner import Fold, Result
-from holdfast.search.candidates import FAMILIES, candidates
+from holdfast import HoldfastWarning, InvariantClassifier
+from holdfast.learners.learner import Result
+from holdfast.search.candidates import line_up
 from holdfast.search.run import search
-from holdfast.search.validation import HeldOut, Validation
+from holdfast.search.validation import plan_validation
 
-ROWS = 5000
-TASK = tied_task(ROWS)
-FOLDS = [Fold(np.arange(0), rows) for rows in np.split(np.arange(ROWS), 5)]
-HELD_OUT = HeldOut(TASK.y, TASK.tie.weights, TASK.constraints[0])
-PART = np.arange(ROWS) // 1000
-VALIDATION = Validation("reweighted", (), FOLDS, slice(None), HELD_OUT, PART, 1, 2500)
-EVERYONE = candidates(TASK, FAMILIES["auto"], 5)
+ROWS = 8000
+DATA = tied_data(ROWS, domain=None)
+VALIDATION = plan_validation(DATA)
+LINEUP = line_up(DATA, 5)
+EVERYONE = LINEUP.ours.candidates
 
 
-def run_search(noise_of, validation=VALIDATION, pilot=True):
+def run_search(noise_of, validation=VALIDATION, screen=True):
     """The outcome, and the candidates and number of folds of each call of the learner."""
     calls, noise = [], np.random.default_rng(0).normal(size=ROWS)
 
-    def learner(task, entrants, folds):
-        calls.append((entrants, len(folds)))
-        for candidate in entrants:
-            evidence = (task.features.matrix[:, 0] + noise_of(candidate) * noise)[
-                : 1000 * len(folds)
-            ]
-            logits = np.float32(np.c_[-evidence, evidence])
+    def train(candidates, folds):
+        calls.append((candidates, len(folds)))
+        rows = np.concatenate([fold.held_out for fold in folds])
+        for candidate in candidates:
+            score = (DATA.inputs[:, 0] + noise_of(candidate) * noise)[rows]
+            logits = np.float32(np.c_[-score, score])
             yield Result(candidate, 1, (), logits, logits)
 
-    return search(TASK, validation, learner, "auto", pilot=learner if pilot else None), calls
+    return search(LINEUP, validation, DATA.prior, train, train if screen else None), calls
 
 
 def only_linear_cacm_is_good(candidate):
-    good = (candidate.algorithm, candidate.architecture.name) == ("cacm", "linear")
+    good = (candidate.algorithm.name, candidate.architecture.name) == ("cacm", "linear")
     return (0 if good else 5) + candidate.setting["l2"] / 1000
 
 
-def test_the_pilot_is_a_tenth_of_the_training_and_changes_no_winner():
+def test_screening_is_a_tenth_of_the_training_and_changes_no_winner():
     outcome, [(tried, folds), (trained, _)] = run_search(only_linear_cacm_is_good)
-    steps = [sum(c.architecture.steps for c in entrants) for entrants in (tried, EVERYONE)]
+    steps = [sum(c.architecture.steps for c in some) for some in (tried, EVERYONE)]
     assert folds * steps[0] == 5 * steps[1] / 10
     assert len(trained) < len(EVERYONE) / 2
     assert {candidate.architecture for candidate in trained} == {c.architecture for c in EVERYONE}
-    whole, _ = run_search(only_linear_cacm_is_good, pilot=False)
-    assert outcome.chosen.members[0] == whole.chosen.members[0]
-    assert outcome.baselines == whole.baselines
+    unscreened, _ = run_search(only_linear_cacm_is_good, screen=False)
+    assert outcome.chosen.members[0] == unscreened.chosen.members[0]
+    assert outcome.baselines == unscreened.baselines
     assert outcome.candidates == len(EVERYONE)
 
 
-@pytest.mark.parametrize("change", [{"effective_rows": 1500}, {"method": "leave-out"}])
-def test_there_is_no_pilot_where_one_fold_says_little(change):
-    _, calls = run_search(only_linear_cacm_is_good, replace(VALIDATION, **change))
-    assert calls == [(EVERYONE, 5)]
+def test_nothing_is_screened_on_a_fold_of_few_effective_rows():
+    few = replace(VALIDATION, screening=replace(VALIDATION.screening, effective_rows=300))
+    assert run_search(only_linear_cacm_is_good, few)[1] == [(EVERYONE, 5)]
 
 
-def test_a_candidate_that_diverges_in_the_pilot_is_reported():
+def test_nothing_is_screened_where_only_held_out_sites_tell_the_shift(capsys):
+    table = tied_table(ROWS).drop(columns="lamp")
+    InvariantClassifier(env="site", steps=2, verbose=True).fit(table, table.y)
+    log = capsys.readouterr().err
+    assert ("Training" in log, "Screening" in log) == (True, False)
+
+
+def test_a_candidate_that_diverges_in_screening_is_reported():
     with pytest.warns(HoldfastWarning, match="diverged for 'linear cacm"):
-        _, [_, (trained, _)] = run_search(lambda c: np.nan if c.algorithm == "cacm" else 0)
-    assert "cacm" not in {candidate.algorithm for candidate in trained}
+        _, [_, (trained, _)] = run_search(lambda c: np.nan if c.algorithm.name == "cacm" else 0)
+    assert "cacm" not in {candidate.algorithm.name for candidate in trained}

@@ -1,40 +1,72 @@
-"""An algorithm is a record of four parts. The training loop calls them, and knows no names."""
+"""An algorithm is a record of parts. The training loop calls them, and nothing reads its name."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import NamedTuple
 
-import numpy as np
-
-from holdfast.algorithms.batches import even_domains, even_groups, plain
+from holdfast.algorithms.batches import Sampler, plain
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.objectives import Objective, cross_entropy
-from holdfast.algorithms.space import Space
+from holdfast.algorithms.space import Setting, Space, draw_setting
 from holdfast.algorithms.stack import Network, Stack
 from holdfast.algorithms.updates import Adam, Update
 from holdfast.base.groups import Codes
-from holdfast.data.trainset import Task
-from holdfast.features.columns import Matrix
+from holdfast.features.views import Matrix
 
 
-@dataclass(frozen=True)
+class GridContext(NamedTuple):
+    """What the choice of an algorithm's hyperparameters may depend on."""
+
+    # The model's own, the most useful first.
+    base: Sequence[Setting]
+    has_hidden_layer: bool
+    provided: Need
+    # Whether the user asked for this algorithm by itself, so that it has all the budget.
+    alone: bool
+    # For a random search.
+    seed: int
+    draws: int
+
+
+class Reweighting(NamedTuple):
+    """A loss that is plain but for row weights and offsets, which any learner can take."""
+
+    weight_power: float = 0.0
+    offset_share: float = 0.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Algorithm:
-    # From a fold's training rows and the batch size, the rows of each step.
-    batches: Callable[[Task, Codes, int, np.random.Generator], Iterator[Codes]] = plain
+    # The table of presets gives it.
+    name: str = ""
+    needs: Need = Need.NOTHING
+
+    batches: Sampler = plain
+    # With `batches`: what the network sees in place of those rows' own inputs.
+    inputs: Callable[[Stack, Codes], Matrix] | None = None
     objective: Callable[[Stack], Objective] = cross_entropy
     update: Callable[[Stack, Network], Update] = Adam
     # Changes the network after the last step, which is then the only checkpoint.
     finish: Callable[[Stack, Network], None] | None = None
+    # Whether the last hidden layer ends in tanh.
+    bounded: bool = False
+    # The same algorithm for a learner without batches, beside the penalty of any constraints.
+    reweighting: Reweighting | None = None
 
-    # With `batches`: what the network sees in place of those rows' own inputs.
-    inputs: Callable[[Stack, Codes], Matrix] | None = None
+    # For a random search. `fit` prefers a `grid`, where there is one.
     space: Space = field(default_factory=dict)
-    # The activation of the last hidden layer, for an algorithm that works on that layer.
-    features: Literal["relu", "tanh"] | None = None
+    grid: Callable[[GridContext], Iterable[Setting]] | None = None
 
     @property
-    def compares_domains(self) -> bool:
-        return self.batches is even_domains
+    def is_drawn(self) -> bool:
+        return self.grid is None and bool(self.space)
 
-    @property
-    def reads_groups(self) -> bool:
-        return self.batches is even_groups or self.finish is not None
+    def settings(self, context: GridContext) -> list[Setting]:
+        """Those for `fit` to try, the most useful first."""
+        if not self.is_drawn:
+            return list(context.base if self.grid is None else self.grid(context))
+        # Shared hyperparameters keep their defaults, so that all the draws train as one stack.
+        varied = {name: values for name, values in self.space.items() if not values.shared}
+        first = {**context.base[0], **draw_setting(self.space, context.seed, 0)}
+        drawn = (first | draw_setting(varied, context.seed, n) for n in range(context.draws))
+        return list({tuple(setting.values()): setting for setting in drawn}.values())

@@ -1,43 +1,76 @@
 """Which rows a step trains on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from holdfast.base.groups import Codes, Floats, combine, sizes
-from holdfast.data.trainset import Task
+from holdfast.data.trainset import TrainSet
 
 # With more domains or groups than a batch can give this many rows, each step draws some of them.
 _LEAST_ROWS_EACH = 8
 
+# From a training set, one fold's positions in it and the batch size, the positions of each step.
+Batches = Callable[[TrainSet, Codes, int, np.random.Generator], Iterator[Codes]]
 
-def plain(task: Task, rows: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
+
+@dataclass(frozen=True)
+class Sampler:
+    # As sweeps record it.
+    name: str
+    draw: Batches
+
+    def __call__(
+        self, train: TrainSet, rows: Codes, size: int, rng: np.random.Generator
+    ) -> Iterator[Codes]:
+        return self.draw(train, rows, size, rng)
+
+
+def sampler(name: str) -> Callable[[Batches], Sampler]:
+    return partial(Sampler, name)
+
+
+@sampler("plain")
+def plain(train: TrainSet, rows: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
     return _draw(rows, np.ones(len(rows)), size, rng)
 
 
-def balanced(
-    task: Task, rows: Codes, size: int, rng: np.random.Generator, strength: float = 1.0
+def weighted(power: float) -> Sampler:
+    """Rows in proportion to a power of their balancing weights."""
+
+    def draw(train: TrainSet, rows: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
+        return _draw(rows, train.weights[rows] ** power, size, rng)
+
+    return Sampler("balanced", draw)
+
+
+balanced = weighted(1.0)
+
+
+@sampler("even_domains")
+def even_domains(
+    train: TrainSet, rows: Codes, size: int, rng: np.random.Generator
 ) -> Iterator[Codes]:
-    """Rows in proportion to their balancing weights. One with a blank attribute counts 1."""
-    assert task.tie is not None
-    weights = task.tie.weights[rows]
-    return _draw(rows, np.where(weights > 0, weights, 1.0) ** strength, size, rng)
+    return _evenly(rows, train.domain[rows], size, rng)
 
 
-def even_domains(task: Task, rows: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
-    assert task.domain is not None
-    return _evenly(rows, task.domain[rows], size, rng)
+@sampler("even_groups")
+def even_groups(
+    train: TrainSet, rows: Codes, size: int, rng: np.random.Generator
+) -> Iterator[Codes]:
+    return _evenly(rows, train.group[rows], size, rng)
 
 
-def even_groups(task: Task, rows: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
-    assert task.group is not None
-    return _evenly(rows, task.group[rows], size, rng)
-
-
-def even_classes(task: Task, rows: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
+@sampler("even_classes")
+def even_classes(
+    train: TrainSet, rows: Codes, size: int, rng: np.random.Generator
+) -> Iterator[Codes]:
     """Each class of each domain alike."""
-    assert task.domain is not None
-    return _draw(rows, 1 / sizes(combine([task.y[rows], task.domain[rows]], len(rows))), size, rng)
+    return _draw(
+        rows, 1 / sizes(combine([train.y[rows], train.domain[rows]], len(rows))), size, rng
+    )
 
 
 def _evenly(rows: Codes, codes: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:

@@ -1,4 +1,4 @@
-"""The algorithms as objectives for gradient boosting: weights, offsets and the penalty."""
+"""Reweighted algorithms as objectives for gradient boosting: weights, offsets and the penalty."""
 
 from collections.abc import Sequence
 
@@ -6,16 +6,6 @@ import numpy as np
 
 from holdfast.base.groups import TWO_LOGITS, Cells, Codes, Continuum, Floats, as_logits
 from holdfast.penalties.boosting import Dependence
-
-# For each recipe: the power of the balancing weights, and the share of the tie's offsets.
-BOOSTED = {
-    "erm": (0.0, 0.0),
-    "cacm": (0.0, 0.0),
-    "balanced": (1.0, 0.0),
-    "balanced-cacm": (1.0, 0.0),
-    "adjusted": (0.0, 1.0),
-    "balanced-adjusted": (0.5, 0.5),
-}
 
 
 class BoostedObjective:

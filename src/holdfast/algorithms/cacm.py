@@ -1,15 +1,18 @@
-"""CACM: cross-entropy plus the penalty of every constraint, times the setting `penalty`."""
+"""CACM: cross-entropy plus the penalty of every constraint, times the hyperparameter `penalty`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 from torch import Tensor
 
-from holdfast.algorithms.algorithm import Algorithm
-from holdfast.algorithms.batches import balanced
+from holdfast.algorithms.algorithm import Algorithm, GridContext
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.objectives import Objective, mean_cross_entropy
-from holdfast.algorithms.space import GAMMA, PENALTIES, Choice
+from holdfast.algorithms.reweighted import BALANCED, ERM
+from holdfast.algorithms.space import GAMMA, PENALTIES, Choice, Setting
 from holdfast.algorithms.stack import Outputs, Stack
 from holdfast.base.groups import MISSING, Cells, Continuum
 from holdfast.penalties.hsic import conditional_hsic
@@ -24,15 +27,15 @@ def penalised(stack: Stack, as_published: bool = False) -> Objective:
 
 def weighted_penalty(stack: Stack, as_published: bool = False) -> Objective:
     """As published, pairs of cells are summed, and the mean kernel averages over the logits."""
-    discrete = [c for c in stack.task.constraints if isinstance(c, Cells)]
-    continuous = [c for c in stack.task.constraints if isinstance(c, Continuum)]
+    discrete = [c for c in stack.train.constraints.values() if isinstance(c, Cells)]
+    continuous = [c for c in stack.train.constraints.values() if isinstance(c, Continuum)]
     # [2, constraints, all rows]: strata, then cells.
-    codes = np.reshape(discrete, (-1, 2, len(stack.task.y))).swapaxes(0, 1) + (BLANK - MISSING)
+    codes = np.reshape(discrete, (-1, 2, len(stack.train.y))).swapaxes(0, 1) + (BLANK - MISSING)
     cells = int(codes.max(initial=0)) + 1
     weight, kernel = stack.numbers("penalty"), stack.choice("kernel")
     reduction = "sum" if as_published else "mean"
     if as_published and kernel == "mean":
-        weight = weight / stack.task.classes
+        weight = weight / stack.train.classes
     # Scaling the logits gives each trial a gamma of its own.
     gammas = np.array([setting.get("gamma", DEFAULT_GAMMA) for setting in stack.settings], float)
     stretch = stack.resident(gammas[:, None, None] ** 0.5)
@@ -49,15 +52,31 @@ def weighted_penalty(stack: Stack, as_published: bool = False) -> Objective:
             terms.append(
                 conditional_mmd(logits, lay_out(stratum, cell, cells, reduction), kernel, 1.0)
             )
-        return weight * sum(terms[1:], terms[0]).flatten()
+        # A fold may have nothing to compare, though all the rows together do.
+        return weight * sum(terms, logits.new_zeros(logits.shape[:2])).flatten()
 
     return objective
 
 
-CACM = Algorithm(objective=penalised)
-BALANCED_CACM = Algorithm(batches=balanced, objective=penalised)
+def penalty_grid(context: GridContext) -> Iterator[Setting]:
+    penalties = [("mean", 3.0), ("mean", 0.3)]
+    # With no balancing beside it, the penalty does all the work and needs a wider range.
+    if context.alone or Need.WEIGHTS not in context.provided:
+        penalties += [("mean", 15.0), ("mean", 1.0)]
+    if context.alone and context.has_hidden_layer:
+        penalties += [("rbf", 10.0), ("rbf", 3.0)]
+    for base, (kernel, weight) in product(context.base[:2], penalties):
+        yield {**base, "kernel": kernel, "penalty": weight}
+
+
+CACM, BALANCED_CACM = (
+    replace(base, needs=base.needs | Need.CONSTRAINTS, objective=penalised, grid=penalty_grid)
+    for base in (ERM, BALANCED)
+)
 # For sweeps: the paper's scale and search space, with the weight of DoWhy's example as the default.
 PUBLISHED_CACM = Algorithm(
+    name="cacm",
+    needs=Need.CONSTRAINTS,
     objective=partial(penalised, as_published=True),
     space={"penalty": Choice(100.0, PENALTIES), "gamma": replace(GAMMA, shared=False)},
 )

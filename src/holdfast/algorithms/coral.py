@@ -4,6 +4,7 @@ from torch import Tensor
 
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import even_domains
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.objectives import Objective, mean_cross_entropy
 from holdfast.algorithms.partition import Partition, Subsets
 from holdfast.algorithms.space import PENALTIES, Choice
@@ -32,7 +33,7 @@ def moment_gap(features: Tensor, domains: Subsets) -> Tensor:
 
 
 def aligned_moments(stack: Stack) -> Objective:
-    partition, weight = Partition(stack, stack.task.domain), stack.numbers("penalty")
+    partition, weight = Partition(stack, stack.train.domain), stack.numbers("penalty")
 
     def objective(outputs: Outputs) -> Tensor:
         penalty = moment_gap(outputs.features, partition(outputs.rows))
@@ -42,5 +43,8 @@ def aligned_moments(stack: Stack) -> Objective:
 
 
 CORAL = Algorithm(
-    even_domains, aligned_moments, space={"penalty": Choice(1.0, PENALTIES)}, features="relu"
+    needs=Need.DOMAINS | Need.HIDDEN_LAYER,
+    batches=even_domains,
+    objective=aligned_moments,
+    space={"penalty": Choice(1.0, PENALTIES)},
 )

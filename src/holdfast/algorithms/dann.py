@@ -13,6 +13,7 @@ from torch import Tensor
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import even_domains
 from holdfast.algorithms.discriminator import WIDEST, Discriminator
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.objectives import mean_cross_entropy, row_losses
 from holdfast.algorithms.partition import Partition, Subsets
 from holdfast.algorithms.space import LEARNING_RATES, PENALTIES, Choice, LogUniform
@@ -25,7 +26,7 @@ class DomainConfusion:
 
     def __init__(self, stack: Stack, by_class: bool) -> None:
         self._stack, self._by_class = stack, by_class
-        self._partition = Partition(stack, stack.task.domain)
+        self._partition = Partition(stack, stack.train.domain)
         self._weight, self._smoothing = stack.numbers("penalty"), stack.numbers("gradient_penalty")
         self.discriminator = Discriminator(
             stack,
@@ -33,7 +34,7 @@ class DomainConfusion:
             stack.shared("discriminator_rate"),
             beta1=stack.shared("beta1"),
             decay=stack.shared("discriminator_decay"),
-            conditions=stack.task.classes * by_class,
+            conditions=stack.train.classes * by_class,
         )
 
     def __call__(self, outputs: Outputs) -> Tensor:
@@ -57,7 +58,7 @@ class DomainConfusion:
 
     def _mean(self, losses: Tensor, y: Tensor) -> Tensor:
         """In CDANN each class counts the same."""
-        classes = Subsets.of(y * self._by_class, self._stack.task.classes)
+        classes = Subsets.of(y * self._by_class, self._stack.train.classes)
         return classes.average(classes.means(losses))
 
 
@@ -88,11 +89,11 @@ _SPACE = {
 }
 DANN, CDANN = (
     Algorithm(
-        even_domains,
-        partial(DomainConfusion, by_class=by_class),
-        alternating,
+        needs=Need.CLASSES | Need.DOMAINS | Need.HIDDEN_LAYER,
+        batches=even_domains,
+        objective=partial(DomainConfusion, by_class=by_class),
+        update=alternating,
         space=_SPACE,
-        features="relu",
     )
     for by_class in (False, True)
 )

@@ -14,11 +14,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from holdfast.algorithms.algorithm import Algorithm
-from holdfast.algorithms.batches import plain
+from holdfast.algorithms.batches import plain, sampler
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.space import LogUniform
 from holdfast.algorithms.stack import Network, Stack
 from holdfast.base.groups import Codes, Floats
-from holdfast.data.trainset import Task
+from holdfast.data.trainset import TrainSet
 
 SUBSAMPLES = 20
 
@@ -30,17 +31,17 @@ _CERTAIN = 20.0
 _LIBLINEAR = threading.Lock()
 
 
-def set_aside(task: Task, rows: Codes) -> np.ndarray:
+def set_aside(train: TrainSet, rows: Codes) -> np.ndarray:
     """Which of a fold's rows the last layer gets: every fifth in each group, from the second."""
-    assert task.group is not None
-    group = pd.Series(task.group[rows]).sample(frac=1, random_state=0)
+    group = pd.Series(train.group[rows]).sample(frac=1, random_state=0)
     return group.groupby(group).cumcount().sort_index().to_numpy() % 5 == 1
 
 
+@sampler("plain_four_fifths")
 def plain_four_fifths(
-    task: Task, rows: Codes, size: int, rng: np.random.Generator
+    train: TrainSet, rows: Codes, size: int, rng: np.random.Generator
 ) -> Iterator[Codes]:
-    return plain(task, rows[~set_aside(task, rows)], size, rng)
+    return plain(train, rows[~set_aside(train, rows)], size, rng)
 
 
 def balanced_subsamples(group: Codes, rng: np.random.Generator) -> Codes:
@@ -77,19 +78,18 @@ def averaged_head(features: Floats, y: Codes, classes: int, samples: Codes, c: f
 
 
 def refit_head(stack: Stack, network: Network) -> None:
-    task, heads = stack.task, []
-    assert task.group is not None
+    train, heads = stack.train, []
     settings = len(stack.settings) // len(stack.folds)
     for number, (fold, rng) in enumerate(zip(stack.folds, stack.rngs, strict=True)):
-        aside = set_aside(task, fold)
+        aside = set_aside(train, fold)
         rows = fold[aside] if aside.any() else fold
-        samples = balanced_subsamples(task.group[rows], rng)
+        samples = balanced_subsamples(train.group[rows], rng)
         used, samples = np.unique(samples, return_inverse=True)
         rows, trials = rows[used], slice(number * settings, (number + 1) * settings)
-        features = _features(network, np.tile(rows, (len(stack.folds), 1)), trials)
+        features = _features(network, np.tile(train.rows[rows], (len(stack.folds), 1)), trials)
         for values, setting in zip(features, stack.settings[trials], strict=True):
             c = float(setting["c"])
-            heads.append(averaged_head(values, task.y[rows], task.classes, samples, c))
+            heads.append(averaged_head(values, train.y[rows], train.classes, samples, c))
     head = stack.resident(np.array(heads))
     network.set_head(head[:, :-1], head[:, -1])
 
@@ -102,5 +102,8 @@ def _features(network: Network, rows: Codes, trials: slice) -> Floats:
 
 
 DFR = Algorithm(
-    plain_four_fifths, finish=refit_head, space={"c": LogUniform(0.1, 0.01, 1.0)}, features="relu"
+    needs=Need.CLASSES | Need.GROUPS | Need.HIDDEN_LAYER,
+    batches=plain_four_fifths,
+    finish=refit_head,
+    space={"c": LogUniform(0.1, 0.01, 1.0)},
 )

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import even_groups
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.objectives import Objective, row_losses
 from holdfast.algorithms.partition import Partition
 from holdfast.algorithms.space import LogUniform
@@ -12,7 +13,7 @@ from holdfast.algorithms.stack import Outputs, Stack
 
 
 def worst_group_risk(stack: Stack) -> Objective:
-    partition, eta = Partition(stack, stack.task.group), stack.numbers("eta").unsqueeze(-1)
+    partition, eta = Partition(stack, stack.train.group), stack.numbers("eta").unsqueeze(-1)
     log_weights = eta.new_zeros(len(eta), partition.count)
 
     def objective(outputs: Outputs) -> Tensor:
@@ -24,4 +25,9 @@ def worst_group_risk(stack: Stack) -> Objective:
     return objective
 
 
-GROUPDRO = Algorithm(even_groups, worst_group_risk, space={"eta": LogUniform(0.01, 1e-3, 0.1)})
+GROUPDRO = Algorithm(
+    needs=Need.GROUPS,
+    batches=even_groups,
+    objective=worst_group_risk,
+    space={"eta": LogUniform(0.01, 1e-3, 0.1)},
+)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.objectives import row_losses
 from holdfast.algorithms.partition import Subsets
 from holdfast.algorithms.stack import Outputs
@@ -21,4 +22,4 @@ def risk_and_gradient(outputs: Outputs, domains: Subsets) -> tuple[Tensor, Tenso
     return domains.average(domains.means(row_losses(outputs.logits, outputs.y))), penalty
 
 
-IRM = warmed_up(risk_and_gradient, default_weight=100.0)
+IRM = warmed_up(risk_and_gradient, default_weight=100.0, needs=Need.CLASSES)

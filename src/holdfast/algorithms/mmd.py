@@ -10,6 +10,7 @@ from torch import Tensor
 
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import even_domains
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.objectives import Objective, mean_cross_entropy
 from holdfast.algorithms.space import GAMMA, PENALTIES, Choice
 from holdfast.algorithms.stack import Outputs, Stack
@@ -19,9 +20,8 @@ from holdfast.penalties.mmd import conditional_mmd
 
 
 def feature_discrepancy(stack: Stack, by_class: bool) -> Objective:
-    assert stack.task.domain is not None
-    given = [stack.task.y] * by_class
-    stratum, cell = np.add(Cells.of(stack.task.domain, given), BLANK - MISSING)
+    given = [stack.train.y] * by_class
+    stratum, cell = np.add(Cells.of(stack.train.domain, given), BLANK - MISSING)
     cells = int(cell.max()) + 1
     weight, gamma = stack.numbers("penalty"), stack.shared("gamma")
 
@@ -40,10 +40,10 @@ def feature_discrepancy(stack: Stack, by_class: bool) -> Objective:
 
 MMD, CMMD = (
     Algorithm(
-        even_domains,
-        partial(feature_discrepancy, by_class=by_class),
+        needs=needs | Need.DOMAINS | Need.HIDDEN_LAYER,
+        batches=even_domains,
+        objective=partial(feature_discrepancy, by_class=by_class),
         space={"penalty": Choice(1.0, PENALTIES), "gamma": GAMMA},
-        features="relu",
     )
-    for by_class in (False, True)
+    for by_class, needs in ((False, Need.NOTHING), (True, Need.CLASSES))
 )

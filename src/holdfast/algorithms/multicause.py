@@ -6,54 +6,54 @@ suffice too, so the graph's balancing and constraints stay in force.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from torch import Tensor
 
-from holdfast.algorithms.algorithm import Algorithm
-from holdfast.algorithms.batches import balanced, plain
+from holdfast.algorithms.algorithm import Algorithm, GridContext
+from holdfast.algorithms.batches import sampler, weighted
 from holdfast.algorithms.cacm import weighted_penalty
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.objectives import Objective, cross_entropy, mean_cross_entropy
-from holdfast.algorithms.space import Choice, Uniform
+from holdfast.algorithms.reweighted import adjusted
+from holdfast.algorithms.space import Choice, Setting, Uniform
 from holdfast.algorithms.stack import Network, Outputs, Stack
 from holdfast.algorithms.updates import Adam, Update
 from holdfast.base.groups import Codes
-from holdfast.data.trainset import Task
-from holdfast.features.columns import Matrix
+from holdfast.data.trainset import TrainSet
+from holdfast.features.views import Matrix
 
 
-def balanced_or_plain(
-    task: Task, rows: Codes, size: int, rng: np.random.Generator
+@sampler("balanced_or_plain")
+def partly_balanced(
+    train: TrainSet, rows: Codes, size: int, rng: np.random.Generator
 ) -> Iterator[Codes]:
     """Where the tie has offsets, weights go half of the way, and offsets and masks the rest.
 
     At full strength a few single-cause rows would crowd out the many that masks learn from.
     """
-    if task.tie is None:
-        return plain(task, rows, size, rng)
-    return balanced(task, rows, size, rng, 1.0 if task.tie.offsets is None else 0.5)
+    return weighted(1.0 if train.offsets is None else 0.5)(train, rows, size, rng)
 
 
 def masked(stack: Stack, rows: Codes) -> Matrix:
-    task = stack.task
-    assert task.masks is not None
-    return task.masks.hide(task.features.matrix[rows.ravel()], stack.shared("mask"), stack.rngs[0])
+    masks = stack.masks[0]
+    assert masks is not None
+    return masks.hide(stack.inputs[rows.ravel()], stack.shared("mask"), stack.rngs[0])
 
 
 def every_cause(stack: Stack) -> Objective:
     terms = [_adjusted_risk(stack), _decoupling(stack)]
-    terms += [weighted_penalty(stack)] if stack.task.constraints else []
+    terms += [weighted_penalty(stack)] if "penalty" in stack.settings[0] else []
     terms += [_local_risk(stack)] if "local" in stack.settings[0] else []
     return lambda outputs: sum((term(outputs) for term in terms[1:]), terms[0](outputs))
 
 
 def _adjusted_risk(stack: Stack) -> Objective:
     """An `adjustment` of 0.5 completes the batches' half. More offsets what is learnt by heart."""
-    tie = stack.task.tie
-    if tie is None or tie.offsets is None:
+    if "adjustment" not in stack.settings[0]:
         return cross_entropy(stack)
-    offsets, share = stack.resident(tie.offsets), stack.numbers("adjustment").view(-1, 1, 1)
-    return lambda out: mean_cross_entropy(out.logits + share * out.of_rows(offsets), out.y)
+    return adjusted(stack, stack.numbers("adjustment").view(-1, 1, 1))
 
 
 def _decoupling(stack: Stack) -> Objective:
@@ -78,11 +78,27 @@ def settling(stack: Stack, network: Network) -> Update:
     return Adam(replace(stack, paper_defaults=False), network)
 
 
+def mask_grid(context: GridContext) -> Iterator[Setting]:
+    variants: list[dict[str, float | str]] = [{"decoupling": 0.0}, {"decoupling": 0.1}]
+    if Need.OFFSETS in context.provided:
+        halves = [variant | {"adjustment": 0.5} for variant in variants]
+        variants = [*halves, variants[0] | {"adjustment": 0.75}]
+    if Need.CONSTRAINTS in context.provided:
+        variants = [variant | {"kernel": "mean", "penalty": 0.3} for variant in variants]
+        variants.insert(1, variants[0] | {"penalty": 3.0})
+    # The weakest L2 term first: masks regularise, and a strong one flattens a rare cause.
+    bases = sorted(context.base[:3], key=lambda base: float(base["l2"]))
+    for mask, base, variant in product((1.0, 0.5) if context.alone else (1.0,), bases, variants):
+        yield {**base, "mask": mask, **variant}
+
+
 MULTICAUSE = Algorithm(
-    balanced_or_plain,
-    every_cause,
-    settling,
+    needs=Need.CLASSES | Need.MASKS,
+    batches=partly_balanced,
     inputs=masked,
+    objective=every_cause,
+    update=settling,
+    grid=mask_grid,
     space={
         "mask": Choice(0.8, (0.6, 1.0), shared=True),
         "decoupling": Choice(0.01, (0.0, 0.01, 0.1)),

@@ -38,10 +38,9 @@ class Subsets(NamedTuple):
 
 
 class Partition:
-    """The task's domains or groups, on the training device."""
+    """The training set's domains or groups, on the training device."""
 
-    def __init__(self, stack: Stack, codes: Codes | None) -> None:
-        assert codes is not None
+    def __init__(self, stack: Stack, codes: Codes) -> None:
         self._codes, self.count = stack.resident(codes), int(codes.max()) + 1
 
     def __call__(self, rows: Tensor) -> Subsets:

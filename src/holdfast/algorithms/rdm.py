@@ -7,6 +7,7 @@ from torch import Tensor
 
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import even_domains
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.objectives import Objective, row_losses
 from holdfast.algorithms.partition import Partition
 from holdfast.algorithms.space import Uniform
@@ -19,7 +20,7 @@ _LEAST_EXPONENT = -80.0
 
 
 def matched_risks(stack: Stack) -> Objective:
-    partition = Partition(stack, stack.task.domain)
+    partition = Partition(stack, stack.train.domain)
     weight, variance_weight = stack.numbers("penalty"), stack.numbers("variance_penalty")
 
     def objective(outputs: Outputs) -> Tensor:
@@ -57,9 +58,10 @@ def _kernel_form(values: Tensor, shares: Tensor) -> Tensor:
 
 
 RDM = Algorithm(
-    even_domains,
-    matched_risks,
-    partial(restarted, rate_factor=0.3),
+    needs=Need.DOMAINS,
+    batches=even_domains,
+    objective=matched_risks,
+    update=partial(restarted, rate_factor=0.3),
     space={
         "penalty": Uniform(5.0, 0.1, 10.0),
         "variance_penalty": Uniform(0.004, 0.001, 0.007),

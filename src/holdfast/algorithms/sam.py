@@ -1,11 +1,14 @@
 """SAM: step with the gradient from the worst point nearby (Foret et al., ICLR 2021)."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from holdfast.algorithms.algorithm import Algorithm
+from holdfast.algorithms.batches import even_classes
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.space import LogUniform
 from holdfast.algorithms.stack import Network, Stack
 from holdfast.algorithms.updates import Adam, Update
@@ -35,3 +38,4 @@ def sharpness_aware(stack: Stack, network: Network) -> Update:
 
 
 SAM = Algorithm(update=sharpness_aware, space={"radius": LogUniform(0.05, 0.01, 0.5)})
+SAM_CLASS_BALANCED = replace(SAM, needs=Need.CLASSES, batches=even_classes)

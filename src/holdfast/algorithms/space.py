@@ -1,4 +1,4 @@
-"""Search spaces: each setting's default, and the distribution that other trials draw it from."""
+"""Search spaces: each hyperparameter's default, and the distribution of other trials' values."""
 
 import math
 from collections.abc import Mapping
@@ -48,6 +48,8 @@ class LogUniform(Hyperparameter):
 
 
 Space = Mapping[str, Hyperparameter]
+# A value for each hyperparameter.
+Setting = Mapping[str, float | str]
 
 # The ranges that several algorithms share in Table 20 of the CACM paper.
 LEARNING_RATES = (1e-2, 1e-3, 1e-4, 1e-5)

@@ -1,6 +1,6 @@
 """What the parts of an algorithm see of the trials that they train together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,26 +8,30 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from holdfast.algorithms.space import Setting
 from holdfast.base.devices import send
 from holdfast.base.groups import Codes
-from holdfast.data.trainset import Task
-from holdfast.features.columns import Matrix
+from holdfast.data.masking import Masks
+from holdfast.data.trainset import TrainSet
+from holdfast.features.views import Matrix
 
-Setting = Mapping[str, float | str]
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Stack:
     """Trials that share an algorithm, a network shape and the settings that are not per trial."""
 
-    task: Task
+    # The folds' training sets, joined.
+    train: TrainSet
+    # What the network reads of all the data's rows, unless it reads them by itself.
+    inputs: Matrix
     # One for each trial, fold after fold.
     settings: Sequence[Setting]
     learning_rate: float
     steps: int
     device: torch.device
-    # Each fold's training rows and random numbers.
+    # Each fold's positions in `train`, its masks and its random numbers.
     folds: Sequence[Codes]
+    masks: Sequence[Masks | None]
     rngs: Sequence[np.random.Generator]
     # How many features the last layer reads.
     width: int
@@ -35,7 +39,7 @@ class Stack:
     paper_defaults: bool = False
 
     def numbers(self, name: str) -> Tensor:
-        """A numeric setting as [trials]."""
+        """A numeric hyperparameter as [trials]."""
         return self.resident(np.array([setting[name] for setting in self.settings], dtype=float))
 
     def shared(self, name: str) -> float:
@@ -60,7 +64,7 @@ class Outputs(NamedTuple):
 
     logits: Tensor
     y: Tensor
-    # Positions in the task.
+    # Positions in the stack's training set.
     rows: Tensor
     # What the last layer reads. A linear model has only its logits to give here.
     features: Tensor
@@ -85,10 +89,10 @@ class Pass(NamedTuple):
 
 
 class Network(nn.Module):
-    """The models of all trials, over the task's rows."""
+    """The models of all trials, over the data's rows."""
 
     def forward(self, rows: Codes, inputs: Matrix | None = None) -> Pass:
-        """`rows` is [folds, rows] positions. `inputs` replace theirs, fold after fold."""
+        """`rows` is [folds, rows] positions in the data. `inputs` replace theirs, in order."""
         raise NotImplementedError
 
     def by_trial(self, tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -98,3 +102,10 @@ class Network(nn.Module):
     def set_head(self, weight: Tensor, bias: Tensor) -> None:
         """Replace the last layer by [trials, features, classes] and [trials, classes]."""
         raise NotImplementedError
+
+
+class SingleNetwork(Network):
+    """A stack of one trial."""
+
+    def by_trial(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        return [tensor[None, None] for tensor in tensors]

@@ -64,7 +64,7 @@ class Adam:
 
 
 def warming_up(stack: Stack, step: int) -> bool:
-    """The setting `warm_up` is the share of the steps before a penalty takes its full weight."""
+    """`warm_up` is the share of the steps before a penalty takes its full weight."""
     return step <= round(stack.shared("warm_up") * stack.steps)
 
 

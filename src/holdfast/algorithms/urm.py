@@ -6,6 +6,7 @@ from torch.nn.functional import softplus
 
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.discriminator import WIDEST, Discriminator
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.objectives import mean_cross_entropy
 from holdfast.algorithms.space import Uniform
 from holdfast.algorithms.stack import Outputs, Stack
@@ -31,5 +32,8 @@ class UniformFeatures:
 
 
 URM = Algorithm(
-    objective=UniformFeatures, space={"penalty": Uniform(0.1, 0.0, 0.2)}, features="tanh"
+    needs=Need.HIDDEN_LAYER,
+    objective=UniformFeatures,
+    bounded=True,
+    space={"penalty": Uniform(0.1, 0.0, 0.2)},
 )

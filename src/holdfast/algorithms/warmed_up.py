@@ -1,4 +1,4 @@
-"""The recipe of IRM and VREx: a penalty across domains, whose weight is 1 during a warm-up."""
+"""What IRM and VREx share: a penalty across domains, whose weight is 1 during a warm-up."""
 
 from collections.abc import Callable
 
@@ -6,6 +6,7 @@ from torch import Tensor
 
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import even_domains
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.objectives import Objective
 from holdfast.algorithms.partition import Partition, Subsets
 from holdfast.algorithms.space import PENALTIES, WARM_UP, Choice
@@ -16,9 +17,9 @@ from holdfast.algorithms.updates import restarted, warming_up
 Terms = Callable[[Outputs, Subsets], tuple[Tensor, Tensor]]
 
 
-def warmed_up(terms: Terms, default_weight: float) -> Algorithm:
+def warmed_up(terms: Terms, default_weight: float, needs: Need = Need.NOTHING) -> Algorithm:
     def penalised(stack: Stack) -> Objective:
-        partition, weight = Partition(stack, stack.task.domain), stack.numbers("penalty")
+        partition, weight = Partition(stack, stack.train.domain), stack.numbers("penalty")
 
         def objective(outputs: Outputs) -> Tensor:
             risk, penalty = terms(outputs, partition(outputs.rows))
@@ -27,4 +28,10 @@ def warmed_up(terms: Terms, default_weight: float) -> Algorithm:
         return objective
 
     space = {"penalty": Choice(default_weight, (0.01, *PENALTIES)), "warm_up": WARM_UP}
-    return Algorithm(even_domains, penalised, restarted, space=space)
+    return Algorithm(
+        needs=needs | Need.DOMAINS,
+        batches=even_domains,
+        objective=penalised,
+        update=restarted,
+        space=space,
+    )

@@ -1,24 +1,34 @@
-"""An estimator's arguments as checked options."""
+"""An estimator's arguments as a checked `Spec`, and as they are saved."""
 
 import math
 import numbers
 import secrets
 from collections.abc import Mapping
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
-from holdfast.data.roles import as_names
-from holdfast.data.spec import Options
-from holdfast.errors import HoldfastError, listing, one_of
-from holdfast.search.candidates import FAMILIES
+from holdfast.algorithms.presets import FIT, checked_name
+from holdfast.causal.declaration import declare
+from holdfast.causal.dot import to_dot
+from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL, CausalGraph
+from holdfast.data.roles import Roles
+from holdfast.data.spec import Spec
+from holdfast.errors import HoldfastError, listing
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.quantity import Quantity
+from holdfast.tables.inputs import as_names
 
-_FOR_REGRESSION = ("auto", "cacm", "erm", "balanced", "trees")
-# The others need masks, or the features under a network's last layer.
-_FOR_WHOLE_NETWORKS = ("auto", "cacm", "erm", "balanced", "irm", "vrex", "sam", "groupdro", "rdm")
 
+def checked_spec(
+    arguments: Mapping[str, Any],
+    label_kind: type[Classes | Quantity],
+    label_column: str | None,
+    has_env: bool,
+) -> Spec:
+    """`label_column` is the name that the labels came with. `has_env`: values came beside X."""
 
-def checked_options(arguments: Mapping[str, Any], regression: bool) -> Options:
     def optional(name: str) -> int | None:
         return None if arguments[name] is None else whole_number(arguments[name], name, 1)
 
@@ -29,23 +39,50 @@ def checked_options(arguments: Mapping[str, Any], regression: bool) -> Options:
         seed = int(seed.randint(2**31))
     if rate is not None and not (isinstance(rate, numbers.Real) and 0 < float(rate) < math.inf):
         raise HoldfastError(f"The learning rate must be a number above 0, not {rate!r}.")
-    options = Options(
-        one_of(arguments["algorithm"], FAMILIES, "algorithm"),
-        None if arguments["domain"] is None else str(arguments["domain"]),
-        optional("trials"),
-        optional("steps"),
-        whole_number(seed, "The seed", 0),
-        str(arguments["device"]),
-        arguments["verbose"],
-        regression,
-        as_names(arguments["encoder"]),
-        bool(arguments["finetune"]),
-        arguments["module"],
-        None if rate is None else float(rate),
-        optional("batch_size"),
+    graph = _graph(arguments, label_column, has_env)
+    roles = Roles(**{role.name: as_names(arguments[role.name]) for role in fields(Roles)})
+    of_label = label_names(arguments, graph, label_column)
+    spec = Spec(
+        graph=graph,
+        roles=replace(roles, drop=tuple(name for name in roles.drop if name not in of_label)),
+        label_kind=label_kind,
+        algorithm=checked_name(arguments["algorithm"], FIT),
+        domain=None if arguments["domain"] is None else str(arguments["domain"]),
+        trials=optional("trials"),
+        steps=optional("steps"),
+        seed=whole_number(seed, "The seed", 0),
+        device=str(arguments["device"]),
+        verbose=arguments["verbose"],
+        encoders=as_names(arguments["encoder"]),
+        finetune=bool(arguments["finetune"]),
+        module=arguments["module"],
+        learning_rate=None if rate is None else float(rate),
+        batch_size=optional("batch_size"),
     )
-    _check_combination(options, arguments)
-    return options
+    _check_combination(spec, arguments)
+    return spec
+
+
+def label_names(arguments: Mapping[str, Any], graph: CausalGraph, column: str | None) -> set[str]:
+    """All that X may call the label."""
+    drawn = None if arguments["graph"] is None else graph.label
+    return {name for name in (column, arguments["label"], drawn) if name is not None}
+
+
+def stored_arguments(arguments: Mapping[str, Any], spec: Spec) -> dict[str, Any]:
+    """The arguments as JSON values that would fit this model again."""
+    shifts, is_drawn = arguments["shifts"], arguments["graph"] is not None
+    return {
+        **arguments,
+        "shifts": None if shifts is None else {str(name): kind for name, kind in shifts.items()},
+        "label": spec.graph.label if is_drawn else arguments["label"],
+        "graph": to_dot(spec.graph) if is_drawn else None,
+        **{role: list(names) or None for role, names in vars(spec.roles).items()},
+        "encoder": list(spec.encoders) or None,
+        "module": None,
+        "device": spec.device,
+        "random_state": spec.seed,
+    }
 
 
 def whole_number(value: object, name: str, least: int) -> int:
@@ -54,24 +91,29 @@ def whole_number(value: object, name: str, least: int) -> int:
     return int(value)
 
 
-def _check_combination(options: Options, arguments: Mapping[str, Any]) -> None:
-    for applies, what, allowed in (
-        (options.regression, "regression", _FOR_REGRESSION),
-        (options.end_to_end, "a module or fine-tuning", _FOR_WHOLE_NETWORKS),
-    ):
-        if applies and options.algorithm not in allowed:
-            raise HoldfastError(
-                f"{options.algorithm} is not for {what}. Choose from {listing(allowed)}."
-            )
-    if options.regression and as_names(arguments["causes"]):
+def _graph(arguments: Mapping[str, Any], label_column: str | None, has_env: bool) -> CausalGraph:
+    if not isinstance(arguments["env"], str | None):
+        raise HoldfastError("env names a column. Pass the values to fit, as fit(X, y, env=...).")
+    return declare(
+        arguments["shifts"],
+        arguments["graph"],
+        label=arguments["label"] or label_column or DEFAULT_LABEL,
+        env=arguments["env"] or (DEFAULT_ENV if has_env else None),
+        anti_causal=arguments["anti_causal"],
+        same_population=arguments["same_population"],
+    )
+
+
+def _check_combination(spec: Spec, arguments: Mapping[str, Any]) -> None:
+    if spec.roles.causes and spec.label_kind is not Classes:
         raise HoldfastError("Causes are balanced within classes, so regression takes none.")
-    if not options.end_to_end and (options.learning_rate or options.batch_size):
+    if not spec.end_to_end and (spec.learning_rate or spec.batch_size):
         raise HoldfastError(
             "The learning rate and the batch size are for --finetune, or a module. The built-in "
             "models have their own: leave them out."
         )
     beside = [name for name in ("text", "image", "encoder") if as_names(arguments[name])]
-    if options.module is not None and (beside or options.finetune):
+    if spec.module is not None and (beside or spec.finetune):
         raise HoldfastError(
             f"A module reads X as it is, so {listing(beside or ['finetune'])} cannot take effect. "
             "Leave out one of the two."

@@ -4,44 +4,49 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from holdfast.api.arguments import checked_options
-from holdfast.base.groups import Floats
-from holdfast.causal.declaration import GraphSource, declare
-from holdfast.causal.dot import to_dot
-from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL, CausalGraph
-from holdfast.data.roles import Names, Roles, as_names
-from holdfast.data.spec import Options
-from holdfast.diagnostics import evaluation
-from holdfast.errors import HoldfastError, noting
+from holdfast.errors import noting
 from holdfast.features.module_inputs import ModuleRows
 from holdfast.features.pretrained.embedding import Runner
-from holdfast.metrics.labels import as_labels
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.quantity import Quantity
 from holdfast.model import storage, summary
-from holdfast.model.model import Model, Reader, outputs
+from holdfast.model.model import Model, Reader
 from holdfast.model.reading import reader
-from holdfast.search.fitting import fit_model
-from holdfast.tables.inputs import as_table, guide_columns, has_names, respell, side_columns
+from holdfast.tables.inputs import (
+    Names,
+    as_names,
+    as_table,
+    guide_columns,
+    has_names,
+    respell,
+    side_columns,
+)
+from holdfast.tables.labelled import as_labels
+
+if TYPE_CHECKING:
+    from holdfast.causal.declaration import GraphSource
 
 PathLike = str | os.PathLike[str]
 
 
 class InvariantEstimator(BaseEstimator):
     __metadata_request__fit: ClassVar = {"attributes": True, "env": True}
-    _regression: ClassVar = False
+    _label_kind: ClassVar[type[Classes | Quantity]]
 
     def __init__(
         self,
         shifts: Mapping[str, str] | None = None,
         *,
         env: str | None = None,
-        graph: GraphSource | None = None,
+        graph: "GraphSource | None" = None,
         label: str | None = None,
         anti_causal: bool = False,
         same_population: bool = False,
@@ -93,29 +98,30 @@ class InvariantEstimator(BaseEstimator):
         `attributes` holds attributes and causes by name, as a DataFrame or dict, or else
         the values of a single attribute. A Dataset of (input, label) needs no `y`.
         """
-        options = checked_options(self.get_params(deep=False), self._regression)
-        table, labels, rows = self._labelled(X, y)
+        # Imported here, so that loading a model and predicting need no training code.
+        from holdfast.api.arguments import checked_spec, label_names, stored_arguments
+        from holdfast.search.fitting import fit_model
+
+        arguments, (table, labels, rows) = self.get_params(deep=False), self._labelled(X, y)
         label_column = labels.name if isinstance(labels.name, str) else self.label
-        graph = self._graph(label_column, has_env=env is not None)
-        label_names = {label_column, self.label, None if self.graph is None else graph.label}
-        drop = tuple(name for name in as_names(self.drop) if name not in label_names)
-        text, keep, causes, image = map(as_names, (self.text, self.keep, self.causes, self.image))
-        roles = Roles(text, drop, keep, causes, image)
-        guides = guide_columns(graph, table, attributes, env, roles.causes)
+        spec = checked_spec(arguments, self._label_kind, label_column, has_env=env is not None)
+        graph, roles = spec.graph, spec.roles
+        columns = guide_columns(graph, table, attributes, env, roles.causes)
         names = list(table.columns) if has_names(X) else None
         if names is not None:
             table = respell(table, [*graph.guides, *roles.names, *roles.causes])
-            table = table.drop(columns=[name for name in label_names if name in table])
+            of_label = label_names(arguments, graph, label_column)
+            table = table.drop(columns=[name for name in of_label if name in table])
         with noting() as notes:
-            model = fit_model(
-                table, labels.rename(graph.label), guides, graph, roles, options, rows
-            )
-        model = replace(model, warnings=notes)
-        width = table.shape[1] if names is None else len(names)
-        parameters = self._parameters(graph, roles, options)
-        return self._adopt(
-            storage.Stored(parameters, width, names, label_column or graph.label, model)
+            model = fit_model(spec, rows or table, labels.rename(graph.label), columns)
+        stored = storage.Stored(
+            parameters=stored_arguments(arguments, spec),
+            input_width=table.shape[1] if names is None else len(names),
+            input_names=names,
+            label_column=label_column or graph.label,
+            model=replace(model, warnings=notes),
         )
+        return self._adopt(stored)
 
     def summary(self) -> str:
         """The constraints, what was chosen, and its estimate beside the baselines'."""
@@ -147,8 +153,8 @@ class InvariantEstimator(BaseEstimator):
             del self.feature_names_in_
         return self
 
-    def _outputs(self, X: Any) -> Floats:
-        return outputs([self._model.outcome.chosen], self._reader(X))[0]
+    def _predictions(self, X: Any) -> Predictions:
+        return self._model.predict(self._reader(X))
 
     def _reader(self, X: Any) -> Reader:
         check_is_fitted(self)
@@ -166,6 +172,8 @@ class InvariantEstimator(BaseEstimator):
     def _evaluate(
         self, X: Any, y: Any, by: Names, causes: Names, attributes: Any, report: PathLike | None
     ) -> Any:
+        from holdfast.diagnostics import evaluation
+
         model, read, (table, labels, _) = self._model, self._reader(X), self._labelled(X, y)
         by, causes, labels = as_names(by), as_names(causes), labels.rename(model.graph.label)
         table = table if has_names(X) else pd.DataFrame(index=range(len(labels)))
@@ -181,32 +189,5 @@ class InvariantEstimator(BaseEstimator):
         check_report_path(Path(report))
         with noting() as notes:
             scored = evaluation.evaluate(model, read, labels, table, by, causes)
-        write_report(model, scored, labels, table, notes, Path(report))
+        write_report(model, scored, table, notes, Path(report))
         return scored.result
-
-    def _graph(self, label_column: str | None, has_env: bool) -> CausalGraph:
-        if not isinstance(self.env, str | None):
-            raise HoldfastError(
-                "env names a column. Pass the values to fit, as fit(X, y, env=...)."
-            )
-        return declare(
-            self.shifts,
-            self.graph,
-            label=self.label or label_column or DEFAULT_LABEL,
-            env=self.env or (DEFAULT_ENV if has_env else None),
-            anti_causal=self.anti_causal,
-            same_population=self.same_population,
-        )
-
-    def _parameters(self, graph: CausalGraph, roles: Roles, options: Options) -> dict[str, Any]:
-        """The arguments as JSON values that would fit this model again."""
-        return self.get_params(deep=False) | {
-            "shifts": None if self.shifts is None else {str(k): v for k, v in self.shifts.items()},
-            "label": self.label if self.graph is None else graph.label,
-            "graph": None if self.graph is None else to_dot(graph),
-            **{role: list(names) or None for role, names in vars(roles).items()},
-            "encoder": list(options.encoders) or None,
-            "module": None,
-            "device": options.device,
-            "random_state": options.seed,
-        }

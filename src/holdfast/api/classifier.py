@@ -3,13 +3,13 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
 from holdfast.api.base import InvariantEstimator, PathLike
-from holdfast.data.roles import Names
-from holdfast.metrics.groups import Evaluation
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.results import Evaluation
 from holdfast.model.storage import Stored
+from holdfast.tables.inputs import Names
 
 
 class InvariantClassifier(ClassifierMixin, InvariantEstimator):
@@ -49,13 +49,15 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         shift_accuracy_interval_: Its 90% interval, or None.
     """
 
+    _label_kind = Classes
+
     def predict_proba(self, X: Any) -> np.ndarray:
         """[rows, classes], in the order of `classes_`. Columns are found by name."""
-        return softmax(self._outputs(X), axis=1)
+        return self._predictions(X).scores
 
     def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        decisions = self._predictions(X).decisions
+        return self.classes_[decisions]
 
     def evaluate(
         self,
@@ -78,7 +80,8 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
 
     def _adopt(self, stored: Stored) -> Self:
         model = stored.model
-        self.classes_ = np.array(model.classes, dtype=model.class_type)
-        self.shift_accuracy_ = model.outcome.chosen.estimate.accuracy
+        assert isinstance(model.label_kind, Classes)
+        self.classes_ = model.label_kind.array
+        self.shift_accuracy_ = model.outcome.chosen.estimate.value
         self.shift_accuracy_interval_ = model.outcome.chosen.estimate.interval
         return super()._adopt(stored)

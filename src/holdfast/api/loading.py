@@ -8,6 +8,7 @@ from holdfast.api.classifier import InvariantClassifier
 from holdfast.api.regressor import InvariantRegressor
 from holdfast.errors import HoldfastError, listing
 from holdfast.features.module_inputs import ModuleInputs
+from holdfast.metrics.classes import Classes
 from holdfast.model import storage
 
 
@@ -19,7 +20,8 @@ def load(
     So a model of your own network needs a `module` of the same shape, to take the saved weights.
     """
     stored = storage.read(Path(folder))
-    model = InvariantClassifier() if stored.model.target is None else InvariantRegressor()
+    is_classifier = isinstance(stored.model.label_kind, Classes)
+    model = InvariantClassifier() if is_classifier else InvariantRegressor()
     if unknown := set(stored.parameters) - set(model.get_params()):
         raise HoldfastError(
             f"The model in {folder} has the options {listing(unknown)}. Upgrade holdfast."

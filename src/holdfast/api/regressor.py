@@ -1,21 +1,22 @@
 """The regressor."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
 from holdfast.api.base import InvariantEstimator, PathLike
-from holdfast.data.roles import Names
-from holdfast.metrics.errors import RegressionEvaluation
-from holdfast.model import summary
+from holdfast.metrics.quantity import Quantity
+from holdfast.metrics.results import RegressionEvaluation
 from holdfast.model.storage import Stored
+from holdfast.tables.inputs import Names
 
 
 class InvariantRegressor(RegressorMixin, InvariantEstimator):
     """A regressor that keeps working when nuisance attributes shift. It minimises squared error.
 
-    It takes the arguments of `InvariantClassifier`, but for `causes` and the rival algorithms.
+    It takes the arguments of `InvariantClassifier`, but for `causes` and the algorithms that need
+    classes.
 
     Attributes:
         constraints_: The derived constraints, each with `attribute` and `given`.
@@ -24,12 +25,10 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         shift_rmse_interval_: Its 90% interval, or None.
     """
 
-    _regression: ClassVar = True
+    _label_kind = Quantity
 
     def predict(self, X: Any) -> np.ndarray:
-        target = self._model.target
-        assert target is not None
-        return target.restore(self._outputs(X))
+        return self._predictions(X).decisions
 
     def evaluate(
         self,
@@ -49,9 +48,6 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         return self._evaluate(X, y, by, None, attributes, report)
 
     def _adopt(self, stored: Stored) -> Self:
-        found = summary.as_json(stored.model)
-        self.shift_rmse_, self.shift_rmse_interval_ = (
-            found["shift_rmse"],
-            found["shift_rmse_interval"],
-        )
+        estimate = stored.model.outcome.chosen.estimate
+        self.shift_rmse_, self.shift_rmse_interval_ = estimate.value, estimate.interval
         return super()._adopt(stored)

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import Floats, rank_of
+from holdfast.base.groups import Floats
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.declaration import GraphSource, declare
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL
-from holdfast.data.coded_rows import Shift
+from holdfast.data.checks import checked_rows
+from holdfast.data.coded_rows import CodedRows
+from holdfast.data.metadata import Metadata
 from holdfast.errors import HoldfastError, listing, warn
-from holdfast.metrics.labels import as_labels, encode_labels
-from holdfast.metrics.quantity import label_bins, label_numbers
-from holdfast.model.attributes import fit_guides, read_guides
-from holdfast.search.estimate import MIN_COVERAGE
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.intervals import MIN_COVERAGE
+from holdfast.metrics.quantity import Quantity
 from holdfast.tables.inputs import guide_columns, on_host
+from holdfast.tables.labelled import as_labels
 
 _MOST_FLOAT_CLASSES = 20
 
@@ -43,14 +45,14 @@ def balancing_weights(
     Returns:
         Weights with a mean of 1 over the rows that have every value. The others get 0.
     """
-    shift = read_shift(y, attributes, shifts, env, graph, anti_causal)
-    refuse_unresolved(shift)
-    if (coverage := shift.balance.coverage(shift.codes)) < MIN_COVERAGE:
+    rows = read_coded_rows(y, attributes, shifts, env, graph, anti_causal)
+    refuse_unresolved(rows)
+    if (coverage := rows.plan.coverage(rows.codes)) < MIN_COVERAGE:
         warn(
             f"Cells with data cover only {coverage:.0%} of the balanced distribution, so weights "
             "leave some of the tie in place. Use more rows, or merge values."
         )
-    weights = shift.balanced.weights
+    weights = rows.for_scoring.weights
     return weights / weights[weights > 0].mean()
 
 
@@ -82,16 +84,16 @@ def shift_accuracy(
     return float(np.average(predicted == truth, weights=weights))
 
 
-def refuse_unresolved(shift: Shift) -> None:
-    if shift.balance.unresolved:
+def refuse_unresolved(rows: CodedRows) -> None:
+    if rows.plan.unresolved:
         raise HoldfastError(
-            f"No weighting removes the label's tie to {listing(shift.balance.unresolved)}: the "
+            f"No weighting removes the label's tie to {listing(rows.plan.unresolved)}: the "
             "graph has a hidden confounder. Rely on the penalty, or let the estimator's search "
             "choose."
         )
 
 
-def read_shift(
+def read_coded_rows(
     y: Any,
     attributes: Any,
     shifts: Mapping[str, str] | None,
@@ -99,7 +101,7 @@ def read_shift(
     source: GraphSource | None,
     anti_causal: bool,
     constrained: bool = False,
-) -> Shift:
+) -> CodedRows:
     labels = as_labels(y, len(y) if hasattr(y, "__len__") else 0)
     if isinstance(env, str):
         raise HoldfastError(f"Here env holds the values, as in env=table[{env!r}].")
@@ -118,16 +120,12 @@ def read_shift(
             raise HoldfastError(f"attributes has {len(attributes)} rows, but y has {len(labels)}.")
     else:
         columns = guide_columns(graph, pd.DataFrame(index=range(len(labels))), attributes, env)
-    labels, ranks = labels.rename(graph.label), {}
-    if labels.dtype.kind == "f" and ((labels % 1).any() or labels.nunique() > _MOST_FLOAT_CLASSES):
-        numbers = label_numbers(labels)
-        y, ranks = label_bins(numbers, labels.name), {graph.label: rank_of(numbers)}
-    else:
-        y = encode_labels(labels)[0]
-    codes, of_attributes = read_guides(fit_guides(graph, columns, y), columns)
-    ranks |= of_attributes
+    is_quantity = labels.dtype.kind == "f" and (
+        (labels % 1).any() or labels.nunique() > _MOST_FLOAT_CLASSES
+    )
+    label = (Quantity if is_quantity else Classes).fit(labels.rename(graph.label))
     constraints = derive_constraints(graph) if constrained else []
-    return Shift.of(graph, constraints, {graph.label: y, **codes}, ranks)
+    return checked_rows(Metadata.read(graph, constraints, label, columns))
 
 
 def _name(values: Any, default: str) -> str:

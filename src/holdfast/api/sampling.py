@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from holdfast.api.arguments import whole_number
-from holdfast.api.reweighting import read_shift
+from holdfast.api.reweighting import read_coded_rows
 from holdfast.causal.declaration import GraphSource
 
 _ROWS_FOR_A_CELL = 4
@@ -36,11 +36,10 @@ class CellSampler:
     ) -> None:
         self.batch_size = whole_number(batch_size, "batch_size", 1)
         self._rng = np.random.default_rng(whole_number(seed, "seed", 0))
-        shift = read_shift(y, attributes, shifts, env, graph, anti_causal, constrained=True)
-        cell, weights = shift.groups(shift.graph.guides), shift.balanced.weights
-        weights = np.where(weights > 0, weights, 1.0)
+        rows = read_coded_rows(y, attributes, shifts, env, graph, anti_causal, constrained=True)
+        cell, weights = rows.groups(rows.graph.guides), rows.for_scoring.training_weights
         # All classes of a combination are raised alike. Raising one cell would make a new tie.
-        kind = shift.partition(shift.graph.guides)
+        kind = rows.partition(rows.graph.guides)
         in_cell, in_kind = (np.bincount(codes, weights) / weights.sum() for codes in (cell, kind))
         lift = np.ones(len(in_kind))
         np.maximum.at(lift, kind, _ROWS_FOR_A_CELL / self.batch_size / in_cell[cell])

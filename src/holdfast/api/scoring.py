@@ -9,14 +9,12 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from holdfast.api.base import InvariantEstimator
 from holdfast.api.reweighting import refuse_unresolved
-from holdfast.base.groups import Codes, Floats, rank_of
-from holdfast.causal.balancing import plan_balancing
-from holdfast.data.coded_rows import Shift
-from holdfast.data.weighting import merge_sparse
+from holdfast.base.groups import Floats
+from holdfast.data.coded_rows import CodedRows
+from holdfast.data.metadata import Metadata
 from holdfast.errors import HoldfastError, listing
-from holdfast.metrics.labels import match_labels
-from holdfast.metrics.quantity import label_bins, label_numbers
-from holdfast.model.attributes import read_guides
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.label_kind import Predictions
 from holdfast.model.model import Model
 from holdfast.tables.inputs import guide_columns
 
@@ -39,19 +37,13 @@ class ShiftScorer:
                 "shift_scorer takes the graph from an InvariantClassifier or InvariantRegressor, "
                 f"or from a Pipeline that ends in one, but got a {type(last).__name__}."
             )
-        predictions, model, (table, labels, _) = (
-            estimator.predict(X),
-            last._model,
-            last._labelled(X, y),
-        )
-        columns = guide_columns(model.graph, table, attributes, env)
-        if model.target is not None:
-            numbers = label_numbers(labels)
-            weights = _weights(model, label_bins(numbers, labels.name), columns, numbers)
-            return -(float(np.average((predictions - numbers) ** 2, weights=weights)) ** 0.5)
-        truth, _ = match_labels(labels, model.classes)
-        correct = np.searchsorted(last.classes_, predictions) == truth
-        return float(np.average(correct, weights=_weights(model, truth, columns)))
+        predicted, model = estimator.predict(X), last._model
+        table, labels, _ = last._labelled(X, y)
+        truth, _ = model.label_kind.read(labels)
+        weights = _weights(model, truth, guide_columns(model.graph, table, attributes, env))
+        if isinstance(model.label_kind, Classes):
+            predicted = np.searchsorted(model.label_kind.array, predicted)
+        return model.metric.merit(model.metric(truth, Predictions.of_decisions(predicted), weights))
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=repr(self))
@@ -63,19 +55,14 @@ class ShiftScorer:
         return "shift_scorer"
 
 
-def _weights(
-    model: Model, y: Codes, columns: dict[str, pd.Series], numbers: Floats | None = None
-) -> Floats:
+def _weights(model: Model, truth: np.ndarray, columns: dict[str, pd.Series]) -> Floats:
     """With none of `fit`'s checks, which a small fold may fail by chance."""
-    codes, ranks = read_guides(model.guides, columns)
-    if numbers is not None:
-        ranks[model.graph.label] = rank_of(numbers)
-    codes = merge_sparse(model.graph, {model.graph.label: y, **codes})
-    shift = Shift(model.graph, codes, [], plan_balancing(model.graph, codes), ranks)
-    refuse_unresolved(shift)
-    if not shift.balanced.weights.any():
-        raise HoldfastError(f"No scored row has a value for {listing(shift.balance.attributes)}.")
-    return shift.balanced.weights
+    guides = {guide.name: guide.read(columns[guide.name]) for guide in model.guides}
+    rows = CodedRows.fit(Metadata(model.graph, [], model.label_kind.refit(truth), truth, guides))
+    refuse_unresolved(rows)
+    if not rows.for_scoring.weights.any():
+        raise HoldfastError(f"No scored row has a value for {listing(rows.plan.attributes)}.")
+    return rows.for_scoring.weights
 
 
 shift_scorer = ShiftScorer()

@@ -1,6 +1,7 @@
 """Integer codes, and the strata and cells that they form. Only combinations that occur count."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 Codes = NDArray[np.int64]
 Floats = NDArray[np.floating]
+# A column's codes, and the values that they stand for.
+Coded = tuple[Codes, list[str]]
 
 MISSING = -1
 # From the log-odds of two classes to their logits.
@@ -65,6 +68,10 @@ class Cells(NamedTuple):
         cell = combine([*given, attribute], len(attribute))
         return cls(combine([*given, np.minimum(cell, 0)], len(attribute)), cell)
 
+    @classmethod
+    def blank(cls, rows: int) -> "Cells":
+        return cls(np.full(rows, MISSING), np.full(rows, MISSING))
+
     @property
     def vacuous(self) -> bool:
         """Whether no stratum has two cells to compare."""
@@ -87,5 +94,31 @@ class Continuum(NamedTuple):
     stratum: Codes
     rank: Floats
 
+    @classmethod
+    def blank(cls, rows: int) -> "Continuum":
+        return cls(np.full(rows, MISSING), np.full(rows, np.nan))
+
     def take(self, rows: Codes) -> "Continuum":
         return Continuum(self.stratum[rows], self.rank[rows])
+
+
+def bin_edges(numbers: Floats, bins: int) -> list[float]:
+    """Quantiles that close all bins but the last. The numbers must not be all alike."""
+    # Even where most rows are at the maximum, the others must be set apart from them.
+    last = numbers[numbers < numbers.max()].max()
+    edges = np.quantile(numbers, np.arange(1, bins) / bins, method="lower")
+    return np.unique(edges.clip(max=last)).tolist()
+
+
+def bin_codes(numbers: Floats, edges: Sequence[float]) -> Codes:
+    return np.where(np.isnan(numbers), MISSING, np.searchsorted(edges, numbers))
+
+
+def bin_names(edges: Sequence[float]) -> list[str]:
+    middle = [f"over {low:g}, up to {high:g}" for low, high in pairwise(edges)]
+    return [f"up to {edges[0]:g}", *middle, f"over {edges[-1]:g}"]
+
+
+def group_rows(codes: Codes) -> list[Codes]:
+    """The positions of each code that occurs, in the order of the codes."""
+    return np.split(np.argsort(codes, kind="stable"), np.bincount(renumber(codes)).cumsum()[:-1])

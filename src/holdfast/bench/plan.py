@@ -3,21 +3,32 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from holdfast.algorithms.needs import Need, shared_needs
+from holdfast.algorithms.presets import SWEEP, checked_name, find_preset
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV
 from holdfast.bench.papers import protocol
-from holdfast.bench.records import AUTO, BALANCING, CONSTANT, LINEAR_RIVAL, MULTICAUSE, Entrant
+from holdfast.bench.records import AUTO, CONSTANT, LINEAR_RIVAL, MULTICAUSE, Entrant
 from holdfast.errors import HoldfastError, one_of, suggestion
 
 # In the order of the papers' tables.
 PAPER_RIVALS = ("erm", "irm", "vrex", "mmd", "coral", "dann", "cmmd", "cdann")
-SWEPT = (*PAPER_RIVALS, "cacm", "sam", "groupdro", "rdm", "urm", "balanced", "dfr")
 IMC_RIVALS: tuple[str, ...] = ("erm", "erm-class-balanced", "sam", "sam-class-balanced", "groupdro")
 IMC_RIVALS += ("irm", "vrex", "rdm", "urm")
 # What runs where no algorithm is named.
-FOR_SHIFTS = (*SWEPT, LINEAR_RIVAL, AUTO)
+FOR_SHIFTS = (
+    *PAPER_RIVALS,
+    "cacm",
+    "sam",
+    "groupdro",
+    "rdm",
+    "urm",
+    "balanced",
+    "dfr",
+    LINEAR_RIVAL,
+    AUTO,
+)
 FOR_CAUSES = (CONSTANT, *IMC_RIVALS, LINEAR_RIVAL, MULTICAUSE)
-SWEPT_ALGORITHMS = tuple(dict.fromkeys((*FOR_SHIFTS, *FOR_CAUSES)))
 # As a domain: whichever attribute the dataset declares first.
 ANY_ATTRIBUTE = "attribute"
 
@@ -44,7 +55,7 @@ def plan_entrants(
     annotated: bool | None = None,
 ) -> list[Entrant]:
     """With no `algorithms`, the usual ones. A fixed setting goes to those that have it."""
-    chosen = dict.fromkeys(one_of(name, SWEPT_ALGORITHMS, "algorithm") for name in algorithms)
+    chosen = dict.fromkeys(checked_name(name, SWEEP) for name in algorithms)
     entrants = [
         with_causes(
             Entrant(dataset, algorithm, domain=_domain(dataset, algorithm, domain)),
@@ -70,8 +81,10 @@ def with_causes(entrant: Entrant, single_cause: float | None, annotated: bool | 
             f"{name} has one cause, so --single-cause and --annotations do not apply. Sweep it "
             "by itself, without them."
         )
-    if dataset.causes and entrant.algorithm == "cacm":
-        raise HoldfastError(f"cacm has no constraint to enforce on {name}. Use multicause.")
+    if dataset.causes and Need.CONSTRAINTS in shared_needs(entrant.algorithm):
+        raise HoldfastError(
+            f"{entrant.algorithm} has no constraint to enforce on {name}. Use multicause."
+        )
     check_share(single_cause)
     # The dataset's own way is no variant, so that it resumes the same trials.
     annotated = None if annotated == dataset.annotated else annotated
@@ -87,7 +100,8 @@ def _domain(dataset: str, algorithm: str, domain: str | None) -> str | None:
     attributes = list(DATASETS[dataset].shifts)
     known = [ANY_ATTRIBUTE, *attributes, ENV] if attributes else [ENV]
     name = one_of(domain or ENV, known, f"domain for {dataset}:")
-    if name == ENV or algorithm in (AUTO, MULTICAUSE, CONSTANT, *BALANCING):
+    preset, needs = find_preset(algorithm), shared_needs(algorithm)
+    if name == ENV or not preset.record or needs & (Need.WEIGHTS | Need.MASKS):
         # Those take the attributes from the graph, whatever the domain.
         return None
     return attributes[0] if name == ANY_ATTRIBUTE else name

@@ -1,100 +1,95 @@
 """A dataset as one seed draws it: training rows for anyone, and a test domain that only scores."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from holdfast.base.groups import Codes, Floats, combine
+from holdfast.base.groups import Codes, combine
 from holdfast.base.seeds import generator
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV, Dataset, Draw, Rows, join
-from holdfast.bench.records import TargetScores, ValidationScores
-from holdfast.data.masking import Parts
-from holdfast.learners.learner import Fold
+from holdfast.bench.records import TargetScores
+from holdfast.features.attributes import AttributeValues
 from holdfast.metrics.causes import evaluate_causes
-from holdfast.search.criterion import Criterion
-from holdfast.search.greedy import rate
-from holdfast.search.validation import HeldOut
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.groups import by_group
+from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.metric import Metric, main_metric
+from holdfast.metrics.quantity import Quantity
+from holdfast.search.splits import Split
 
 HELD_OUT_SHARE = 0.1
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Problem:
     dataset: Dataset
+    label_kind: Classes | Quantity
     train: Rows
     test: Rows
+    # Of the training rows: the attributes and the environment, and the domains from 0 up.
+    guides: Mapping[str, AttributeValues]
+    domains: Codes
+    test_groups: Codes
     # Whether each row is held out: a tenth of its domain, or the dataset's validation split.
     train_held_out: np.ndarray
     test_held_out: np.ndarray
-    # What the input columns are made of, if each is not a part by itself.
-    parts: Parts | None = None
 
     @property
-    def has_texts(self) -> bool:
-        return self.train.inputs.ndim == 1
+    def metric(self) -> Metric:
+        return main_metric(self.label_kind)
 
-    def fold(self, left_out: int | None) -> Fold:
+    def split(self, left_out: int | None) -> Split:
         """With a domain left out, that domain's held-out rows are the ones to score."""
-        absent = self.train.codes[ENV] == left_out
+        absent = self.domains == left_out
         scored = self.train_held_out & (absent | (left_out is None))
-        return Fold(np.flatnonzero(~self.train_held_out & ~absent), np.flatnonzero(scored))
+        return Split(np.flatnonzero(~self.train_held_out & ~absent), np.flatnonzero(scored))
 
-    def seen(
-        self, step: int, rows: Codes, judged: HeldOut, logits: Floats, shifted: Floats
-    ) -> ValidationScores | None:
-        """`judged` and the logits are for the training rows `rows`. None means it diverged."""
-        y = self.train.y
-        correct = logits.argmax(axis=1) == y[rows]
-        by_domain = correct if self.dataset.causes else _means(correct, self.train.codes[ENV][rows])
-        criterion = Criterion(judged, np.log(np.bincount(y) / len(y)), np.arange(len(rows)))
-        loss = rate(criterion, shifted, 0).score
-        finite = np.isfinite(loss) and np.isfinite(logits).all()
-        worst_class = float(_means(correct, y[rows]).min())
-        return (
-            ValidationScores(step, float(by_domain.mean()), loss, worst_class) if finite else None
-        )
-
-    def target(self, predictions: Codes) -> TargetScores:
-        correct, held_out = predictions == self.test.y, self.test_held_out
-        worst = _means(correct[~held_out], self._test_groups[~held_out]).min()
-        figures = [correct[held_out].mean(), correct[~held_out].mean(), worst]
-        if self.test.causes is not None:
-            y, causes = self.test.y[~held_out], self.test.causes[~held_out]
-            figures += cause_figures(self.dataset, correct[~held_out], y, causes)
-        return TargetScores(*map(float, figures))
-
-    @cached_property
-    def _test_groups(self) -> Codes:
-        attributes = [self.test.codes[name] for name in self.dataset.shifts]
-        return combine([self.test.y, *attributes], len(self.test.y))
+    def target(self, decisions: np.ndarray) -> TargetScores:
+        """The one place where test labels are read."""
+        metric, held_out = self.metric, self.test_held_out
+        y, predictions = self.test.y[~held_out], Predictions.of_decisions(decisions[~held_out])
+        figures = [
+            metric(self.test.y[held_out], Predictions.of_decisions(decisions[held_out])),
+            metric(y, predictions),
+            metric.worst(by_group(metric, y, predictions, self.test_groups[~held_out])),
+        ]
+        if (causes := self.test.causes) is not None:
+            figures += cause_figures(self.dataset, y, predictions.decisions, causes[~held_out])
+        return TargetScores(*figures)
 
 
 @lru_cache(maxsize=1)
 def draw_problem(
     name: str, seed: int, tie: float | None, folder: Path | None, single_cause: float | None = None
 ) -> Problem:
-    rng = generator(seed, name)
-    *training, test = DATASETS[name].build(Draw(rng, folder, tie, single_cause))
-    *held_out, test_held_out = (
-        rng.permutation(len(rows.y)) < HELD_OUT_SHARE * len(rows.y) for rows in (*training, test)
-    )
+    rng, dataset = generator(seed, name), DATASETS[name]
+    *training, test = dataset.build(Draw(rng, folder, tie, single_cause))
+    *held_out, test_held_out = (hold_out(len(rows.y), rng) for rows in (*training, test))
     train = join(training)
-    train_held_out = np.concatenate(held_out) if train.validates is None else train.validates
-    return Problem(DATASETS[name], train, test, train_held_out, test_held_out)
+    classes = len(dataset.classes) or int(train.y.max()) + 1
+    return Problem(
+        dataset=dataset,
+        label_kind=Classes(list(range(classes)), "int64"),
+        train=train,
+        test=test,
+        guides={name: AttributeValues(train.codes[name]) for name in dataset.graph.guides},
+        domains=train.codes[ENV],
+        test_groups=combine([test.y, *(test.codes[name] for name in dataset.shifts)], len(test.y)),
+        train_held_out=np.concatenate(held_out) if train.validates is None else train.validates,
+        test_held_out=test_held_out,
+    )
 
 
-def cause_figures(
-    dataset: Dataset, correct: np.ndarray, y: Codes, causes: np.ndarray
-) -> list[float]:
+def hold_out(rows: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.permutation(rows) < HELD_OUT_SHARE * rows
+
+
+def cause_figures(dataset: Dataset, y: Codes, decisions: Codes, causes: np.ndarray) -> list[float]:
     """Accuracy on the best cause, the worst cause and the worst subgroup."""
-    found = evaluate_causes(correct, y, dataset.classes, causes, dataset.causes)
+    found = evaluate_causes(y, decisions, dataset.classes, causes, dataset.causes)
     assert found is not None
     return [found.best_cause_accuracy, found.worst_cause_accuracy, found.worst_subgroup_accuracy]
-
-
-def _means(values: np.ndarray, codes: Codes) -> Floats:
-    present = np.unique(codes)
-    return np.bincount(codes, values)[present] / np.bincount(codes)[present]

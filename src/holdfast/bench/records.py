@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from holdfast.causal.constraints import Constraint
+from holdfast.algorithms.presets import PRESETS
+from holdfast.causal.graph import Constraint
 
 AUTO, MULTICAUSE = "auto", "multicause"
 LINEAR_RIVAL, CONSTANT = "balanced-linear", "constant"
-# The IMC paper's ERM and SAM, which it gives without a dagger.
-CLASS_BALANCED = {"erm-class-balanced": "erm", "sam-class-balanced": "sam"}
 MASKED = "masked"
 BALANCING = ("balanced", LINEAR_RIVAL)
 
@@ -32,6 +31,10 @@ class Entrant:
     # whether algorithms may know each training row's causes.
     single_cause: float | None = None
     annotated: bool | None = None
+
+    @property
+    def is_search(self) -> bool:
+        return self.algorithm in PRESETS and PRESETS[self.algorithm].is_search
 
     @property
     def variant(self) -> str:
@@ -107,7 +110,7 @@ class OwnChoice:
 class Record:
     job: Job
     test_domain: str
-    # How held-out rows stood in for the test domain: a `search.validation.Method`, or MASKED.
+    # How held-out rows stood in for the test domain: a `model.Method`, or MASKED.
     method: str
     # What the causal features alone score.
     ceiling: TargetScores
@@ -127,7 +130,7 @@ class Request:
     leave_one_out: bool
 
     def jobs(self) -> list[Job]:
-        trials = [self.trials] if self.entrant.algorithm == AUTO else range(self.trials)
+        trials = [self.trials] if self.entrant.is_search else range(self.trials)
         return [
             Job(self.entrant, self.steps, seed, trial, left_out)
             for seed in range(self.seeds)

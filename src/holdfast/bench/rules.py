@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from holdfast.bench.records import AUTO, Record, TargetScores, Trial
+from holdfast.bench.records import Record, TargetScores, Trial
 
 REWEIGHTED, TRAIN_DOMAIN, LEAVE_ONE_OUT = "reweighted", "train-domain", "leave-one-out"
 ORACLE, ORACLE_EARLY_STOP = "oracle", "oracle-early-stop"
@@ -40,9 +40,9 @@ class SeedRecords:
 
     def __init__(self, records: Sequence[Record]) -> None:
         main = [record for record in records if record.job.left_out is None]
-        self.is_auto = records[0].job.entrant.algorithm == AUTO
+        self.is_search = records[0].job.entrant.is_search
         # A search with more trials holds the smaller one's.
-        self.main = sorted(main, key=lambda r: r.job.trial)[-1 if self.is_auto else 0 :]
+        self.main = sorted(main, key=lambda r: r.job.trial)[-1 if self.is_search else 0 :]
         self.trials = {n: trial for record in self.main for n, trial in self._numbered(record)}
         self._extra: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)
         self._left_out: dict[int, set[int]] = defaultdict(set)
@@ -69,7 +69,7 @@ class SeedRecords:
 
     def winner(self, rule: str) -> Winner | None:
         """None if no trial is left to choose."""
-        if rule == REWEIGHTED and self.is_auto:
+        if rule == REWEIGHTED and self.is_search:
             own = self.main[0].own_choice
             return Winner(own.target, own.members) if own else None
         options = self._options()
@@ -88,7 +88,7 @@ class SeedRecords:
         return Winner(trial.targets[best.checkpoint], [where | trial.setting])
 
     def _numbered(self, record: Record) -> list[tuple[int, Trial]]:
-        return list(enumerate(record.trials, 0 if self.is_auto else record.job.trial))
+        return list(enumerate(record.trials, 0 if self.is_search else record.job.trial))
 
     def _options(self) -> list[Option]:
         options = []

@@ -1,7 +1,6 @@
 """One job from start to record. It is the same function on the local cores and on Ray."""
 
 import warnings
-from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,12 +8,11 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from holdfast.base.devices import resolve_device
-from holdfast.bench.auto_trials import run_auto
-from holdfast.bench.inputs import with_image_features, with_word_features
-from holdfast.bench.papers.learner import run_constant, run_paper_trial
+from holdfast.algorithms.presets import find_preset
+from holdfast.bench.preparing import prepare_problem
 from holdfast.bench.problem import Problem, draw_problem
-from holdfast.bench.records import AUTO, CONSTANT, LINEAR_RIVAL, Job, Record
+from holdfast.bench.records import Job, Record
+from holdfast.bench.trials import run_constant, run_search, run_trial
 from holdfast.errors import HoldfastWarning
 
 
@@ -27,28 +25,15 @@ def run_job(job: Job, folder: Path | None, device: str) -> Record:
     with threadpool_limits(1), quiet, np.errstate(all="ignore"):
         entrant = job.entrant
         problem = draw_problem(entrant.dataset, job.seed, entrant.tie, folder, entrant.single_cause)
-        flattens = problem.dataset.has_images and entrant.algorithm in (AUTO, LINEAR_RIVAL)
-        if flattens or (problem.has_texts and entrant.algorithm not in (AUTO, CONSTANT)):
-            problem = _as_columns(problem, device)
-        return record_job(job, problem, resolve_device(device))
+        return record_job(job, problem, device)
 
 
-def record_job(job: Job, problem: Problem, device: torch.device) -> Record:
-    method: str
-    if job.entrant.algorithm == AUTO:
-        method, trials, choice = run_auto(job, problem, device)
-    elif job.entrant.algorithm == CONSTANT:
-        method, trials, choice = "ordinary", [run_constant(job, problem)], None
-    else:
-        method, trial = run_paper_trial(job, problem, device)
-        trials, choice = [trial], None
+def record_job(job: Job, problem: Problem, device: str) -> Record:
+    preset = find_preset(job.entrant.algorithm)
+    run = run_search if preset.is_search else run_trial if preset.is_trained else run_constant
+    method, trials, choice = run(
+        job, problem, prepare_problem(problem, job.entrant, job.seed, device)
+    )
     ceiling = problem.target(problem.test.causal)
     test_domain = problem.dataset.test_domain
     return Record(job, test_domain, method, ceiling, trials, choice, version("holdfast"))
-
-
-@lru_cache(maxsize=1)
-def _as_columns(problem: Problem, device: str) -> Problem:
-    if problem.has_texts:
-        return with_word_features(problem)
-    return with_image_features(problem, resolve_device(device))

@@ -1,22 +1,8 @@
 """Phase I of CACM: the independence constraints that the causal features satisfy."""
 
-from dataclasses import dataclass
-
-from holdfast.causal.graph import CausalGraph
+from holdfast.causal.graph import CausalGraph, Constraint
 from holdfast.causal.separation import open_path, smallest_separator
 from holdfast.errors import warn
-
-
-@dataclass(frozen=True)
-class Constraint:
-    """The causal features are independent of `attribute`, given the columns in `given`."""
-
-    attribute: str
-    given: tuple[str, ...]
-
-    def __str__(self) -> str:
-        condition = f" given {', '.join(self.given)}" if self.given else ""
-        return f"Xc is independent of {self.attribute}{condition}"
 
 
 def derive_constraints(graph: CausalGraph) -> list[Constraint]:

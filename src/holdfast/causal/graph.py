@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-
-import networkx as nx
+from typing import TYPE_CHECKING
 
 from holdfast.errors import HoldfastError, listing, one_of, suggestion
+
+# Imported where it is used: it is slow to load, and predicting needs none of it.
+if TYPE_CHECKING:
+    import networkx as nx
 
 SHIFTS = ("independent", "causal", "confounded", "selected")
 DEFAULT_LABEL = "label"
@@ -30,7 +33,9 @@ class CausalGraph:
     selection: tuple[str, ...]
 
     @property
-    def dag(self) -> nx.DiGraph:
+    def dag(self) -> "nx.DiGraph":
+        import networkx as nx
+
         dag = nx.DiGraph()
         dag.add_nodes_from(self.nodes)
         dag.add_edges_from(self.edges)
@@ -43,6 +48,8 @@ class CausalGraph:
 
     def separated(self, left: Iterable[str], right: Iterable[str], given: Iterable[str]) -> bool:
         """D-separation, always conditioned on the selection nodes too."""
+        import networkx as nx
+
         return nx.is_d_separator(self.dag, set(left), set(right), {*given, *self.selection})
 
 
@@ -92,9 +99,11 @@ def from_shifts(
 
 
 def from_networkx(
-    drawing: nx.DiGraph, *, label: str = DEFAULT_LABEL, env: str | None = None
+    drawing: "nx.DiGraph", *, label: str = DEFAULT_LABEL, env: str | None = None
 ) -> CausalGraph:
     """Roles from a graph whose nodes may carry `observed="no"` or `selected="yes"`."""
+    import networkx as nx
+
     if not drawing.is_directed():
         raise HoldfastError("The causal graph is undirected. Use a networkx.DiGraph.")
     _check_size(len(drawing))
@@ -159,6 +168,18 @@ def _check_marks(node: str, marks: Iterable[object]) -> None:
             )
 
 
-def _flag(dag: nx.DiGraph, node: str, key: str, default: bool) -> bool:
+def _flag(dag: "nx.DiGraph", node: str, key: str, default: bool) -> bool:
     value = str(dag.nodes[node].get(key, default)).strip('"')
     return _FLAGS[one_of(value, _FLAGS, f"value of {key} on node {node!r}:")]
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """The causal features are independent of `attribute`, given the columns in `given`."""
+
+    attribute: str
+    given: tuple[str, ...]
+
+    def __str__(self) -> str:
+        condition = f" given {', '.join(self.given)}" if self.given else ""
+        return f"Xc is independent of {self.attribute}{condition}"

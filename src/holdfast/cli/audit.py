@@ -27,19 +27,21 @@ def audit(
 ) -> None:
     """Before training: show which columns are tied to the label, and suggest a fit command."""
     from holdfast.cli.reading import read_labelled
-    from holdfast.data.roles import Roles, as_names
-    from holdfast.data.spec import Options
+    from holdfast.data.roles import Roles
     from holdfast.diagnostics import advice
     from holdfast.diagnostics.audit import audit as audit_table
+    from holdfast.metrics.classes import Classes
+    from holdfast.metrics.quantity import Quantity
+    from holdfast.tables.inputs import as_names
 
-    options = Options(
-        verbose=True, regression=shared.is_regression(task), encoders=as_names(encoder)
-    )
+    kind, encoders = Quantity if shared.is_regression(task) else Classes, as_names(encoder)
     roles = Roles(as_names(text), as_names(drop), image=as_names(image))
     rows = read_labelled(data, label, image, encoding, separator)
-    found = audit_table(*rows, as_names(attribute), env, roles, options)
+    found = audit_table(
+        *rows, as_names(attribute), env, roles, label_kind=kind, encoders=encoders, verbose=True
+    )
     passed = [("--encoding", encoding), ("--separator", separator)]
-    passed += [("--encoder", name) for name in options.encoders]
+    passed += [("--encoder", name) for name in encoders]
     words = [word for option, value in passed if value for word in (option, value)]
     command = advice.fit_command(found, str(data), words)
     typer.echo(

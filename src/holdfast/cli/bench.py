@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from holdfast.algorithms.presets import SWEEP, names_for
 from holdfast.cli import options as shared
 from holdfast.errors import HoldfastError, one_of
 
@@ -118,8 +119,7 @@ def sweep(
         list[str] | None,
         Option(
             metavar="NAME",
-            help=f"{shared.ALGORITHMS}, erm-class-balanced, sam-class-balanced, balanced-linear, "
-            "constant. Repeatable.",
+            help=f"{', '.join(names_for(SWEEP))}. Repeatable.",
             show_default="those of the dataset's paper, and ours",
         ),
     ] = None,

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from holdfast.algorithms.presets import FIT, names_for
 from holdfast.cli import options as shared
 from holdfast.cli.options import COLUMNS, ENCODERS, SEARCH
 
@@ -49,7 +50,7 @@ def fit(
         Option(metavar="N", help="For --finetune.", show_default="32", rich_help_panel=ENCODERS),
     ] = None,
     algorithm: Annotated[
-        str, Option(metavar="NAME", help=f"{shared.ALGORITHMS}.", rich_help_panel=SEARCH)
+        str, Option(metavar="NAME", help=f"{', '.join(names_for(FIT))}.", rich_help_panel=SEARCH)
     ] = "auto",
     domain: shared.Domain = None,
     trials: Annotated[

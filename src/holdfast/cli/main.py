@@ -79,7 +79,6 @@ def predict(
     separator: shared.Separator = None,
 ) -> None:
     """Write a prediction and class probabilities for each row, in order."""
-    from holdfast.api.classifier import InvariantClassifier
     from holdfast.api.loading import load
     from holdfast.cli.reading import read_rows
     from holdfast.tables.writing import write_predictions
@@ -88,10 +87,7 @@ def predict(
     table = read_rows(data, model.get_params()["image"], encoding, separator)
     if out is not None and out.exists() and any(map(out.samefile, [data, *folder.iterdir()])):
         raise HoldfastError(f"--out would overwrite {out}, which is an input. Choose another name.")
-    if isinstance(model, InvariantClassifier):
-        write_predictions(model.predict_proba(table), model.classes_, out)
-    else:
-        write_predictions(model.predict(table), None, out)
+    write_predictions(*model._predictions(table), getattr(model, "classes_", None), out)
 
 
 @app.command()
@@ -120,7 +116,7 @@ def evaluate(
     from holdfast.cli.reading import read_labelled
 
     model = load(folder)
-    if cause and model._model.target is not None:
+    if cause and not hasattr(model, "classes_"):
         raise HoldfastError("--cause is for classes, and this model is a regression.")
     label, images = model._stored.label_column, model.get_params()["image"]
     rows = read_labelled(data, label, images, encoding, separator)

@@ -13,10 +13,6 @@ COLUMNS = "Columns"
 SEARCH = "Search"
 ENCODERS = "Pretrained encoders"
 FILES = "Reading files"
-ALGORITHMS = (
-    "auto, trees, multicause, cacm, erm, balanced, irm, vrex, mmd, coral, dann, cmmd, cdann, sam, "
-    "groupdro, rdm, urm, dfr"
-)
 
 Label = Annotated[str, Option("--label", metavar="COL", help="The column to predict.")]
 Texts = Annotated[

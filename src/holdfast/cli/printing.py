@@ -9,17 +9,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from holdfast.metrics.errors import RegressionEvaluation
-from holdfast.metrics.groups import Evaluation
-from holdfast.model.summary import BASELINE_TITLES, percent, quantity
+from holdfast.metrics.metric import METRICS
+from holdfast.metrics.results import AnyEvaluation, Evaluation
+from holdfast.model.summary import BASELINE_TITLES
 
-_OVERALL = {"accuracy": "accuracy", "worst group": "worst_group_accuracy"}
-_ERRORS = {"RMSE": "rmse", "worst group": "worst_group_rmse", "mean absolute error": "mae"}
 _OF_CAUSES = {"best cause": "best_cause_accuracy", "worst cause": "worst_cause_accuracy"}
 _OF_SUBGROUPS = {"worst subgroup": "worst_subgroup_accuracy"}
-
-
-AnyEvaluation = Evaluation | RegressionEvaluation
 
 
 def evaluation_json(result: AnyEvaluation) -> dict[str, Any]:
@@ -31,20 +26,26 @@ def evaluation_json(result: AnyEvaluation) -> dict[str, Any]:
 
 
 def evaluation_text(result: AnyEvaluation) -> str:
-    if isinstance(result, RegressionEvaluation):
-        return _table(result, "groups", _ERRORS, "(blank)")
-    tables = [_table(result, "groups", _OVERALL, "(blank)")]
-    if result.causes is not None:
+    tables = [_table(result, "groups", _overall(result), "(blank)")]
+    if isinstance(result, Evaluation) and result.causes is not None:
         tables.append(_table(result, "causes", _OF_CAUSES, "(none)"))
         tables.append(_table(result, "subgroups", _OF_SUBGROUPS, "(none)"))
     return "\n\n".join(tables)
 
 
+def _overall(result: AnyEvaluation) -> dict[str, str]:
+    """Headings, and the names of their figures. The main metric is first."""
+    main, *others = (METRICS[name] for name in result.metrics)
+    worst = {"worst group": f"worst_group_{main.name}"}
+    return {main.heading: main.name, **worst, **{m.heading: m.name for m in others}}
+
+
 def _table(result: AnyEvaluation, field: str, totals: Mapping[str, str], blank: str) -> str:
     """One of an evaluation's tables beside the baselines', and under it the figures `totals`."""
     others = {BASELINE_TITLES[name]: other for name, other in sorted(result.baselines.items())}
-    models, frame = [result, *others.values()], getattr(result, field)
-    measure, show = ("accuracy", percent) if isinstance(result, Evaluation) else ("rmse", quantity)
+    models: list[Any] = [result, *others.values()]
+    frame = getattr(result, field)
+    main = METRICS[frame.columns[1]]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     # Text, so that brackets in the user's values are not read as markup.
     table.add_column(Text(", ".join(map(str, frame.index.names))))
@@ -52,13 +53,13 @@ def _table(result: AnyEvaluation, field: str, totals: Mapping[str, str], blank: 
         table.add_column(title, justify="right")
     for position, (key, line) in enumerate(_lines(frame)):
         name = ", ".join(blank if value is None else value for value in key.values())
-        ours, *rest = (show(getattr(m, field)[measure].iloc[position]) for m in models)
-        low, high = map(show, line["interval"])
+        ours, *rest = (main.show(getattr(m, field)[main.name].iloc[position]) for m in models)
+        low, high = map(main.show, line["interval"])
         table.add_row(Text(name), str(line["rows"]), ours, f"{low.rstrip('%')}-{high}", *rest)
     table.add_section()
     for title, figure in totals.items():
-        ours, *rest = (show(getattr(model, figure)) for model in models)
-        table.add_row(title, str(frame.rows.sum()) if figure == measure else "", ours, "", *rest)
+        ours, *rest = (METRICS.get(figure, main).show(_headline(model)[figure]) for model in models)
+        table.add_row(title, str(frame.rows.sum()) if figure == main.name else "", ours, "", *rest)
     # Wide enough that no figure is ever cut short.
     console = Console(width=10_000, color_system=None)
     with console.capture() as capture:
@@ -79,5 +80,6 @@ def _lines(frame: pd.DataFrame) -> list[tuple[dict[str, Any], dict[str, Any]]]:
 
 
 def _headline(result: AnyEvaluation) -> dict[str, Any]:
-    names = [*(_OVERALL | _OF_CAUSES | _OF_SUBGROUPS).values(), *_ERRORS.values()]
-    return {name: figure for name in names if (figure := getattr(result, name, None)) is not None}
+    names = (_overall(result) | _OF_CAUSES | _OF_SUBGROUPS).values()
+    figures = {name: result.metrics.get(name, getattr(result, name, None)) for name in names}
+    return {name: figure for name, figure in figures.items() if figure is not None}

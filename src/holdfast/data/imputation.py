@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from holdfast.base.groups import MISSING, Codes, combine, count, renumber
-from holdfast.features.columns import Matrix
+from holdfast.features.views import Matrix
 
 _LEAST_KNOWN_ROWS = 50
 _MOST_ROWS = 10_000

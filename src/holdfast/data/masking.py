@@ -1,14 +1,14 @@
 """Hiding parts of the input at random: columns, words, or a side of an image."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
 from holdfast.base.groups import Codes, Floats
-from holdfast.features.columns import Matrix
+from holdfast.features.views import Matrix, Parts
 
 # How hard held-out rows are masked, whatever a trial was trained with.
 VALIDATION_STRENGTH = 1.0
@@ -24,22 +24,6 @@ _HIDDEN_SIDE = (0.3, 0.8)
 class Masks(Protocol):
     def hide(self, inputs: Matrix, strength: float, rng: np.random.Generator) -> Matrix:
         """A copy of these rows, each under a mask of its own. `strength` runs from 0 to 1."""
-
-
-class Parts(NamedTuple):
-    """What the features are made of. A column is one part, and so is a word."""
-
-    # [2, features]. A pair of words has two parts; any other feature has its one part twice.
-    of_feature: Codes
-    # The features that stand for a column of numbers.
-    numeric: Codes
-
-    @classmethod
-    def of_matrix(cls, matrix: Matrix) -> "Parts":
-        columns = np.arange(matrix.shape[1])
-        return cls(
-            np.stack([columns, columns]), columns[:0] if sparse.issparse(matrix) else columns
-        )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Which columns are features."""
 
-import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,8 +7,6 @@ import pandas as pd
 from holdfast.causal.graph import CausalGraph
 from holdfast.errors import HoldfastError, listing
 from holdfast.tables.inputs import require
-
-Names = str | Iterable[str] | None
 
 
 @dataclass(frozen=True)
@@ -52,11 +48,3 @@ class Roles:
                 "environment or dropped."
             )
         return features
-
-
-def as_names(names: Names) -> tuple[str, ...]:
-    if names is None:
-        return ()
-    return tuple(
-        dict.fromkeys(map(str, [names] if isinstance(names, str | int | os.PathLike) else names))
-    )

@@ -1,18 +1,26 @@
-"""The checked options of one fit."""
+"""Everything that the user says about one fit, checked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from holdfast.causal.graph import CausalGraph
+from holdfast.data.roles import Roles
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.quantity import Quantity
 
 
-@dataclass(frozen=True)
-class Options:
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    graph: CausalGraph
+    roles: Roles = field(default_factory=Roles)
+    label_kind: type[Classes | Quantity] = Classes
     algorithm: str = "auto"
+    # An attribute for an algorithm to compare across, in place of the environment.
     domain: str | None = None
     trials: int | None = None
     steps: int | None = None
     seed: int = 0
     device: str = "auto"
     verbose: bool | None = None
-    regression: bool = False
     # Names or folders of pretrained models.
     encoders: tuple[str, ...] = ()
     finetune: bool = False

@@ -1,51 +1,130 @@
-"""A training problem as arrays: all that learners and the search know of the user's data."""
+"""What a model may learn from one fold's training rows and their labels, and from no others."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from holdfast.base.groups import Cells, Codes, Continuum, Floats
-from holdfast.data.masking import VALIDATION_STRENGTH, Masks
+from holdfast.base.seeds import generator
+from holdfast.data.coded_rows import CodedRows
+from holdfast.data.data import Data
+from holdfast.data.masking import Masks
+from holdfast.data.metadata import Metadata
 from holdfast.data.weighting import Balancing
-from holdfast.features.columns import Matrix
-from holdfast.features.encoding import Features
 
 
-@dataclass(frozen=True)
-class Task:
-    features: Features
+@dataclass(frozen=True, kw_only=True)
+class TrainSet:
+    """Arrays have an entry for each training row."""
+
+    # Positions in the data.
+    rows: Codes
+    # The label's strata, a bound on their number, and its targets.
     y: Codes
     classes: int
-    # One entry for each constraint that compares something on these rows.
-    constraints: tuple[Cells | Continuum, ...] = ()
-    # How attributes, or else environments, go with the label in the training rows.
-    tie: Balancing | None = None
-    # The features with confounded attribute columns permuted, for validation.
-    permuted: Matrix | None = None
-    # What the rival algorithms compare and even out. A blank is a value of its own in both.
-    domain: Codes | None = None
-    group: Codes | None = None
-    # For multicause: how to hide parts of a row, and each row under one mask, for validation.
+    targets: np.ndarray
+    # The best outputs for a row of which nothing is known.
+    prior: Floats
+    # Weights that remove the tie, and the tie as logits, [rows, classes].
+    weights: Floats
+    offsets: Floats | None
+    # By attribute: one entry for each constraint that compares something on these rows.
+    constraints: Mapping[str, Cells | Continuum]
+    # What algorithms compare and even out. A blank is a value of its own in both.
+    domain: Codes
+    group: Codes
     masks: Masks | None = None
-    masked: Matrix | None = None
-    # For regression, the standardised label. `y` and `classes` are then its bins.
-    targets: Floats | None = None
-    # Whether trees are among the models.
-    for_trees: bool = False
+
+    @classmethod
+    def fit(cls, data: Data, rows: Codes) -> "TrainSet":
+        everything = cls._fit(data, data.metadata, np.arange(len(data)))
+        names = ("rows", "y", "targets", "weights", "domain", "group")
+        return replace(
+            everything,
+            **{name: getattr(everything, name)[rows] for name in names},
+            offsets=None if everything.offsets is None else everything.offsets[rows],
+            constraints={name: c.take(rows) for name, c in everything.constraints.items()},
+        )
+
+    @classmethod
+    def _fit(cls, data: Data, metadata: Metadata, rows: Codes) -> "TrainSet":
+        spec, graph, kind = data.spec, metadata.graph, metadata.label_kind
+        coded, masks = CodedRows.fit(metadata).usable(), None
+        if data.has_features:
+            coded = coded.imputed(
+                lambda: data.views["scaled"].matrix[rows], generator(spec.seed, "blanks")
+            )
+        if data.has_masks:
+            masks = data.fit_masks(rows, coded.y, generator(spec.seed, "masks"))
+        classes = kind.most_strata(len(data))
+        balancing = coded.for_training or Balancing(np.ones(len(rows)), None)
+        offsets = None
+        if balancing.offsets is not None:
+            # A class that these rows lack gets none.
+            offsets = np.zeros((len(rows), classes))
+            offsets[:, np.unique(metadata.strata)] = balancing.offsets
+        return cls(
+            rows=rows,
+            y=metadata.strata,
+            classes=classes,
+            targets=kind.targets(metadata.label),
+            prior=kind.prior(metadata.label),
+            weights=balancing.training_weights,
+            offsets=offsets,
+            constraints={
+                name: Continuum(cells.stratum, coded.ranks[name]) if name in coded.ranks else cells
+                for name, cells in coded.cells.items()
+            },
+            domain=coded.domains(spec.domain),
+            group=coded.groups([spec.domain] if spec.domain else graph.attributes or graph.guides),
+            masks=masks,
+        )
 
     @property
     def outputs(self) -> int:
-        return self.classes if self.targets is None else 1
+        return len(self.prior)
 
-    @property
-    def truth(self) -> Codes | Floats:
-        return self.y if self.targets is None else self.targets
 
-    @property
-    def prior(self) -> Floats:
-        """The best outputs for a row of which nothing is known."""
-        return np.log(np.bincount(self.y) / len(self.y)) if self.targets is None else np.zeros(1)
+class JoinedSets(NamedTuple):
+    """Several folds' training sets end to end, so that one lookup serves a batch from each.
 
-    def with_masks(self, masks: Masks, rng: np.random.Generator) -> "Task":
-        shifted = self.features.matrix if self.permuted is None else self.permuted
-        return replace(self, masks=masks, masked=masks.hide(shifted, VALIDATION_STRENGTH, rng))
+    Codes mean something within a fold only. No trial sees two folds.
+    """
+
+    train: TrainSet
+    # Each fold's positions in `train`, and its masks.
+    folds: list[Codes]
+    masks: list[Masks | None]
+
+    @classmethod
+    def of(cls, sets: Sequence[TrainSet]) -> "JoinedSets":
+        arrays = ("rows", "y", "targets", "weights", "domain", "group")
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(s, name) for s in sets]) for name in arrays
+        }
+        train = replace(sets[0], **joined, offsets=_offsets(sets), constraints=_constraints(sets))
+        ends = np.cumsum([len(s.rows) for s in sets])
+        return cls(train, np.split(np.arange(ends[-1]), ends[:-1]), [s.masks for s in sets])
+
+
+def _offsets(sets: Sequence[TrainSet]) -> Floats | None:
+    if all(s.offsets is None for s in sets):
+        return None
+    parts = [np.zeros((len(s.rows), s.classes)) if s.offsets is None else s.offsets for s in sets]
+    return np.concatenate(parts, dtype=np.float32)
+
+
+def _constraints(sets: Sequence[TrainSet]) -> dict[str, Cells | Continuum]:
+    """A fold that lacks a constraint, or has it in the other form, is blank in it."""
+    joined: dict[str, Cells | Continuum] = {}
+    forms = dict.fromkeys((name, type(c)) for s in sets for name, c in s.constraints.items())
+    for name, form in forms:
+        parts = [
+            own if isinstance(own := s.constraints.get(name), form) else form.blank(len(s.rows))
+            for s in sets
+        ]
+        key = name if name not in joined else f"{name} as {form.__name__}"
+        joined[key] = form(*map(np.concatenate, zip(*parts, strict=True)))
+    return joined

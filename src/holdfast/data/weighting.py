@@ -19,10 +19,15 @@ _MOST_VALUES_BY_LABEL = 50
 
 
 class Balancing(NamedTuple):
-    # Row weights that remove it; 0 where a value is blank.
+    # Row weights that remove the tie; 0 where a value is blank.
     weights: Floats
     # The tie as logits, [rows, classes]. None where it runs through a confounder.
     offsets: Floats | None
+
+    @property
+    def training_weights(self) -> Floats:
+        """A row with a blank attribute still trains the model, and counts once."""
+        return np.where(self.weights > 0, self.weights, 1.0)
 
 
 def weigh(

@@ -1,24 +1,25 @@
 """What a table says, before any training, of how its columns are tied to the label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import MISSING, Codes, count
+from holdfast.base.groups import MISSING, Codes, bin_edges, count
 from holdfast.causal.graph import from_shifts
 from holdfast.data.independence import Evidence, change, dependence
 from holdfast.data.preparing import fit_encoder
 from holdfast.data.roles import Roles
-from holdfast.data.spec import Options
+from holdfast.data.spec import Spec
 from holdfast.data.suspects import Suspect, find_suspects
 from holdfast.diagnostics.predictability import Predictability, predictability
+from holdfast.features.attributes import AttributeEncoder
 from holdfast.metrics.groups import Grouping, all_groups
-from holdfast.metrics.labels import encode_labels
-from holdfast.metrics.quantity import Target, label_bins, label_numbers
-from holdfast.model.attributes import AttributeEncoder, bin_edges, fit_guides
+from holdfast.metrics.label_kind import LabelKind
+from holdfast.metrics.quantity import Quantity
 from holdfast.tables.inputs import guide_columns, respell
 from holdfast.tables.values import factorize, is_numeric, looks_numeric, to_numbers, typed
 
@@ -75,14 +76,21 @@ def audit(
     attributes: Sequence[str],
     env: str | None,
     roles: Roles,
-    options: Options,
+    **options: Any,
 ) -> Audit:
+    """`options` are those of a `Spec` that say how the label and the features are read."""
     label = str(labels.name)
     graph = from_shifts(dict.fromkeys(attributes, "selected"), label=label, env=env)
     table = respell(table, [*graph.guides, *roles.names])
     guides = guide_columns(graph, table, None, None)
-    y, shown = _label_codes(labels, options.regression)
-    coded = {guide.name: guide.encode(guides[guide.name]) for guide in fit_guides(graph, guides, y)}
+    spec = Spec(graph=graph, **options)
+    label_kind: type[LabelKind] = spec.label_kind
+    kind, values = label_kind.fit(labels)
+    y, shown = kind.strata(values), kind.read(labels)[1]
+    coded = {
+        name: AttributeEncoder.fit(guides[name], name != env, y).encode(guides[name])
+        for name in graph.guides
+    }
     features = roles.features(table, graph) if len(table.columns) > len(guides) else []
     unnamed = [name for name in features if name not in roles.names]
     paths = [name for name in unnamed if _holds_paths(table[name])]
@@ -100,26 +108,25 @@ def audit(
     if told and set(features) - set(unread):
         rows = np.sort(np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS_FOR_FEATURES])
         sample = table.iloc[rows].drop(columns=unread)
-        matrix = fit_encoder(sample, graph, roles, options).encode(sample).matrix
+        matrix = fit_encoder(sample, replace(spec, roles=roles)).views(sample)["scaled"].matrix
         told = {
             name: predictability(matrix, _commonest(tested[name])[rows], y[rows]) for name in told
         }
     grouping: Grouping = {label: shown, **coded}
     groups, empty = all_groups(grouping)
     return Audit(
-        label, env, len(y), options.regression, ties, told, groups, empty, suspects, roles, paths
+        label,
+        env,
+        len(y),
+        isinstance(kind, Quantity),
+        ties,
+        told,
+        groups,
+        empty,
+        suspects,
+        roles,
+        paths,
     )
-
-
-def _label_codes(labels: pd.Series, regression: bool) -> tuple[Codes, tuple[Codes, list[str]]]:
-    """Those to test by, and those to show groups by, with their names."""
-    if regression:
-        numbers, name = label_numbers(labels), str(labels.name)
-        return label_bins(numbers, name), AttributeEncoder(name, Target.fit(numbers).edges).encode(
-            labels
-        )
-    y, classes = encode_labels(labels)
-    return y, (y, [str(name) for name in classes])
 
 
 def _importance(c: ColumnTie) -> tuple[float, float]:

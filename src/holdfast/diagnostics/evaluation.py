@@ -7,24 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import Floats
+from holdfast.base.groups import Coded
 from holdfast.data.causes import read_causes
 from holdfast.errors import listing, warn
+from holdfast.features.attributes import AttributeEncoder
 from holdfast.metrics.causes import evaluate_causes
-from holdfast.metrics.errors import evaluate_errors
-from holdfast.metrics.groups import Evaluation, Grouping, evaluate_groups
-from holdfast.metrics.labels import match_labels
-from holdfast.metrics.quantity import label_numbers
-from holdfast.model.attributes import AttributeEncoder
-from holdfast.model.model import Model, Reader, outputs
+from holdfast.metrics.groups import Grouping
+from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.results import AnyEvaluation, Evaluation, evaluate_predictions
+from holdfast.model.model import Model, Reader, ensemble_outputs
 from holdfast.tables.inputs import require, respell
 
 
 class Scored(NamedTuple):
-    # An Evaluation or a RegressionEvaluation.
-    result: Any
-    # [ensembles, rows, outputs]
-    outputs: Floats
+    result: AnyEvaluation
+    # The label's values, and each ensemble's predictions of them, ours first.
+    truth: np.ndarray
+    predictions: list[Predictions]
     grouping: Grouping
 
 
@@ -40,33 +39,27 @@ def evaluate(
 
     So too for `causes`, and the model's own.
     """
-    name, target = model.graph.label, model.target
-    results: Sequence[Any]
-    if target is None:
-        grouping = {name: match_labels(labels, model.classes), **_grouping(model, table, by)}
-        columns, found = _cause_columns(model, table, causes), outputs(model.ensembles, read)
-        results = _accuracies(found.argmax(axis=2) == grouping[name][0], grouping, name, columns)
-    else:
-        numbers = label_numbers(labels)
-        grouping = {
-            name: AttributeEncoder(name, target.edges).encode(labels),
-            **_grouping(model, table, by),
-        }
-        found = outputs(model.ensembles, read)
-        results = [evaluate_errors(errors, grouping) for errors in target.restore(found) - numbers]
+    kind, label = model.label_kind, model.graph.label
+    truth, by_label = kind.read(labels)
+    grouping = {label: by_label, **_grouping(model, table, by)}
+    columns = _cause_columns(model, table, causes)
+    predictions = [model.decide(outputs) for outputs in ensemble_outputs(model.ensembles, read)]
+    results: list[Any] = [evaluate_predictions(kind, truth, p, grouping) for p in predictions]
+    if columns:
+        results = _with_causes(results, predictions, by_label, columns)
     baselines = dict(zip(model.outcome.baselines, results[1:], strict=True))
-    return Scored(replace(results[0], baselines=baselines), found, grouping)
+    return Scored(replace(results[0], baselines=baselines), truth, predictions, grouping)
 
 
-def _accuracies(
-    correct: np.ndarray, grouping: Grouping, label: str, causes: dict[str, pd.Series]
+def _with_causes(
+    results: list[Evaluation],
+    predictions: list[Predictions],
+    label: Coded,
+    causes: dict[str, pd.Series],
 ) -> list[Evaluation]:
-    results = [evaluate_groups(right, grouping) for right in correct]
-    if not causes:
-        return results
-    present = read_causes(causes)
-    for place, right in enumerate(correct):
-        if found := evaluate_causes(right, *grouping[label], present, [*causes]):
+    present, (y, classes) = read_causes(causes), label
+    for place, predicted in enumerate(predictions):
+        if found := evaluate_causes(y, predicted.decisions, classes, present, [*causes]):
             results[place] = replace(results[place], **vars(found))
     scored = () if results[0].causes is None else results[0].causes.index
     if never := [name for name in causes if name not in scored]:
@@ -93,7 +86,7 @@ def _grouping(model: Model, table: pd.DataFrame, by: Sequence[str]) -> Grouping:
         require(table, wanted, "is named to group by")
     present = [name for name in wanted if name in table]
     if absent := [name for name in wanted if name not in table]:
-        label = "class" if model.target is None else "the label"
+        label = model.label_kind.group_noun
         others = f" and {listing(present)}" if present else " only"
         warn(f"The data has no column {listing(absent)}, so the groups are by {label}{others}.")
     fitted = {guide.name: guide for guide in model.guides}

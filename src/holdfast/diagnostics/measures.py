@@ -5,16 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holdfast.base.groups import MISSING, Cells, Codes, Floats, count
-from holdfast.causal.constraints import Constraint
+from holdfast.base.groups import MISSING, Cells, Coded, Codes, Floats, count
+from holdfast.causal.graph import Constraint
 from holdfast.data.independence import rake
-from holdfast.metrics.intervals import effective_rows
-from holdfast.model.attributes import TrainingTie
-from holdfast.search.estimate import MIN_COVERAGE
+from holdfast.metrics.intervals import MIN_COVERAGE, effective_rows
+from holdfast.model.model import TrainingTie
 from holdfast.tables.values import positions
-
-# A column's codes, and the values that they stand for.
-Coded = tuple[Codes, list[str]]
 
 # From the training tie, through none, to its reverse.
 POWERS = np.linspace(1, -1, 21)

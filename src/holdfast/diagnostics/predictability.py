@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from holdfast.base.groups import MISSING, Codes, combine, count, sizes
-from holdfast.features.columns import Matrix
+from holdfast.features.views import Matrix
 
 _FOLDS = 3
 

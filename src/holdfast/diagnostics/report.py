@@ -2,12 +2,11 @@
 
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from holdfast.base.files import replace_file
 from holdfast.base.groups import Codes, Floats
@@ -16,11 +15,12 @@ from holdfast.diagnostics.drawing import draw_graph
 from holdfast.diagnostics.evaluation import Scored
 from holdfast.diagnostics.measures import POWERS, calibration, sweep_tie, violations, without_trend
 from holdfast.errors import HoldfastError
-from holdfast.metrics.groups import Evaluation, Grouping, all_groups
-from holdfast.metrics.intervals import rmse_interval, wilson_interval
-from holdfast.metrics.quantity import label_numbers
+from holdfast.metrics.groups import Grouping, all_groups, with_interval
+from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.metric import Metric
+from holdfast.metrics.quantity import Quantity
+from holdfast.metrics.results import Evaluation
 from holdfast.model import summary
-from holdfast.model.attributes import AttributeEncoder
 from holdfast.model.model import Model
 from holdfast.tables.inputs import respell
 
@@ -39,7 +39,6 @@ def check_report_path(path: Path) -> None:
 def write_report(
     model: Model,
     scored: Scored,
-    labels: pd.Series,
     table: pd.DataFrame,
     notes: list[str],
     path: Path,
@@ -48,7 +47,7 @@ def write_report(
     template = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     ).from_string(files(__package__).joinpath("report.html.jinja").read_text("utf-8"))
-    content = _content(model, scored, labels, respell(table, model.graph.guides))
+    content = _content(model, scored, respell(table, model.graph.guides))
     page = template.render(content, notes=notes)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -57,62 +56,83 @@ def write_report(
         raise HoldfastError(f"Cannot write the report to {path}: {error.strerror}.") from error
 
 
-def _content(
-    model: Model, scored: Scored, labels: pd.Series, table: pd.DataFrame
-) -> dict[str, Any]:
-    result, label, percent = scored.result, model.graph.label, model.target is None
-    results = [result, *result.baselines.values()]
+class RowView(NamedTuple):
+    """Each model's predictions as the report's measures read them. Ours is first."""
+
+    # The label's strata.
+    y: Codes
+    # [models, rows]: what the main metric averages, what the model said, and what happened.
+    outcomes: Floats
+    said: Floats
+    seen: Floats
+    # [models, rows, outputs], and the same for a constraint that is given the label.
+    scores: Floats
+    scores_given_label: Floats
+
+
+def _of_classes(kind: Any, truth: Codes, predictions: list[Predictions]) -> RowView:
+    scores, decisions = (np.array(part) for part in zip(*predictions, strict=True))
+    right = (decisions == truth).astype(float)
+    return RowView(truth, right, scores.max(axis=2), right, scores, scores)
+
+
+def _of_quantity(kind: Any, truth: Floats, predictions: list[Predictions]) -> RowView:
+    y, said = kind.strata(truth), np.array([p.decisions for p in predictions])
+    scores, seen = kind.targets(said)[..., None], np.broadcast_to(truth, said.shape)
+    return RowView(y, np.square(said - truth), said, seen, scores, without_trend(scores, truth, y))
+
+
+def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any]:
+    result, label, metric = scored.result, model.graph.label, model.metric
+    results, regression = (
+        [result, *result.baselines.values()],
+        isinstance(model.label_kind, Quantity),
+    )
     guides = {g.name: g.encode(table[g.name]) for g in model.guides if g.name in table}
-    if model.target is None:
-        y, predictions = scored.grouping[label][0], softmax(scored.outputs, axis=2)
-        outcomes = (predictions.argmax(axis=2) == y).astype(float)
-        said, seen, given_label = predictions.max(axis=2), outcomes, predictions
-        intervals = [wilson_interval(right.mean(), len(y)) for right in outcomes]
-    else:
-        y, predictions = (
-            AttributeEncoder(label, model.target.bins).encode(labels)[0],
-            scored.outputs,
-        )
-        said, numbers = model.target.restore(predictions), label_numbers(labels)
-        outcomes, seen = np.square(said - numbers), np.broadcast_to(numbers, said.shape)
-        given_label = without_trend(predictions, numbers, y)
-        intervals = [rmse_interval(squares, np.ones(len(y))) for squares in outcomes]
-    codes = {label: y, **{name: found[0] for name, found in guides.items()}}
-    curves = list(map(calibration, said, seen))
-    tables = {"groups": _lines([r.groups for r in results], scored.grouping)}
+    view = _of_quantity if regression else _of_classes
+    rows = view(model.label_kind, scored.truth, scored.predictions)
+    codes = {label: rows.y, **{name: found[0] for name, found in guides.items()}}
+    curves = list(map(calibration, rows.said, rows.seen))
+    tables = {"groups": _lines(metric, [r.groups for r in results], scored.grouping)}
     if isinstance(result, Evaluation) and result.causes is not None:
-        tables |= {n: _lines([getattr(r, n) for r in results]) for n in ("causes", "subgroups")}
+        tables |= {
+            n: _lines(metric, [getattr(r, n) for r in results]) for n in ("causes", "subgroups")
+        }
     return {
         "model": model,
-        "rows": len(y),
-        "regression": not percent,
-        "figure": summary.percent if percent else summary.quantity,
+        "rows": len(rows.y),
+        "regression": regression,
+        "measure": metric.title,
+        "figure": metric.show,
         "names": ["holdfast", *(summary.BASELINE_TITLES[name] for name in result.baselines)],
         "styles": ["ours", *result.baselines],
         "results": results,
-        "overall": zip(outcomes.mean(axis=1) ** (1 if percent else 0.5), intervals, strict=True),
-        "worst": [found.groups.iloc[_worst_first(found.groups)[0]].tolist() for found in results],
+        "overall": [with_interval(metric, scored.truth, p) for p in scored.predictions],
+        "worst": [
+            found.groups.iloc[_worst_first(metric, found.groups)[0]].tolist() for found in results
+        ],
         "tables": tables,
         "graph": draw_graph(model.graph),
         "violations": [
-            (c, violations(given_label if label in c.given else predictions, c, codes))
+            (c, violations(rows.scores_given_label if label in c.given else rows.scores, c, codes))
             for c in model.constraints
         ],
         "calibration": draw_chart(
-            [c.predicted for c in curves], [c.observed for c in curves], percent
+            [c.predicted for c in curves], [c.observed for c in curves], metric.is_share
         ),
         "calibration_errors": [curve.error for curve in curves],
-        "sweeps": [_sweep(model, name, outcomes, y, guides) for name in model.graph.attributes],
+        "sweeps": [_sweep(model, name, rows, guides) for name in model.graph.attributes],
         "summary": summary.as_text(model),
     }
 
 
-def _worst_first(frame: pd.DataFrame) -> Codes:
-    figures = frame.accuracy if "accuracy" in frame else -frame.rmse
-    return figures.to_numpy().argsort(kind="stable")
+def _worst_first(metric: Metric, frame: pd.DataFrame) -> Codes:
+    return metric.merit(frame[metric.name].to_numpy()).argsort(kind="stable")
 
 
-def _lines(frames: list[pd.DataFrame], grouping: Grouping | None = None) -> dict[str, Any]:
+def _lines(
+    metric: Metric, frames: list[pd.DataFrame], grouping: Grouping | None = None
+) -> dict[str, Any]:
     """A table's lines with each model's figure and interval. An empty group has none."""
 
     def plain(key: Any) -> tuple[Any, ...]:
@@ -124,31 +144,33 @@ def _lines(frames: list[pd.DataFrame], grouping: Grouping | None = None) -> dict
     keys = by_key if grouping is None else map(plain, all_groups(grouping)[0].index)
     lines: list[Any] = [by_key.get(key, (key, 0, None)) for key in keys]
     if len(lines) > _LINES_SHOWN:
-        lines = [filled[n] for n in _worst_first(ours)] + [line for line in lines if not line[1]]
+        lines = [filled[n] for n in _worst_first(metric, ours)] + [
+            line for line in lines if not line[1]
+        ]
     return {
         "titles": ours.index.names,
         "lines": lines[:_LINES_SHOWN],
         "folded": lines[_LINES_SHOWN:_MOST_LINES],
         "left_out": len(lines[_MOST_LINES:]),
         # Bars run from 0 to this. One wide interval must not squeeze all others.
-        "top": 1.0 if "accuracy" in ours else 1.2 * figures[..., 0].max() or 1.0,
+        "top": 1.0 if metric.is_share else 1.2 * figures[..., 0].max() or 1.0,
     }
 
 
-def _sweep(model: Model, name: str, outcomes: Floats, y: Codes, guides: Grouping) -> dict[str, Any]:
+def _sweep(model: Model, name: str, rows: RowView, guides: Grouping) -> dict[str, Any]:
     tie = next((tie for tie in model.ties if tie.name == name), None)
     if name not in guides:
         return {"name": name, "why_not": "These rows do not have the column."}
     if tie is None:
         return {"name": name, "why_not": "It has too many values for that."}
-    found = sweep_tie(outcomes, y, guides[name], tie, guides.get(model.graph.env or ""))
+    found = sweep_tie(rows.outcomes, rows.y, guides[name], tie, guides.get(model.graph.env or ""))
     if np.isnan(found.means).all():
         return {"name": name, "why_not": "Too many of its values have no rows here in some class."}
-    means = found.means if model.target is None else found.means**0.5
+    means = found.means ** (1 / model.metric.power)
     return {
         "name": name,
         "found": found,
-        "chart": draw_chart([POWERS] * len(means), list(means), model.target is None, _TIE_NAMES),
+        "chart": draw_chart([POWERS] * len(means), list(means), model.metric.is_share, _TIE_NAMES),
         "ends": [
             [None if np.isnan(m) else m for m in means[:, n]] for n in (0, len(POWERS) // 2, -1)
         ],

@@ -6,7 +6,7 @@ rows that it read, it then gives *basic* features, which a textbook linear model
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from holdfast.base.groups import MISSING, Codes, Floats
 from holdfast.errors import listing, warn
 from holdfast.features.embedded import EmbeddedColumn
 from holdfast.features.text import TextColumn
+from holdfast.features.views import Matrix
 from holdfast.tables.dates import date_format, to_dates
 from holdfast.tables.values import (
     factorize,
@@ -38,9 +39,6 @@ _ROWS_PER_PIECE = 100
 _MOST_PIECES = 12
 # In microseconds, which reach the placeholder years 1 and 9999.
 _EPOCH = pd.Timestamp(0, tz="UTC").as_unit("us")
-
-# Dense or sparse, [rows, features].
-Matrix = Any
 
 
 @dataclass(frozen=True)

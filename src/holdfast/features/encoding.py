@@ -4,18 +4,18 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from holdfast.data.masking import Parts
 from holdfast.errors import HoldfastError
-from holdfast.features.columns import Column, Matrix, NumberColumn, fit_column
+from holdfast.features.columns import Column, NumberColumn, fit_column
 from holdfast.features.embedded import EmbeddedColumn
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.features.text import TextColumn
+from holdfast.features.views import Features, Matrix, Parts, View, Views
 from holdfast.tables.inputs import require, respell
 
 ROWS_PER_CHUNK = 8192
@@ -26,13 +26,6 @@ _SPARSE_FROM_WIDTH = 512
 _SPARSE_BELOW_DENSITY = 0.1
 # Fitting a column has embedded its rows already.
 _FROM_CACHE = Runner()
-
-
-class Features(NamedTuple):
-    """Float32, as an array or a CSR matrix."""
-
-    matrix: Matrix
-    basic_width: int
 
 
 @dataclass(frozen=True)
@@ -63,19 +56,17 @@ class TableEncoder:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def encode(self, table: pd.DataFrame) -> Features:
-        first = next(chunks := self._chunks(table, _FROM_CACHE))
-        matrices = (chunk.matrix for chunk in chain([first], chunks))
-        if sparse.issparse(first.matrix):
-            return first._replace(matrix=sparse.vstack(list(matrices), format="csr"))
-        whole = np.empty((len(table), first.matrix.shape[1]), dtype=np.float32)
-        for run, matrix in zip(_runs(len(table)), matrices, strict=True):
-            whole[run] = matrix
-        return first._replace(matrix=whole)
+    def views(self, table: pd.DataFrame) -> Views:
+        read = self._read(table, _FROM_CACHE)
+        return Views(partial(self._encode_all, read, len(table)))
 
-    def stream(self, table: pd.DataFrame, runner: Runner = _FROM_CACHE) -> Iterator[Matrix]:
-        """The rows of `encode`'s matrix, a chunk at a time."""
-        return (chunk.matrix for chunk in self._chunks(table, runner))
+    def encode(self, table: pd.DataFrame) -> Features:
+        return self.views(table)["scaled"]
+
+    def stream(self, table: pd.DataFrame, runner: Runner = _FROM_CACHE) -> Iterator[Views]:
+        """The rows of `views`, a chunk at a time."""
+        read = self._read(table, runner)
+        return (Views(partial(self._encode, read, run)) for run in _runs(len(table)))
 
     def embedded_spans(self, table: pd.DataFrame) -> list[tuple[EmbeddedColumn, slice]]:
         """Where each embedding lies among the features."""
@@ -102,16 +93,25 @@ class TableEncoder:
             numeric += [isinstance(column, NumberColumn | EmbeddedColumn)] * basic
         return Parts(np.hstack([*basics, *extras]), np.flatnonzero(numeric))
 
-    def _chunks(self, table: pd.DataFrame, runner: Runner) -> Iterator[Features]:
+    def _read(self, table: pd.DataFrame, runner: Runner) -> list[Any]:
         table = respell(table, self.names)
         require(table, self.names, "the model was trained on")
-        read: list[tuple[Column, Any]] = [
-            (c, _read(c, table[c.name], runner)) for c in self.columns
-        ]
-        return (
-            self._join([column.encode(values[run]) for column, values in read])
-            for run in _runs(len(table))
-        )
+        return [_read(column, table[column.name], runner) for column in self.columns]
+
+    def _encode(self, read: list[Any], run: slice, view: View) -> Features:
+        pairs = zip(self.columns, read, strict=True)
+        return self._join([column.encode(values[run]) for column, values in pairs])
+
+    def _encode_all(self, read: list[Any], rows: int, view: View) -> Features:
+        """Chunk by chunk, so that no more than the result is held at once."""
+        first = next(chunks := (self._encode(read, run, view) for run in _runs(rows)))
+        matrices = (chunk.matrix for chunk in chain([first], chunks))
+        if sparse.issparse(first.matrix):
+            return first._replace(matrix=sparse.vstack(list(matrices), format="csr"))
+        joined = np.empty((rows, first.matrix.shape[1]), dtype=first.matrix.dtype)
+        for run, matrix in zip(_runs(rows), matrices, strict=True):
+            joined[run] = matrix
+        return first._replace(matrix=joined)
 
     def _join(self, encoded: list[tuple[Matrix, Matrix]]) -> Features:
         """Whether the result is sparse depends on the columns alone, so all chunks agree."""
@@ -142,14 +142,13 @@ class SparseEncoder:
     def names(self) -> list[str]:
         return []
 
-    def encode(self, matrix: sparse.csr_array) -> Features:
+    def views(self, matrix: sparse.csr_array) -> Views:
         if not np.isfinite(matrix.data).all():
             raise HoldfastError("The sparse matrix holds NaN or infinite values. Replace them.")
-        scaled = sparse.csr_array(matrix / np.array(self.scales), dtype=np.float32)
-        return Features(scaled, len(self.scales))
+        return Views.of(sparse.csr_array(matrix / np.array(self.scales), dtype=np.float32))
 
-    def stream(self, matrix: sparse.csr_array) -> Iterator[Matrix]:
-        return (self.encode(matrix[run]).matrix for run in _runs(matrix.shape[0]))
+    def stream(self, matrix: sparse.csr_array) -> Iterator[Views]:
+        return (self.views(matrix[run]) for run in _runs(matrix.shape[0]))
 
     def parts(self, matrix: sparse.csr_array) -> Parts:
         return Parts.of_matrix(matrix)

@@ -12,6 +12,8 @@ from holdfast.errors import HoldfastError
 from holdfast.tables.inputs import as_table, has_names, require, respell
 from holdfast.tables.values import refuse, to_numbers
 
+MODULE_BATCH_SIZE = 128
+
 
 @dataclass(frozen=True)
 class ModuleInputs:

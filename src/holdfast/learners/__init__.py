@@ -1,1 +1,1 @@
-"""Learners turn candidates into predictors with their held-out logits."""
+"""Learners turn candidates into predictors with their held-out outputs."""

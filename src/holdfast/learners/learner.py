@@ -1,32 +1,35 @@
-"""What goes into a learner and what comes out. The search reads only these; no torch here."""
+"""What a learner is, what goes into one and what comes out. The search reads only these."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from holdfast.algorithms.needs import Need, provided_by
+from holdfast.algorithms.space import Setting
 from holdfast.base.groups import Codes, Floats
-from holdfast.data.trainset import Task
-from holdfast.features.columns import Matrix
+from holdfast.base.progress import Progress
+from holdfast.data.data import Data
+from holdfast.data.trainset import TrainSet
+from holdfast.features.views import Features, View, Views
+from holdfast.metrics.label_kind import LabelKind
 from holdfast.model.predictors import AnyPredictor
 
+if TYPE_CHECKING:
+    from holdfast.algorithms.algorithm import Algorithm
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Architecture:
+    """A model and its training budget. A learner adds the fields that it needs."""
+
     name: str
-    hidden: tuple[int, ...]
-    extra_features: bool
-    learning_rate: float
-    batch_size: int
     steps: int
-    # Shares of the steps after which to keep the weights.
+    # Shares of the steps after which to keep the model.
     checkpoints: tuple[float, ...] = (1.0,)
-    # PyTorch's own starting weights and Adam at a constant rate, as the papers train.
-    paper_defaults: bool = False
-    # A "whole" network is the user's own, or holds pretrained encoders. A step of "trees" is a
-    # round.
-    kind: Literal["stacked", "trees", "whole"] = "stacked"
 
     @property
     def stops(self) -> list[int]:
@@ -36,18 +39,25 @@ class Architecture:
 
 @dataclass(frozen=True)
 class Candidate:
-    algorithm: str
-    architecture: Architecture
-    setting: Mapping[str, float | str] = field(hash=False)
+    algorithm: "Algorithm"
+    learner: "Learner"
+    architecture: Any
+    setting: Setting = field(hash=False)
 
     def __str__(self) -> str:
         setting = ", ".join(f"{name} {value}" for name, value in sorted(self.setting.items()))
-        return f"{self.architecture.name} {self.algorithm} ({setting})"
+        return f"{self.architecture.name} {self.algorithm.name} ({setting})"
 
 
-class Fold(NamedTuple):
-    train: Codes
+@dataclass(frozen=True)
+class Fold:
+    train: TrainSet
+    # Positions in the data.
     held_out: Codes
+    # Those rows' features: as they are, with confounded columns permuted, and with parts hidden.
+    views: Views | None = None
+    permuted: Views | None = None
+    masked: Views | None = None
 
 
 @dataclass(frozen=True)
@@ -59,37 +69,84 @@ class Result:
     # One for each fold.
     predictors: tuple[AnyPredictor, ...]
     # The held-out rows of one fold after another, each from its own fold's predictor.
-    logits: Floats
-    # The same, from the task's permuted features where it has them.
-    shifted_logits: Floats
-    # The same, from its masked features where it has them.
-    masked_logits: Floats | None = None
+    outputs: Floats
+    # The same from the permuted features, and from the masked ones, where the folds have them.
+    shifted_outputs: Floats
+    masked_outputs: Floats | None = None
 
     @property
     def is_finite(self) -> bool:
-        weights = [array for model in self.predictors for array in model.arrays]
-        return all(np.isfinite(array).all() for array in (self.logits, *weights))
+        weights = [array for predictor in self.predictors for array in predictor.arrays]
+        return all(np.isfinite(array).all() for array in (self.outputs, *weights))
 
     @classmethod
     def of(
-        cls,
-        task: Task,
-        folds: Sequence[Fold],
-        candidate: Candidate,
-        step: int,
-        predictors: tuple[AnyPredictor, ...],
+        cls, folds: Sequence[Fold], candidate: Candidate, step: int, predictors: Sequence[Any]
     ) -> "Result":
-        def held_out_logits(matrix: Matrix) -> Floats:
-            pairs = zip(predictors, (fold.held_out for fold in folds), strict=True)
+        def held_out(views: Sequence[Views | None]) -> Floats | None:
+            if views[0] is None:
+                return None
+            scored = zip(predictors, folds, views, strict=True)
             # A diverged trial overflows here; the search reports it.
             with np.errstate(all="ignore"):
-                logits = [model.logits(matrix[rows]) for model, rows in pairs if len(rows)]
-                return np.concatenate(logits, dtype=np.float32)
+                parts = [model.outputs(rows) for model, fold, rows in scored if len(fold.held_out)]
+                return np.concatenate(parts, dtype=np.float32)
 
-        logits = held_out_logits(task.features.matrix)
-        shifted = logits if task.permuted is None else held_out_logits(task.permuted)
-        masked = None if task.masked is None else held_out_logits(task.masked)
-        return cls(candidate, step, predictors, logits, shifted, masked)
+        outputs = held_out([fold.views for fold in folds])
+        assert outputs is not None
+        permuted = held_out([fold.permuted for fold in folds])
+        shifted = outputs if permuted is None else permuted
+        masked = held_out([fold.masked for fold in folds])
+        return cls(candidate, step, tuple(predictors), outputs, shifted, masked)
 
 
-Learner = Callable[[Task, Sequence[Candidate], Sequence[Fold]], Iterator[Result]]
+class Learner(ABC):
+    """One family of models. Name a new one in `LEARNERS`."""
+
+    name: ClassVar[str]
+    # The features that it reads. None if it reads the inputs by itself.
+    view: ClassVar[View | None] = "scaled"
+    # Dear to train: it replaces the other learners, and gets one fold and no ensemble.
+    end_to_end: ClassVar[bool] = False
+
+    def __init__(self, data: Data) -> None:
+        self.data, self.spec = data, data.spec
+
+    @classmethod
+    @abstractmethod
+    def supports(cls, algorithm: "Algorithm", label_kind: type[LabelKind]) -> bool: ...
+
+    @abstractmethod
+    def suits_data(self) -> bool:
+        """Whether it should join a search that does not ask for it by name."""
+
+    @abstractmethod
+    def architectures(self, algorithm: "Algorithm", folds: int) -> Sequence[Architecture]: ...
+
+    @abstractmethod
+    def settings(self, algorithm: "Algorithm", architecture: Any, alone: bool) -> Sequence[Setting]:
+        """The most useful first. An algorithm that is `alone` has all the budget."""
+
+    @abstractmethod
+    def train(
+        self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress
+    ) -> Iterator[Result]:
+        """Every candidate on every fold, with a result for each checkpoint."""
+
+    @cached_property
+    def provided(self) -> Need:
+        return provided_by(self.data)
+
+    @property
+    def features(self) -> Features:
+        assert self.view is not None
+        return self.data.views[self.view]
+
+    @property
+    def asked_steps(self) -> int | None:
+        """The steps that the user gave an end-to-end network are far too few for its baselines."""
+        return self.spec.steps if self.end_to_end == self.spec.end_to_end else None
+
+    @property
+    def most_candidates(self) -> int | None:
+        return self.spec.trials

@@ -1,57 +1,90 @@
 """The one training loop."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from holdfast.algorithms.algorithm import Algorithm
-from holdfast.algorithms.stack import Network, Outputs, Setting, Stack
+from holdfast.algorithms.algorithm import Algorithm, GridContext
+from holdfast.algorithms.space import Setting
+from holdfast.algorithms.stack import Network, Outputs, Stack
 from holdfast.base.devices import send
-from holdfast.data.trainset import Task
-from holdfast.learners.learner import Architecture, Fold
+from holdfast.data.trainset import JoinedSets
+from holdfast.features.views import Matrix
+from holdfast.learners.learner import Architecture, Learner
+
+_DRAWS = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkArchitecture(Architecture):
+    learning_rate: float
+    batch_size: int
+    hidden: tuple[int, ...] = ()
+    extra_features: bool = False
+    # PyTorch's own starting weights and Adam at a constant rate, as the papers train.
+    paper_defaults: bool = False
+
+
+def grid_context(
+    learner: Learner, base: Sequence[Setting], has_hidden_layer: bool, alone: bool
+) -> GridContext:
+    seed, draws = learner.spec.seed, learner.spec.trials or _DRAWS
+    return GridContext(base, has_hidden_layer, learner.provided, alone, seed, draws)
 
 
 def new_stack(
-    task: Task,
+    sets: JoinedSets,
+    inputs: Matrix,
     settings: Sequence[Setting],
-    shape: Architecture,
+    shape: NetworkArchitecture,
     device: torch.device,
-    folds: Sequence[Fold],
     rngs: Sequence[np.random.Generator],
 ) -> Stack:
-    rows, width = [fold.train for fold in folds], (task.outputs, *shape.hidden)[-1]
-    rate, steps = shape.learning_rate, shape.steps
-    return Stack(task, settings, rate, steps, device, rows, rngs, width, shape.paper_defaults)
+    return Stack(
+        train=sets.train,
+        inputs=inputs,
+        settings=settings,
+        learning_rate=shape.learning_rate,
+        steps=shape.steps,
+        device=device,
+        folds=sets.folds,
+        masks=sets.masks,
+        rngs=rngs,
+        width=(sets.train.outputs, *shape.hidden)[-1],
+        paper_defaults=shape.paper_defaults,
+    )
 
 
 def train(
     algorithm: Algorithm,
     stack: Stack,
     network: Network,
-    shape: Architecture,
+    shape: NetworkArchitecture,
     advance: Callable[[], bool] = lambda: True,
 ) -> Iterator[int]:
     """Pause at each checkpoint with its step. `advance` hears of each step, and may end it all."""
     streams = [
-        algorithm.batches(stack.task, fold, shape.batch_size, rng)
+        algorithm.batches(stack.train, fold, shape.batch_size, rng)
         for fold, rng in zip(stack.folds, stack.rngs, strict=True)
     ]
     objective, update = algorithm.objective(stack), algorithm.update(stack, network)
-    y = stack.resident(stack.task.truth)
+    targets = stack.resident(stack.train.targets)
     checkpoints = shape.stops if algorithm.finish is None else [shape.steps]
 
     def losses() -> Tensor:
-        trial_rows = send(rows.repeat(len(stack.settings) // len(streams), axis=0), stack.device)
+        by_trial = send(drawn.repeat(len(stack.settings) // len(streams), axis=0), stack.device)
         features, logits, local = network(rows, inputs)
-        labels = y.take(trial_rows)
-        return objective(Outputs(logits, labels, trial_rows, features, step, rows, local))
+        y = targets.take(by_trial)
+        return objective(Outputs(logits, y, by_trial, features, step, drawn, local))
 
     for step in range(1, shape.steps + 1):
         if not advance():
             return
-        rows = np.array([next(stream) for stream in streams])
+        drawn = np.array([next(stream) for stream in streams])
+        rows = stack.train.rows[drawn]
         inputs = None if algorithm.inputs is None else algorithm.inputs(stack, rows)
         update(step, losses)
         if step in checkpoints:

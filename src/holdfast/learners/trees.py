@@ -1,20 +1,29 @@
-"""The tree learner: LightGBM, with each recipe as a custom objective."""
+"""The tree learner: LightGBM, with each algorithm as a custom objective."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
+import pandas as pd
 
-from holdfast.algorithms.boosted import BOOSTED, BoostedObjective
+from holdfast.algorithms.algorithm import Algorithm
+from holdfast.algorithms.boosted import BoostedObjective
+from holdfast.algorithms.needs import Need
+from holdfast.algorithms.space import Setting
 from holdfast.base.groups import Codes
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
-from holdfast.data.trainset import Task
-from holdfast.learners.learner import Candidate, Fold, Result
+from holdfast.data.trainset import TrainSet
+from holdfast.features.views import Features
+from holdfast.learners.learner import Architecture, Candidate, Fold, Learner, Result
 from holdfast.learners.workers import side_by_side
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.label_kind import LabelKind
 from holdfast.model.forest import Forest, lightgbm, readable
 
+# Past these, a round of boosting costs more than trees are likely to bring.
+_MOST_COLUMNS, _MOST_CLASSES = 256, 10
 # A round takes time in proportion to the rows, and more than these teach small trees little.
 _MOST_ROWS = 100_000
 _FASTEST_RATE = 0.5
@@ -31,67 +40,107 @@ _FIXED = {
 }
 
 
-@dataclass(frozen=True)
-class TreeLearner:
-    seed: int
-    progress: Progress = lambda share: None
+@dataclass(frozen=True, kw_only=True)
+class TreeArchitecture(Architecture):
+    """A step is a round."""
 
-    def __call__(
-        self, task: Task, candidates: Sequence[Candidate], folds: Sequence[Fold]
+    # The learning rate of all rounds together, so that fewer rounds take longer steps.
+    total_rate: float
+
+
+TREES = TreeArchitecture(name="trees", steps=300, checkpoints=(0.2, 0.45, 1.0), total_rate=40.0)
+
+
+class TreeLearner(Learner):
+    name = "trees"
+
+    @classmethod
+    def supports(cls, algorithm: Algorithm, label_kind: type[LabelKind]) -> bool:
+        # Adjusting a regression would take a tree for each bin of the label.
+        adjustable = label_kind is Classes or Need.OFFSETS not in algorithm.needs
+        return algorithm.reweighting is not None and adjustable
+
+    def suits_data(self) -> bool:
+        table, roles = self.data.inputs, self.spec.roles
+        if not isinstance(table, pd.DataFrame) or roles.text or roles.image:
+            return False
+        return table.shape[1] <= _MOST_COLUMNS and len(self.data.prior) <= _MOST_CLASSES
+
+    def architectures(self, algorithm: Algorithm, folds: int) -> list[TreeArchitecture]:
+        return [replace(TREES, steps=self.asked_steps or TREES.steps)]
+
+    def settings(
+        self, algorithm: Algorithm, architecture: TreeArchitecture, alone: bool
+    ) -> list[Setting]:
+        sizes: list[Setting] = [{"leaves": 6.0}, {"leaves": 20.0}]
+        if Need.CONSTRAINTS not in algorithm.needs:
+            return sizes
+        # Beside balancing a light penalty is enough, and trees with the penalty alone never win.
+        unaided = [1.0, 3.0, 10.0] if alone or Need.WEIGHTS not in self.provided else []
+        weights = [0.2, 1.0] if Need.WEIGHTS in algorithm.needs else unaided
+        return [{**size, "kernel": "mean", "penalty": w} for size, w in product(sizes, weights)]
+
+    def train(
+        self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress
     ) -> Iterator[Result]:
+        features = self.features
+
         def work(job: tuple[Candidate, int], advance: Callable[[], bool]) -> list[Forest]:
             candidate, number = job
-            rng = generator(self.seed, "trees", number)
-            rows = np.sort(rng.permutation(folds[number].train)[:_MOST_ROWS])
-            return _grow(task, candidate, rows, int(rng.integers(2**31)), advance)
+            rng = generator(self.spec.seed, "trees", number)
+            return self._grow(features, candidate, folds[number].train, rng, advance)
 
         rounds = len(folds) * sum(candidate.architecture.steps for candidate in candidates)
         jobs = list(product(candidates, range(len(folds))))
-        grown, by_fold = side_by_side(work, jobs, lambda: self.progress(1 / rounds)), []
+        grown, by_fold = side_by_side(work, jobs, lambda: progress(1 / rounds)), []
         for (candidate, _), stops in zip(jobs, grown, strict=True):
             by_fold.append(stops)
             if len(by_fold) == len(folds):
                 for step, *forests in zip(candidate.architecture.stops, *by_fold, strict=True):
-                    yield Result.of(task, folds, candidate, step, tuple(forests))
+                    yield Result.of(folds, candidate, step, forests)
                 by_fold = []
 
+    def _grow(
+        self,
+        features: Features,
+        candidate: Candidate,
+        train: TrainSet,
+        rng: np.random.Generator,
+        advance: Callable[[], bool],
+    ) -> list[Forest]:
+        """One forest for each checkpoint."""
+        shape, (matrix, width) = candidate.architecture, features
+        used = np.sort(rng.permutation(len(train.rows))[:_MOST_ROWS])
+        rate = min(shape.total_rate / shape.steps, _FASTEST_RATE)
+        parameters = _FIXED | {
+            "num_class": train.outputs if train.outputs > 2 else 1,
+            "num_leaves": int(candidate.setting["leaves"]),
+            "min_data_in_leaf": int(np.clip(len(used) // 20, 1, 20)),
+            "learning_rate": rate,
+            "seed": int(rng.integers(2**31)),
+        }
+        inputs = readable(matrix[train.rows[used], :width])
+        booster = lightgbm().Booster(parameters, lightgbm().Dataset(inputs, params=parameters))
+        objective = _objective(candidate, train, used, rate)
+        for _ in range(shape.steps):
+            if not advance() or booster.update(fobj=objective):
+                break
+        texts = (booster.model_to_string(stop) for stop in shape.stops)
+        return [Forest.of(text, width, train.prior) for text in texts]
 
-def _grow(
-    task: Task, candidate: Candidate, rows: Codes, seed: int, advance: Callable[[], bool]
-) -> list[Forest]:
-    """One forest for each checkpoint."""
-    shape, (matrix, width) = candidate.architecture, task.features
-    # The architecture's rate is that of all rounds together, so fewer rounds take longer steps.
-    rate = min(shape.learning_rate / shape.steps, _FASTEST_RATE)
-    parameters = _FIXED | {
-        "num_class": task.outputs if task.outputs > 2 else 1,
-        "num_leaves": int(candidate.setting["leaves"]),
-        "min_data_in_leaf": int(np.clip(len(rows) // 20, 1, 20)),
-        "learning_rate": rate,
-        "seed": seed,
-    }
-    inputs = readable(matrix[rows, :width])
-    booster = lightgbm().Booster(parameters, lightgbm().Dataset(inputs, params=parameters))
-    objective = _objective(task, candidate, rows, rate)
-    for _ in range(shape.steps):
-        if not advance() or booster.update(fobj=objective):
-            break
-    return [Forest.of(booster.model_to_string(stop), width, task.prior) for stop in shape.stops]
 
-
-def _objective(task: Task, candidate: Candidate, rows: Codes, rate: float) -> BoostedObjective:
-    power, share = BOOSTED[candidate.algorithm]
-    weights, offsets = np.ones(len(rows)), task.prior
-    if task.tie is not None:
-        weights = np.where(task.tie.weights > 0, task.tie.weights, 1.0)[rows] ** power
-        if share and task.tie.offsets is not None:
-            offsets = offsets + share * task.tie.offsets[rows]
+def _objective(candidate: Candidate, train: TrainSet, used: Codes, rate: float) -> BoostedObjective:
+    assert candidate.algorithm.reweighting is not None
+    power, share = candidate.algorithm.reweighting
+    weights, offsets = train.weights[used] ** power, train.prior
+    if share and train.offsets is not None:
+        offsets = offsets + share * train.offsets[used]
     return BoostedObjective(
-        task.truth[rows],
-        task.outputs,
+        train.targets[used],
+        train.outputs,
         weights / weights.mean(),
         offsets,
-        [constraint.take(rows) for constraint in task.constraints],
+        [constraint.take(used) for constraint in train.constraints.values()],
         float(candidate.setting.get("penalty", 0)),
         rate,
     )

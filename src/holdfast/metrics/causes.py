@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from holdfast.base.groups import MISSING, Codes
-from holdfast.metrics.groups import accuracy_table
+from holdfast.metrics.groups import Grouping, metric_table
+from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.metric import ACCURACY
 
 CAUSE = "cause"
 
@@ -24,7 +26,7 @@ class CauseEvaluation:
 
 
 def evaluate_causes(
-    correct: np.ndarray, y: Codes, classes: Sequence[str], causes: np.ndarray, names: Sequence[str]
+    y: Codes, decisions: Codes, classes: Sequence[str], causes: np.ndarray, names: Sequence[str]
 ) -> CauseEvaluation | None:
     """`causes` is [rows, causes], as `read_causes` gives it. None if no cause occurs alone."""
     present, known = (causes == 1).sum(axis=1), (causes != MISSING).all(axis=1)
@@ -32,11 +34,13 @@ def evaluate_causes(
     if not alone.any():
         return None
     only = np.where(alone, causes.argmax(axis=1), MISSING)
-    by_cause = accuracy_table(correct[alone], {CAUSE: (only[alone], list(names))})
-    subgroups = accuracy_table(
-        correct[counted],
-        {"class": (y[counted], list(classes)), CAUSE: (only[counted], list(names))},
-    )
+
+    def table(rows: np.ndarray, columns: Grouping) -> pd.DataFrame:
+        columns = {name: (codes[rows], values) for name, (codes, values) in columns.items()}
+        return metric_table(ACCURACY, y[rows], Predictions.of_decisions(decisions[rows]), columns)
+
+    by_cause = table(alone, {CAUSE: (only, list(names))})
+    subgroups = table(counted, {"class": (y, list(classes)), CAUSE: (only, list(names))})
     best, worst = float(by_cause.accuracy.max()), float(by_cause.accuracy.min())
     by_cause.index = by_cause.index.get_level_values(CAUSE)
     return CauseEvaluation(best, worst, float(subgroups.accuracy.min()), by_cause, subgroups)

@@ -1,56 +1,44 @@
-"""Accuracy in every group that occurs. A blank is a value of its own, so no row is lost."""
+"""A metric in every group that occurs. A blank is a value of its own, so no row is lost."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import MISSING, Codes, combine
-from holdfast.metrics.intervals import wilson_interval
+from holdfast.base.groups import MISSING, Coded, Codes, Floats, combine, group_rows
+from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.metric import Metric
 
-# For each grouping column, its codes and the values that they stand for.
-Grouping = Mapping[str, tuple[Codes, list[str]]]
+# The columns that form the groups, by name.
+Grouping = Mapping[str, Coded]
 
 _MOST_CELLS = 2000
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """`accuracy` is the plain mean over rows.
-
-    `groups` is indexed by the label and the grouping columns. It has the columns `rows`,
-    `accuracy`, and `low` and `high` for a 90% interval. `baselines` has the same for "plain"
-    training and, where there was something to balance, the "balanced_linear" model.
-
-    The rest is None unless causes are named. `causes` has a line for each that occurs alone.
-    `subgroups` splits those by class, and adds the rows that have no cause, under a blank.
-    """
-
-    accuracy: float
-    worst_group_accuracy: float
-    groups: pd.DataFrame
-    baselines: dict[str, "Evaluation"] = field(default_factory=dict, repr=False)
-    best_cause_accuracy: float | None = None
-    worst_cause_accuracy: float | None = None
-    worst_subgroup_accuracy: float | None = None
-    causes: pd.DataFrame | None = None
-    subgroups: pd.DataFrame | None = None
+def metric_table(
+    metric: Metric, truth: np.ndarray, predictions: Predictions, columns: Grouping
+) -> pd.DataFrame:
+    """For each group: `rows`, the metric under its name, and `low` and `high` of its interval."""
+    group, index = index_groups(columns, len(truth))
+    lines = []
+    for rows in group_rows(group):
+        lines.append((len(rows), *with_interval(metric, truth[rows], predictions.take(rows))))
+    return pd.DataFrame(lines, index, ["rows", metric.name, "low", "high"])
 
 
-def evaluate_groups(correct: np.ndarray, columns: Grouping) -> Evaluation:
-    groups = accuracy_table(correct, columns)
-    return Evaluation(float(correct.mean()), float(groups.accuracy.min()), groups)
+def with_interval(
+    metric: Metric, truth: np.ndarray, predictions: Predictions
+) -> tuple[float, float, float]:
+    assert metric.interval is not None
+    low, high = metric.interval(truth, predictions, np.ones(len(truth)), len(truth))
+    return metric(truth, predictions), low, high
 
 
-def accuracy_table(correct: np.ndarray, columns: Grouping) -> pd.DataFrame:
-    group, index = index_groups(columns, len(correct))
-    rows = np.bincount(group)
-    accuracy = np.bincount(group, correct) / rows
-    low, high = zip(*map(wilson_interval, accuracy, rows), strict=True)
-    return pd.DataFrame({"rows": rows, "accuracy": accuracy, "low": low, "high": high}, index)
+def by_group(metric: Metric, truth: np.ndarray, predictions: Predictions, group: Codes) -> Floats:
+    """The metric for each code that occurs."""
+    return np.array([metric(truth[rows], predictions.take(rows)) for rows in group_rows(group)])
 
 
 def index_groups(columns: Grouping, rows: int) -> tuple[Codes, pd.MultiIndex]:

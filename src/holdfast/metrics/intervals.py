@@ -1,4 +1,4 @@
-"""Accuracy or error over weighted rows, and how sure it is."""
+"""How sure a figure over weighted rows is."""
 
 from statistics import NormalDist
 
@@ -8,6 +8,8 @@ from scipy.special import chdtri
 from holdfast.base.groups import Floats
 
 CONFIDENCE = 0.9
+# Below this, too much of the shifted distribution is unseen for sampling error to be the doubt.
+MIN_COVERAGE = 0.9
 
 _Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 

@@ -1,13 +1,14 @@
 """A numeric label: standardised for training, and in bins wherever something is given it."""
 
 from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import Codes, Floats
+from holdfast.base.groups import Coded, Codes, Floats, bin_codes, bin_edges, bin_names, rank_of
 from holdfast.errors import HoldfastError
-from holdfast.model.attributes import bin_edges
+from holdfast.metrics.label_kind import LabelKind
 from holdfast.tables.values import refuse, to_numbers
 
 _ROWS_PER_BIN = 100
@@ -16,44 +17,73 @@ _BINS_IN_REPORTS = 3
 
 
 @dataclass(frozen=True)
-class Target:
+class Quantity(LabelKind):
     centre: float
     spread: float
     # Groups are reported by the label's thirds.
     edges: list[float]
-    # The edges of `label_bins`.
+    # The edges of the strata. Each has training rows, since an edge is the label of one.
     bins: list[float]
+    kind: Literal["quantity"] = "quantity"
+
+    group_noun: ClassVar[str] = "the label"
 
     @classmethod
-    def fit(cls, numbers: Floats) -> "Target":
-        edges = bin_edges(numbers, _BINS_IN_REPORTS)
-        return cls(float(numbers.mean()), float(numbers.std()), edges, _training_edges(numbers))
+    def fit(cls, labels: pd.Series) -> tuple[Self, Floats]:
+        numbers = _numbers(labels)
+        if numbers.min() == numbers.max():
+            raise HoldfastError(
+                f"The label {labels.name!r} has one value in all its {len(numbers)} sample(s). "
+                "Training needs two."
+            )
+        return cls._of(numbers), numbers
 
-    def standardise(self, numbers: Floats) -> Floats:
-        return (numbers - self.centre) / self.spread
+    @classmethod
+    def _of(cls, numbers: Floats) -> Self:
+        if numbers.min() == numbers.max():
+            return cls(float(numbers[0]), 1.0, [], [])
+        edges, bins = (bin_edges(numbers, n) for n in (_BINS_IN_REPORTS, _bins_for(len(numbers))))
+        return cls(float(numbers.mean()), float(numbers.std()), edges, bins)
 
-    def restore(self, outputs: Floats) -> Floats:
-        """[..., 1] -> [...], in the label's units."""
-        return self.centre + self.spread * outputs[..., 0]
+    def refit(self, values: Floats) -> Self:
+        return self._of(values)
+
+    def read(self, labels: pd.Series) -> tuple[Floats, Coded]:
+        numbers = _numbers(labels)
+        return numbers, (bin_codes(numbers, self.edges), bin_names(self.edges))
+
+    def strata(self, values: Floats) -> Codes:
+        return bin_codes(values, self.bins)
+
+    def most_strata(self, rows: int) -> int:
+        return _bins_for(rows)
+
+    def ranks(self, values: Floats) -> Floats:
+        return rank_of(values)
+
+    def targets(self, values: Floats) -> Floats:
+        return (values - self.centre) / self.spread
+
+    def prior(self, values: Floats) -> Floats:
+        return np.zeros(1)
+
+    def conversion(self, other: Self) -> tuple[float, float]:
+        return self.spread / other.spread, (self.centre - other.centre) / other.spread
+
+    def link(self, outputs: Floats) -> Floats:
+        return self.centre + self.spread * np.asarray(outputs[..., 0], dtype=float)
+
+    def decide(self, scores: Floats) -> Floats:
+        return scores
 
 
-def label_numbers(labels: pd.Series) -> Floats:
+def _numbers(labels: pd.Series) -> Floats:
     numbers = to_numbers(labels)
     refuse(labels, np.isnan(numbers), "a blank (NaN) label. Leave such rows out")
     refuse(labels, abs(numbers) > 1e100, "a label that is too large. Rescale the column")
     return numbers
 
 
-def label_bins(numbers: Floats, name: object) -> Codes:
+def _bins_for(rows: int) -> int:
     """Narrow bins leave little of a tie within them, but each needs rows to balance."""
-    if numbers.min() == numbers.max():
-        raise HoldfastError(
-            f"The label {name!r} has one value in all its {len(numbers)} sample(s). Training "
-            "needs two."
-        )
-    return np.searchsorted(_training_edges(numbers), numbers)
-
-
-def _training_edges(numbers: Floats) -> list[float]:
-    """Each bin has rows, since an edge is the label of one."""
-    return bin_edges(numbers, int(np.clip(len(numbers) // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS)))
+    return int(np.clip(rows // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS))

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from holdfast.base.groups import Floats, as_logits
 from holdfast.errors import HoldfastError
-from holdfast.features.columns import Matrix
+from holdfast.features.views import Matrix, Views
 
 
 def lightgbm() -> ModuleType:
@@ -50,7 +50,8 @@ class Forest:
     def _booster(self) -> Any:
         return lightgbm().Booster(model_str=zlib.decompress(self.packed.tobytes()).decode())
 
-    def logits(self, features: Matrix) -> Floats:
+    def outputs(self, views: Views) -> Floats:
+        features = views["scaled"].matrix
         scores = self._booster.predict(
             readable(features[:, : self.width]), raw_score=True, num_threads=1
         )

@@ -1,4 +1,4 @@
-"""Trained networks as plain arrays, so that predicting and loading need no torch."""
+"""Trained predictors as plain arrays, so that predicting and loading need no torch."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from holdfast.base.groups import Floats
-from holdfast.features.columns import Matrix
+from holdfast.features.views import Matrix, Views
 from holdfast.model.forest import Forest
 
 
@@ -24,6 +24,9 @@ class Predictor:
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
         return (*self.weights, *self.biases)
+
+    def outputs(self, views: Views) -> Floats:
+        return self.logits(views["scaled"].matrix)
 
     def logits(self, features: Matrix) -> Floats:
         """[rows, classes], in the precision of `features`."""
@@ -52,8 +55,8 @@ class Tuned:
         # A network's buffers may rightly be infinite, as attention masks are.
         return self.head.arrays
 
-    def logits(self, features: Matrix) -> Floats:
-        return self.head.logits(features)
+    def outputs(self, views: Views) -> Floats:
+        return self.head.outputs(views)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +70,8 @@ class Binned:
     def arrays(self) -> tuple[np.ndarray, ...]:
         return self.classifier.arrays
 
-    def logits(self, features: Matrix) -> Floats:
-        return softmax(self.classifier.logits(features), axis=1) @ self.means[:, None]
+    def outputs(self, views: Views) -> Floats:
+        return softmax(self.classifier.outputs(views), axis=1) @ self.means[:, None]
 
 
 AnyPredictor = Predictor | Forest | Tuned | Binned

@@ -8,13 +8,12 @@ import pandas as pd
 from scipy import sparse
 
 from holdfast.errors import HoldfastError
-from holdfast.features.columns import Matrix
 from holdfast.features.encoding import SparseEncoder
-from holdfast.features.module_inputs import ModuleInputs, ModuleRows
+from holdfast.features.module_inputs import MODULE_BATCH_SIZE, ModuleInputs, ModuleRows
 from holdfast.features.pretrained.embedding import Runner, State
+from holdfast.features.views import Views
 from holdfast.model.model import Reader
 from holdfast.model.storage import Stored
-from holdfast.search.whole import MODULE
 from holdfast.tables.inputs import array_names, as_table, has_names, on_host
 
 
@@ -41,14 +40,14 @@ def reader(stored: Stored, X: Any, module: object, runner: Runner, estimator: st
 
 def _through_module(stored: Stored, rows: ModuleRows, module: object, device: str) -> Reader:
     from holdfast.base.devices import resolve_device, restore
-    from holdfast.learners.end_to_end.own_module import OwnNetwork
+    from holdfast.features.module_network import ModuleNetwork, in_batches
 
-    def read(state: State | None) -> Iterable[Matrix]:
+    def read(state: State | None) -> Iterable[Views]:
         assert state is not None
         outputs = len(stored.model.outcome.chosen.prior)
-        network = OwnNetwork(module, rows, outputs, resolve_device(device))
+        network = ModuleNetwork(module, rows, outputs, resolve_device(device))
         restore(network.module, state)
-        size = stored.parameters["batch_size"] or MODULE.batch_size
-        return network.batches(np.arange(len(rows)), size)
+        size = stored.parameters["batch_size"] or MODULE_BATCH_SIZE
+        return map(Views.of, in_batches(network, np.arange(len(rows)), size))
 
     return read

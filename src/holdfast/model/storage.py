@@ -19,10 +19,11 @@ from safetensors import SafetensorError
 
 from holdfast.base.files import replace_file
 from holdfast.errors import HoldfastError
+from holdfast.model.migration import migrate
 from holdfast.model.model import Model
 
 FORMAT = "holdfast-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "model.json"
 
 _OWN_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|\.[0-9a-f]{32}\.partial")
@@ -74,10 +75,10 @@ def write(stored: Stored, folder: Path) -> None:
 def read(folder: Path) -> Stored:
     manifest = _manifest(folder)
     version = manifest.get("format_version")
-    if version != FORMAT_VERSION:
+    if not isinstance(version, int) or version not in range(1, FORMAT_VERSION + 1):
         raise HoldfastError(
             f"The model in {folder} has format version {version}, and this holdfast reads "
-            f"version {FORMAT_VERSION}. Upgrade holdfast."
+            f"versions up to {FORMAT_VERSION}. Upgrade holdfast."
         )
     damaged = f"The model in {folder} is damaged: {{}}. Restore it from a copy, or fit it again."
     name = str(manifest.get("weights"))
@@ -89,12 +90,17 @@ def read(folder: Path) -> Stored:
         body = json.loads(
             json.dumps(manifest), object_hook=lambda d: tensors[d[_TENSOR]] if _TENSOR in d else d
         )
+    except (OSError, KeyError, SafetensorError) as error:
+        raise HoldfastError(damaged.replace("{}", f"{name} is missing or incomplete")) from error
+    try:
+        migrate(body, version)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise HoldfastError(damaged.replace("{}", f"{MANIFEST} is incomplete")) from error
+    try:
         return TypeAdapter(Stored).validate_python(body)
     except ValidationError as error:
         where = ".".join(map(str, error.errors()[0]["loc"]))
         raise HoldfastError(damaged.replace("{}", f"{MANIFEST} has no valid {where}")) from error
-    except (OSError, KeyError, SafetensorError) as error:
-        raise HoldfastError(damaged.replace("{}", f"{name} is missing or incomplete")) from error
 
 
 def check_destination(folder: Path) -> None:

@@ -6,22 +6,15 @@ from dataclasses import asdict
 from typing import Any
 
 from holdfast.features.encoding import TableEncoder
+from holdfast.metrics.intervals import MIN_COVERAGE
+from holdfast.metrics.metric import Metric
+from holdfast.model.ensemble import Ensemble, Estimate
 from holdfast.model.model import Model
-from holdfast.search.estimate import MIN_COVERAGE, Estimate
-from holdfast.search.selector import Ensemble
 
 BASELINE_TITLES = {"balanced_linear": "balanced linear", "plain": "plain training"}
 
 _MEMBERS_SHOWN = 4
 _STRENGTHS = ("penalty", "radius", "eta", "c", "mask")
-
-
-def percent(share: float) -> str:
-    return f"{share:.1%}"
-
-
-def quantity(number: float) -> str:
-    return f"{number:,.0f}" if 1000 <= abs(number) < 1e12 else f"{number:.4g}"
 
 
 def as_json(model: Model) -> dict[str, Any]:
@@ -64,9 +57,9 @@ def as_text(model: Model) -> str:
     estimates = [
         f"{title:{width}}{text}"
         for title, ensemble in ensembles.items()
-        if (text := _estimate_text(ensemble.estimate, model))
+        if (text := _estimate_text(ensemble.estimate, model.metric))
     ]
-    title = "accuracy" if model.target is None else "root mean squared error"
+    title = model.metric.title
     title += "" if outcome.method == "ordinary" else " under shift"
     enforced = model.algorithm in ("auto", "cacm", "multicause", "trees") or not constraints
     heading = (
@@ -79,9 +72,9 @@ def as_text(model: Model) -> str:
         f"Chosen from {outcome.candidates} candidates": chosen,
         f"Estimated {title}": [*estimates, *textwrap.wrap(_basis(model), 76)],
     }
-    if outcome.chosen.estimate.masked_accuracy is not None:
+    if outcome.chosen.estimate.masked is not None:
         sections["With parts of each row hidden at random, which is what chose the model"] = [
-            f"{outcome.chosen.estimate.masked_accuracy:.1%}. This is no estimate for any one cause."
+            f"{outcome.chosen.estimate.masked:.1%}. This is no estimate for any one cause."
         ]
     return "\n".join("\n  ".join([name, *lines]) for name, lines in sections.items())
 
@@ -120,22 +113,17 @@ def _encoders(model: Model) -> list[dict[str, str]]:
 
 
 def _estimate_json(estimate: Estimate, model: Model) -> dict[str, Any]:
-    found: dict[str, Any] = {
-        "shift_accuracy": estimate.accuracy,
-        "shift_accuracy_interval": estimate.interval,
-    }
-    if model.target is not None:
-        rmse, interval, unit = estimate.rmse, estimate.rmse_interval, model.target.spread
-        found["shift_rmse"] = None if rmse is None else unit * rmse
-        found["shift_rmse_interval"] = interval and (unit * interval[0], unit * interval[1])
-    masked = estimate.masked_accuracy
-    return found if masked is None else {**found, "masked_accuracy": masked}
+    """The keys of accuracy are there for any label."""
+    name = model.metric.name
+    found: dict[str, Any] = dict.fromkeys(["shift_accuracy", "shift_accuracy_interval"])
+    found |= {f"shift_{name}": estimate.value, f"shift_{name}_interval": estimate.interval}
+    return found if estimate.masked is None else {**found, f"masked_{name}": estimate.masked}
 
 
-def _estimate_text(estimate: Estimate, model: Model) -> str | None:
-    key, show = ("shift_accuracy", percent) if model.target is None else ("shift_rmse", quantity)
-    found = _estimate_json(estimate, model)
-    figure, interval = found[key], found[f"{key}_interval"]
-    if interval is None:
-        return None if figure is None else show(figure)
-    return f"{show(figure)}  (90% interval {show(interval[0])} to {show(interval[1])})"
+def _estimate_text(estimate: Estimate, metric: Metric) -> str | None:
+    if estimate.value is None:
+        return None
+    if estimate.interval is None:
+        return metric.show(estimate.value)
+    low, high = map(metric.show, estimate.interval)
+    return f"{metric.show(estimate.value)}  (90% interval {low} to {high})"

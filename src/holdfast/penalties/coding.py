@@ -18,7 +18,7 @@ _ROWS_TO_CALL_CONTINUOUS = 16
 _BINS = 8
 
 
-class Coded(NamedTuple):
+class BatchCodes(NamedTuple):
     """A column as codes in [0, span). The span is at most the number of rows."""
 
     codes: Codes
@@ -44,7 +44,7 @@ def batch_values(values: Any, name: str, rows: int) -> np.ndarray:
     return values.ravel()
 
 
-def batch_codes(values: Any, name: str, rows: int, continuous: bool = False) -> Coded:
+def batch_codes(values: Any, name: str, rows: int, continuous: bool = False) -> BatchCodes:
     values = batch_values(values, name, rows)
     if continuous:
         return _ranked(to_numbers(pd.Series(values, name=name).infer_objects()))
@@ -52,12 +52,12 @@ def batch_codes(values: Any, name: str, rows: int, continuous: bool = False) -> 
         codes = values.astype(np.int64, copy=False)
         # Seen as unsigned, a negative code is large. argmax is the cheapest call that finds it.
         if 0 <= (largest := codes.item(codes.view(np.uint64).argmax())) < rows:
-            return Coded(codes, largest + 1)
+            return BatchCodes(codes, largest + 1)
     if values.dtype.kind not in "biuf":
         column = pd.Series(values, name=name).infer_objects()
         if column.dtype != float:
             codes, found = factorize(column)
-            return Coded(codes.clip(min=0), max(len(found), 1), codes == MISSING)
+            return BatchCodes(codes.clip(min=0), max(len(found), 1), codes == MISSING)
         values = column.to_numpy()
     distinct, codes = np.unique(values, return_inverse=True)
     blank = np.isnan(values)
@@ -65,15 +65,15 @@ def batch_codes(values: Any, name: str, rows: int, continuous: bool = False) -> 
         np.modf(values[~blank])[0].any()
     ):
         return _ranked(values)
-    return Coded(codes, len(distinct), blank)
+    return BatchCodes(codes, len(distinct), blank)
 
 
-def _ranked(numbers: Floats) -> Coded:
+def _ranked(numbers: Floats) -> BatchCodes:
     rank, bins = rank_of(numbers), max(min(_BINS, len(numbers)), 1)
-    return Coded((np.nan_to_num(rank) * bins).astype(np.int64), bins, np.isnan(rank), rank)
+    return BatchCodes((np.nan_to_num(rank) * bins).astype(np.int64), bins, np.isnan(rank), rank)
 
 
-def refuse_identifier(column: Coded, name: str) -> None:
+def refuse_identifier(column: BatchCodes, name: str) -> None:
     if (
         column.rank is None
         and count(column.codes) == len(column.codes) > 2 * _ROWS_TO_CALL_CONTINUOUS
@@ -84,10 +84,10 @@ def refuse_identifier(column: Coded, name: str) -> None:
         )
 
 
-def cell_codes(attribute: Coded, given: Sequence[Coded]) -> tuple[Codes, Codes, int]:
+def cell_codes(attribute: BatchCodes, given: Sequence[BatchCodes]) -> tuple[Codes, Codes, int]:
     """Each row's stratum and cell, from 1 or else BLANK, and a number that they are below."""
     rows = len(attribute.codes)
-    stratum, span, *_ = given[0] if given else Coded(np.zeros(rows, dtype=np.int64), 1)
+    stratum, span, *_ = given[0] if given else BatchCodes(np.zeros(rows, dtype=np.int64), 1)
     for column in given[1:]:
         stratum, span = stratum * column.span + column.codes, span * column.span
         if span > rows:

@@ -13,13 +13,13 @@ from holdfast.base.groups import MISSING, Codes, Continuum, Floats
 from holdfast.causal.constraints import derive_constraints, why_unconstrained
 from holdfast.causal.declaration import GraphSource, declare
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL
-from holdfast.data.roles import Names, as_names
 from holdfast.errors import HoldfastError, listing, one_of, suggestion, warn
-from holdfast.penalties.coding import Coded, batch_codes, cell_codes, refuse_identifier
+from holdfast.penalties.coding import BatchCodes, batch_codes, cell_codes, refuse_identifier
 from holdfast.penalties.hsic import conditional_hsic
 from holdfast.penalties.layout import BLANK, REDUCTIONS, Layout, lay_out
 from holdfast.penalties.mmd import DEFAULT_GAMMA, KERNELS, conditional_mmd
 from holdfast.penalties.processes import global_batch
+from holdfast.tables.inputs import Names, as_names
 
 # Batches that may pass with nothing to compare before the user is told.
 _PATIENCE = 20
@@ -142,7 +142,7 @@ class CACMPenalty(nn.Module):
         return sum(terms[1:], terms[0])
 
     def _with_hsic(
-        self, logits: Tensor, codes: Mapping[str, Coded], strata: Sequence[Codes]
+        self, logits: Tensor, codes: Mapping[str, BatchCodes], strata: Sequence[Codes]
     ) -> tuple[Floats, list[Tensor]]:
         """The weights that are left for cells, and the terms of the continuous attributes."""
         weights, terms = self._weights.copy(), []

@@ -1,1 +1,1 @@
-"""Splits, candidates, selection and the estimate. Nothing here imports torch."""
+"""Candidates, validation, selection and the estimate: from `Data` to a `Model`."""

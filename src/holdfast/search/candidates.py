@@ -1,173 +1,102 @@
-"""The fixed list of candidates, the most useful first, so that any budget takes a prefix."""
+"""The candidates of the algorithm that a user asked for, or why the data do not allow it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 from itertools import product
 
-from scipy import sparse
+from holdfast.algorithms.needs import Need, provided_by, shared_needs, why_unmet
+from holdfast.algorithms.presets import FIT, find_algorithms, find_preset, names_for
+from holdfast.data.data import Data
+from holdfast.data.spec import Spec
+from holdfast.errors import HoldfastError, listing, warn
+from holdfast.learners.end_to_end.learner import EndToEndLearner
+from holdfast.learners.learner import Candidate, Learner
+from holdfast.learners.registry import LEARNERS
+from holdfast.metrics.classes import Classes
+from holdfast.search.greedy import SHORTLIST
+from holdfast.search.selector import Entry, Lineup
 
-from holdfast.data.trainset import Task
-from holdfast.learners.learner import Architecture, Candidate
-from holdfast.search.splits import FOLDS
-
-# The algorithms whose settings are drawn from their own search space.
-DRAWN: tuple[str, ...] = ("irm", "vrex", "mmd", "coral", "dann", "cmmd", "cdann")
-DRAWN += ("sam", "groupdro", "rdm", "urm", "dfr")
-_FOR_SHIFTS = ("balanced", "erm", "adjusted", "balanced-adjusted", "balanced-cacm", "cacm")
-# For each value of the `algorithm` option, the algorithms that it may choose from.
-FAMILIES = {
-    "auto": (*_FOR_SHIFTS, "multicause"),
-    "trees": _FOR_SHIFTS,
-    **{name: (name,) for name in ("multicause", "cacm", "erm", "balanced", *DRAWN)},
-}
-
-_EARLY = (0.15, 0.35, 1.0)
-LINEAR = Architecture("linear", (), False, 0.05, 256, 400)
-ADDITIVE = Architecture("additive", (), True, 0.05, 256, 400)
-MLP = Architecture("mlp", (64, 64), False, 0.01, 128, 800, _EARLY)
-ADDITIVE_MLP = Architecture("additive-mlp", (64, 64), True, 0.01, 128, 800, _EARLY)
-# The rate is that of all rounds together.
-TREES = Architecture("trees", (), False, 40.0, 0, 300, (0.2, 0.45, 1.0), kind="trees")
-
-# With their first setting, these lead the list.
-_OPENING = (
-    ("balanced", LINEAR),
-    ("adjusted", ADDITIVE),
-    ("balanced-adjusted", MLP),
-    ("balanced-cacm", TREES),
-    ("balanced-cacm", MLP),
-    ("erm", ADDITIVE),
-    ("cacm", MLP),
-    ("balanced-cacm", ADDITIVE),
-    ("erm", MLP),
+_END_TO_END = ("balanced-adjusted", "balanced-cacm", "adjusted", "cacm", "balanced", "erm")
+# Pairs of algorithm and architecture that lead the list, so that a small budget is well spent.
+# It is an order only: any other pair follows.
+OPENING = (
+    ("balanced", "linear"),
+    ("adjusted", "additive"),
+    ("balanced-adjusted", "mlp"),
+    ("balanced-cacm", "trees"),
+    ("balanced-cacm", "mlp"),
+    ("erm", "additive"),
+    ("cacm", "mlp"),
+    ("balanced-cacm", "additive"),
+    ("erm", "mlp"),
+    *product(_END_TO_END, ("module", "finetuned")),
 )
-_FEW_ROWS = 300
-_ROWS_FOR_STRONG_L2 = 1500
+# For each baseline, its preset.
+_BASELINES = {"balanced_linear": "balanced-linear", "plain": "erm"}
 
 
-def candidates(
-    task: Task, algorithms: Sequence[str], folds: int, steps: int | None = None
-) -> list[Candidate]:
-    """The candidates of those algorithms that the task allows, with `steps` for each if given."""
-    ranked = []
-    for algorithm, shape in product(algorithms, [*_architectures(task), TREES]):
-        if _applies(algorithm, task) and (shape is not TREES or _has_trees(algorithm, task)):
-            sized = replace(shape, steps=steps or _steps(shape, len(task.y), folds))
-            opening = (algorithm, shape)
-            lead = _OPENING.index(opening) if opening in _OPENING else len(_OPENING)
-            for rank, setting in enumerate(_settings(algorithm, shape, task, len(algorithms) == 1)):
-                ranked.append(((rank, lead), Candidate(algorithm, sized, setting)))
+def check_algorithm(spec: Spec) -> None:
+    """Refuse what no data could allow, before any are read or embedded."""
+
+    def allows_label(name: str) -> bool:
+        return spec.label_kind is Classes or Need.CLASSES not in shared_needs(name)
+
+    def allows_model(name: str) -> bool:
+        supported = (EndToEndLearner.supports(a, spec.label_kind) for a in find_algorithms(name))
+        return not spec.end_to_end or (find_preset(name).learner is None and any(supported))
+
+    for allows, what in ((allows_label, "regression"), (allows_model, "a module or fine-tuning")):
+        if not allows(spec.algorithm):
+            others = listing([name for name in names_for(FIT) if allows(name)], 20)
+            raise HoldfastError(f"{spec.algorithm} is not for {what}. Choose from {others}.")
+
+
+def line_up(data: Data, folds: int, learners: Collection[str] = LEARNERS) -> Lineup:
+    """Ours and the baselines' candidates, of those `learners` that suit the data."""
+    spec, preset = data.spec, find_preset(data.spec.algorithm)
+    _check_needs(data)
+    available = [learner(data) for name, learner in LEARNERS.items() if name in learners]
+    suited = [learner for learner in available if learner.suits_data()]
+    end_to_end = [learner for learner in suited if learner.end_to_end]
+    built_in = [learner for learner in suited if not learner.end_to_end]
+    named = [learner for learner in available if learner.name == preset.learner]
+    own = named or end_to_end or built_in
+    ours = candidates(spec.algorithm, own, folds)[: own[0].most_candidates]
+    baselines = {}
+    for title, name in _BASELINES.items():
+        rivals = candidates(name, list(dict.fromkeys([*built_in, *named])) or end_to_end, folds)
+        # A baseline takes its candidates from ours where it can, so that it costs nothing more.
+        same = [candidate for candidate in rivals if candidate in ours]
+        baselines[title] = Entry(
+            same or rivals[: spec.trials], shortlist=1, ordinary=find_preset(name).ordinary
+        )
+    # An ensemble of end-to-end networks would take several times the space and the time.
+    shortlist = 1 if end_to_end or preset.ordinary else SHORTLIST
+    return Lineup(Entry(ours, shortlist, preset.ordinary, masked=True), baselines)
+
+
+def candidates(name: str, learners: Sequence[Learner], folds: int) -> list[Candidate]:
+    """All of a preset's, the most useful first, so that any budget takes a prefix."""
+    algorithms, only, ranked = find_algorithms(name), find_preset(name).architecture, []
+    for algorithm, learner in product(algorithms, learners):
+        kind = type(learner.data.label_kind)
+        if algorithm.needs not in learner.provided or not learner.supports(algorithm, kind):
+            continue
+        for shape in learner.architectures(algorithm, folds):
+            if only in (None, shape.name):
+                pair = (algorithm.name, shape.name)
+                lead = OPENING.index(pair) if pair in OPENING else len(OPENING)
+                settings = learner.settings(algorithm, shape, alone=len(algorithms) == 1)
+                ranked += [
+                    ((rank, lead), Candidate(algorithm, learner, shape, setting))
+                    for rank, setting in enumerate(settings)
+                ]
     return [candidate for _, candidate in sorted(ranked, key=lambda entry: entry[0])]
 
 
-def drawn_candidates(
-    task: Task,
-    algorithm: str,
-    settings: Sequence[Mapping[str, float]],
-    needs_hidden: bool,
-    folds: int,
-    steps: int | None,
-) -> list[Candidate]:
-    """Each setting on each model that suits the algorithm, with that model's usual `l2`."""
-    found = [
-        Candidate(
-            algorithm,
-            replace(shape, steps=steps or _steps(shape, len(task.y), folds)),
-            {**next(_settings(algorithm, shape, task, alone=True)), **setting},
-        )
-        for setting, shape in product(settings, reversed(_architectures(task)))
-        if shape.hidden or not needs_hidden
-    ]
-    return list(dict.fromkeys(found))
-
-
-def _applies(algorithm: str, task: Task) -> bool:
-    if algorithm == "multicause":
-        return task.masks is not None
-    parts = algorithm.split("-")
-    if "cacm" in parts and not task.constraints:
-        return False
-    if "adjusted" in parts:
-        return task.tie is not None and task.tie.offsets is not None
-    return "balanced" not in parts or task.tie is not None
-
-
-def _has_trees(algorithm: str, task: Task) -> bool:
-    """Adjusting a regression would take a tree for each bin of the label."""
-    binned = task.targets is not None and "adjusted" in algorithm
-    return task.for_trees and algorithm in _FOR_SHIFTS and not binned
-
-
-def _architectures(task: Task) -> list[Architecture]:
-    matrix, basic_width = task.features
-    if matrix.shape[1] == basic_width:
-        return [LINEAR, MLP]
-    return [LINEAR, ADDITIVE, MLP] + ([] if sparse.issparse(matrix) else [ADDITIVE_MLP])
-
-
-def _settings(
-    algorithm: str, shape: Architecture, task: Task, alone: bool
-) -> Iterator[Mapping[str, float | str]]:
-    """`l2` is the weight of half the squared weights against the loss summed over rows."""
-    if shape.kind == "trees":
-        yield from _tree_settings(algorithm, task, alone)
-        return
-    if sparse.issparse(task.features.matrix):
-        strengths = [3.0] if shape.hidden else [1.0, 10.0, 0.1]
-    elif shape.hidden:
-        # On few rows, a strong L2 term flattens an MLP before it finds any interaction.
-        strengths = [10.0, 30.0 if len(task.y) >= _ROWS_FOR_STRONG_L2 else 2.0]
-    else:
-        strengths = [10.0, 100.0, 1.0, 1000.0]
-    if algorithm == "multicause":
-        yield from _masked_settings(strengths, task, alone)
-        return
-    if not algorithm.endswith("cacm"):
-        yield from ({"l2": l2} for l2 in strengths)
-        return
-    penalties = [("mean", 3.0), ("mean", 0.3)]
-    # With no balancing beside it, the penalty does all the work and needs a wider range.
-    if alone or task.tie is None:
-        penalties += [("mean", 15.0), ("mean", 1.0)]
-    if alone and shape.hidden:
-        penalties += [("rbf", 10.0), ("rbf", 3.0)]
-    for l2, (kernel, weight) in product(strengths[:2], penalties):
-        yield {"l2": l2, "kernel": kernel, "penalty": weight}
-
-
-def _tree_settings(algorithm: str, task: Task, alone: bool) -> Iterator[Mapping[str, float | str]]:
-    # Beside balancing a light penalty is enough, and trees with the penalty alone never win.
-    unaided = (1.0, 3.0, 10.0) if alone or task.tie is None else ()
-    for leaves in (6.0, 20.0):
-        if not algorithm.endswith("cacm"):
-            yield {"leaves": leaves}
-            continue
-        for weight in unaided if algorithm == "cacm" else (0.2, 1.0):
-            yield {"leaves": leaves, "kernel": "mean", "penalty": weight}
-
-
-def _masked_settings(
-    strengths: Sequence[float], task: Task, alone: bool
-) -> Iterator[Mapping[str, float | str]]:
-    variants: list[dict[str, float | str]] = [{"decoupling": 0.0}, {"decoupling": 0.1}]
-    if task.tie is not None and task.tie.offsets is not None:
-        variants = [v | {"adjustment": 0.5} for v in variants] + [
-            variants[0] | {"adjustment": 0.75}
-        ]
-    if task.constraints:
-        variants = [variant | {"kernel": "mean", "penalty": 0.3} for variant in variants]
-        variants.insert(1, variants[0] | {"penalty": 3.0})
-    # The weakest L2 term first: masks regularise, and a strong one flattens a rare cause.
-    for mask, l2, variant in product(
-        (1.0, 0.5) if alone else (1.0,), sorted(strengths[:3]), variants
-    ):
-        yield {"l2": l2, "mask": mask, **variant}
-
-
-def _steps(shape: Architecture, rows: int, folds: int) -> int:
-    """Many rows need few folds, and the time saved goes into longer training."""
-    if shape.kind == "trees":
-        return shape.steps
-    if rows < _FEW_ROWS:
-        return shape.steps // 2
-    return round(shape.steps * min(max(FOLDS / folds, 1), max(rows / 10_000, 1)))
+def _check_needs(data: Data) -> None:
+    name, domain = data.spec.algorithm, data.spec.domain
+    needs = shared_needs(name)
+    if lacking := needs & ~provided_by(data):
+        raise HoldfastError(why_unmet(name, lacking, data))
+    if domain and not needs & (Need.DOMAINS | Need.GROUPS):
+        warn(f"{name} does not compare domains, so the domain {domain!r} has no effect.")

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from holdfast.base.groups import Codes, combine, count, sizes
 from holdfast.errors import warn
-from holdfast.features.encoding import Features
+from holdfast.features.views import Features
 
 
 def copy_codes(features: Features, group: Codes) -> Codes:

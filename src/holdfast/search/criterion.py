@@ -1,12 +1,18 @@
-"""The score that chooses among candidates. Lower is better."""
+"""The scores that choose among candidates. Lower is better."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from itertools import compress
 
 import numpy as np
 
 from holdfast.base.groups import MISSING, Cells, Codes, Floats, count
-from holdfast.search.validation import HeldOut
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.label_kind import LabelKind
+from holdfast.metrics.quantity import Quantity
+from holdfast.search.scored_rows import ScoredRows
 
-LARGEST_SCALE = 4.0
-
+_LARGEST_SCALE = 4.0
 # With two cells in each stratum, 0 scores the balanced distribution and 1 the worst tie.
 _TIE_WEIGHT = 0.5
 # What even error rates across groups are worth, against log-loss.
@@ -14,78 +20,112 @@ _EVENNESS_WEIGHT = 0.25
 # Logits times this give probabilities that are close to right-or-wrong, but smooth.
 _SHARPNESS = 4.0
 _VIOLATION_WEIGHT = 10.0
+_BIAS_SIZES = (0.0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45)
+# The most held-out accuracy that a class bias may give up.
+_BIAS_COST = 0.001
 _TINY = 1e-12
 
 
-class Criterion:
-    """Reweighted log-loss, plus terms for leaning on the tie, uneven errors and violation.
+class Criterion(ABC):
+    """A reweighted loss, plus terms for leaning on the tie and for violating a constraint.
 
-    It reads only `rows` of the held-out rows. `prior` holds the log of each class's share.
+    It reads only the positions `used` of the held-out rows. Its methods take *centred* outputs:
+    [outputs, rows], less each row's prior, so that scaling them keeps the base rates.
     """
 
-    def __init__(self, held_out: HeldOut, prior: Floats, rows: Codes) -> None:
-        self._rows, self._prior = rows, prior[:, None].astype(np.float32)
-        self._held_out = held_out.take(rows)
-        self._shares = self._held_out.weights / max(self._held_out.weights.sum(), _TINY)
-        self._truth = self._held_out.y * len(rows) + np.arange(len(rows))
+    def __init__(self, rows: ScoredRows, priors: Floats, used: Codes) -> None:
+        self._used, self._rows = used, rows.take(used)
+        self._prior = priors.T.take(used, axis=1).astype(np.float32)
+        self._shares = self._rows.weights / max(self._rows.weights.sum(), _TINY)
 
-    def evidence(self, logits: Floats) -> Floats:
-        """Logits less the prior, so that scaling keeps the base rates, as [classes, rows]."""
-        return logits.T.take(self._rows, axis=1) - self._prior
+    def centred(self, outputs: Floats) -> Floats:
+        return outputs.T.take(self._used, axis=1) - self._prior
 
-    def __call__(self, evidence: Floats) -> float:
-        log_probabilities = _log_softmax(evidence + self._prior)
+    def uncentred(self, centred: Floats) -> Floats:
+        return (centred + self._prior).T
+
+    @abstractmethod
+    def __call__(self, centred: Floats) -> float: ...
+
+    @abstractmethod
+    def scale(self, centred: Floats) -> float:
+        """The factor that minimises the loss.
+
+        Penalties shrink outputs, and without this a good but shy candidate would lose.
+        """
+
+    def bias(self, centred: Floats) -> Floats:
+        """What to add to each output."""
+        return np.zeros(len(centred))
+
+    def _with_shift_terms(self, losses: Floats, predictions: Callable[[], Floats]) -> float:
+        score = losses @ self._shares
+        if (cells := self._rows.balanced) is not None:
+            score += _TIE_WEIGHT * _between_cells(losses, self._shares, cells) ** 0.5
+        for cells in self._rows.watched:
+            score += _VIOLATION_WEIGHT * violation(predictions(), cells)
+        return float(score)
+
+
+class LogLoss(Criterion):
+    """For classes. It has a further term for uneven error rates."""
+
+    def __init__(self, rows: ScoredRows, priors: Floats, used: Codes) -> None:
+        super().__init__(rows, priors, used)
+        self._truth = self._rows.targets * len(used) + np.arange(len(used))
+
+    def __call__(self, centred: Floats) -> float:
+        log_probabilities = _log_softmax(centred + self._prior)
         losses = -log_probabilities.take(self._truth)
-        score = self._with_shift_terms(losses, np.exp(log_probabilities))
-        if (cells := self._held_out.balanced) is not None:
+        score = self._with_shift_terms(losses, lambda: np.exp(log_probabilities))
+        if (cells := self._rows.balanced) is not None:
             groups = Cells(np.minimum(cells.cell, 0), cells.cell)
-            errors = self._soft_errors(evidence)
+            errors = self._soft_errors(centred)
             score += _EVENNESS_WEIGHT * _between_cells(errors, self._shares, groups) ** 0.5
         return score
 
-    def outcomes(self, evidence: Floats) -> Floats:
-        """What the estimate averages: here, 1 for each row that is right."""
-        return ((evidence + self._prior).argmax(axis=0) == self._held_out.y).astype(float)
-
-    def scale(self, evidence: Floats) -> float:
-        """The factor that minimises the loss, by Newton's method: temperature scaling.
-
-        Penalties shrink logits, and without this a good but shy candidate would lose.
-        """
-        scale, for_truth = 1.0, evidence.take(self._truth)
+    def scale(self, centred: Floats) -> float:
+        """Temperature scaling, by Newton's method."""
+        scale, for_truth = 1.0, centred.take(self._truth)
         for _ in range(4):
-            weighted = np.exp(_log_softmax(scale * evidence + self._prior)) * evidence
+            weighted = np.exp(_log_softmax(scale * centred + self._prior)) * centred
             mean = weighted.sum(axis=0)
             gradient = (mean - for_truth) @ self._shares
-            curvature = max(((weighted * evidence).sum(axis=0) - mean**2) @ self._shares, _TINY)
-            step = min(max(scale - gradient / curvature, scale / 2), scale * 2)
-            scale = float(min(step, LARGEST_SCALE))
+            hessian = max(((weighted * centred).sum(axis=0) - mean**2) @ self._shares, _TINY)
+            step = min(max(scale - gradient / hessian, scale / 2), scale * 2)
+            scale = float(min(step, _LARGEST_SCALE))
         return scale
 
-    def error(self, evidence: Floats) -> float:
-        """A smooth stand-in for the reweighted error rate."""
-        return float(self._soft_errors(evidence) @ self._shares)
-
-    def neglect(self, evidence: Floats) -> Floats:
-        """How far each class's error rate lies above the mean."""
-        errors = self._soft_errors(evidence)
+    def bias(self, centred: Floats) -> Floats:
+        """A small push towards the classes that are missed most, if it costs little."""
+        errors = self._soft_errors(centred)
         excess = (errors - errors @ self._shares) * self._shares
-        totals, mass = (
-            np.bincount(self._held_out.y, w, len(evidence)) for w in (excess, self._shares)
-        )
-        return totals / np.maximum(mass, _TINY)
+        y = self._rows.targets
+        totals, mass = (np.bincount(y, w, len(centred)) for w in (excess, self._shares))
+        neglect = totals / np.maximum(mass, _TINY)
+        biases = [size * neglect / (np.ptp(neglect) or 1) for size in _BIAS_SIZES]
+        rates = np.array([self._soft_errors(centred + b[:, None]) @ self._shares for b in biases])
+        affordable = compress(biases, rates <= rates[0] + _BIAS_COST)
+        return min(affordable, key=lambda bias: self(centred + bias[:, None]))
 
-    def _with_shift_terms(self, losses: Floats, predictions: Floats) -> float:
-        score = losses @ self._shares
-        if (cells := self._held_out.balanced) is not None:
-            score += _TIE_WEIGHT * _between_cells(losses, self._shares, cells) ** 0.5
-        for cells in self._held_out.watched:
-            score += _VIOLATION_WEIGHT * violation(predictions, cells)
-        return float(score)
-
-    def _soft_errors(self, evidence: Floats) -> Floats:
-        sharp = _log_softmax(_SHARPNESS * (evidence + self._prior))
+    def _soft_errors(self, centred: Floats) -> Floats:
+        sharp = _log_softmax(_SHARPNESS * (centred + self._prior))
         return 1 - np.exp(sharp.take(self._truth))
+
+
+class SquaredError(Criterion):
+    def __call__(self, centred: Floats) -> float:
+        outputs = centred + self._prior
+        losses = np.square(outputs[0] - self._rows.targets) / 2
+        return self._with_shift_terms(losses, lambda: outputs)
+
+    def scale(self, centred: Floats) -> float:
+        weighted, targets = self._shares * centred[0], self._rows.targets - self._prior[0]
+        best = weighted @ targets / max(weighted @ centred[0], _TINY)
+        return float(np.clip(best, 0, _LARGEST_SCALE))
+
+
+CRITERIA: dict[type[LabelKind], type[Criterion]] = {Classes: LogLoss, Quantity: SquaredError}
 
 
 def violation(probabilities: Floats, cells: Cells) -> float:

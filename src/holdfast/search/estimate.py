@@ -1,49 +1,38 @@
-"""Accuracy or error under shift, from predictions that took no part in their own selection."""
+"""A metric under shift, from predictions that took no part in their own selection."""
 
-from dataclasses import dataclass
-
-import numpy as np
 from scipy import stats
 
-from holdfast.metrics.intervals import CONFIDENCE, rmse_interval, wilson_interval
+from holdfast.base.groups import group_rows
+from holdfast.metrics.intervals import CONFIDENCE, MIN_COVERAGE
+from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.metric import Metric
+from holdfast.model.ensemble import Estimate
 from holdfast.search.validation import Validation
 
-# Below this, too much of the shifted distribution is unseen for sampling error to be the doubt.
-MIN_COVERAGE = 0.9
 
-
-@dataclass(frozen=True)
-class Estimate:
-    accuracy: float | None
-    interval: tuple[float, float] | None
-    # The same with parts of each row hidden, where that is what chose the model.
-    masked_accuracy: float | None = None
-    # For regression, in place of those: in standard deviations of the label.
-    rmse: float | None = None
-    rmse_interval: tuple[float, float] | None = None
-
-
-def estimate(outcomes: np.ndarray, validation: Validation) -> Estimate:
-    """From whether each held-out row is right, or else from its squared error."""
-    weights = validation.held_out.weights
+def estimate(metric: Metric, predictions: Predictions, validation: Validation) -> Estimate:
+    """The interval is the wider of that for sampling error and that between the parts."""
+    truth, weights = validation.label, validation.rows.weights
     if validation.method == "heuristic" or not weights.any():
-        return Estimate(None, None)
-    mean, half = float(np.average(outcomes, weights=weights)), _between_parts(outcomes, validation)
-    covered = validation.coverage >= MIN_COVERAGE
-    if validation.held_out.targets is not None:
-        low, high = rmse_interval(outcomes, weights)
-        wider = min(low, max(mean - half, 0) ** 0.5), max(high, (mean + half) ** 0.5)
-        return Estimate(None, None, None, mean**0.5, wider if covered else None)
-    low, high = wilson_interval(mean, validation.effective_rows)
-    wider = max(min(low, mean - half), 0.0), min(max(high, mean + half), 1.0)
-    return Estimate(mean, wider if covered else None)
+        return Estimate()
+    value = metric(truth, predictions, weights)
+    if validation.weighting.coverage < MIN_COVERAGE or metric.interval is None:
+        return Estimate(value)
+    low, high = metric.interval(truth, predictions, weights, validation.effective_rows)
+    centre, half = value**metric.power, _between_parts(metric, predictions, validation)
+    low = min(low, max(centre - half, 0.0) ** (1 / metric.power))
+    high = max(high, (centre + half) ** (1 / metric.power))
+    return Estimate(value, (low, min(high, 1.0) if metric.is_share else high))
 
 
-def _between_parts(outcomes: np.ndarray, validation: Validation) -> float:
+def _between_parts(metric: Metric, predictions: Predictions, validation: Validation) -> float:
     """Half of a t interval. The rows of a part share a model, a choice and perhaps a domain."""
-    weights = validation.held_out.weights
-    totals, mass = (np.bincount(validation.part, w) for w in (weights * outcomes, weights))
-    by_part = totals[mass > 0] / mass[mass > 0]
+    truth, weights = validation.label, validation.rows.weights
+    by_part = [
+        metric(truth[rows], predictions.take(rows), weights[rows]) ** metric.power
+        for rows in group_rows(validation.part)
+        if weights[rows].any()
+    ]
     if len(by_part) < 2:
         return 0.0
     return float(stats.t.ppf((1 + CONFIDENCE) / 2, len(by_part) - 1) * stats.sem(by_part))

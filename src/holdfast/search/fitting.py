@@ -1,60 +1,49 @@
-"""From a table, its labels and a graph to a trained model."""
+"""From inputs, their labels and a `Spec` to a trained model."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from functools import partial
+from typing import Any, cast
 
 import pandas as pd
 
-from holdfast.causal.graph import CausalGraph
+from holdfast.algorithms.needs import Need, shared_needs
+from holdfast.causal.constraints import derive_constraints
+from holdfast.data.metadata import Metadata
 from holdfast.data.preparing import prepare
-from holdfast.data.roles import Roles
-from holdfast.data.spec import Options
-from holdfast.features.module_inputs import ModuleInputs, ModuleRows
-from holdfast.model.attributes import count_ties
-from holdfast.model.model import Model
+from holdfast.data.spec import Spec
+from holdfast.data.ties import count_ties
+from holdfast.learners.registry import train_candidates
+from holdfast.model.model import AnyEncoder, Model
+from holdfast.search.candidates import check_algorithm, line_up
 from holdfast.search.run import search
-from holdfast.tables.inputs import Table
+from holdfast.search.validation import plan_validation
 
 
 def fit_model(
-    table: Table,
-    labels: pd.Series,
-    guide_columns: Mapping[str, pd.Series],
-    graph: CausalGraph,
-    roles: Roles,
-    options: Options,
-    rows: ModuleRows | None = None,
+    spec: Spec, inputs: Any, labels: pd.Series, columns: Mapping[str, pd.Series]
 ) -> Model:
-    """`rows` are a module's inputs, where they are not the table's columns."""
-    ready = prepare(table, labels, guide_columns, graph, roles, options)
+    """`inputs` is a table or a module's rows. `columns` has the guides and the causes."""
+    check_algorithm(spec)
+    graph, needs = spec.graph, shared_needs(spec.algorithm)
+    label, constraints = spec.label_kind.fit(labels), derive_constraints(graph)
+    metadata = Metadata.read(graph, constraints, label, columns, spec.roles.causes)
+    data = prepare(spec, metadata, inputs, Need.MASKS in needs)
 
-    # Only training needs torch, which takes seconds to import.
-    from holdfast.base.devices import resolve_device
-    from holdfast.learners.training import Trainer
-    from holdfast.search.entrants import compares_domains, entrants, plain_module
+    validation = plan_validation(data, needs)
+    lineup = line_up(data, len(validation.folds))
+    train = partial(train_candidates, title="Training", verbose=spec.verbose)
+    outcome = search(lineup, validation, data.prior, train, partial(train, title="Screening"))
 
-    task, encoder, algorithm = ready.task, ready.encoder, options.algorithm
-    validation = ready.validation(options.seed, compares_domains(algorithm), options.end_to_end)
-    ours, plain = entrants(task, ready.shift, len(validation.folds), options), None
-    if isinstance(encoder, ModuleInputs):
-        table, plain = rows or encoder.rows_of(table), [plain_module(task, options)]
-    learner = Trainer("Training", options, resolve_device(options.device), encoder, table)
-    # The steps of a whole network would be far too few for the baselines' small models.
-    budget = options.trials, None if options.end_to_end else options.steps
-    pilot = replace(learner, title="Screening")
-    outcome = search(task, validation, learner, algorithm, *budget, ours, pilot, plain)
-    vacuous = [c.attribute for c in ready.constraints if c not in ready.shift.constraints]
+    guides = metadata.encoders
     return Model(
-        graph,
-        ready.constraints,
-        vacuous,
-        ready.guides,
-        encoder,
-        ready.classes.tolist(),
-        ready.classes.dtype.name,
-        algorithm,
-        outcome,
-        list(roles.causes),
-        ready.target,
-        count_ties(graph, ready.guides, guide_columns, task.y),
+        graph=graph,
+        constraints=constraints,
+        vacuous=[c.attribute for c in constraints if c not in data.coded.constraints],
+        guides=guides,
+        encoder=cast(AnyEncoder, data.encoder),
+        label_kind=data.label_kind,
+        algorithm=spec.algorithm,
+        outcome=outcome,
+        causes=list(spec.roles.causes),
+        ties=count_ties(graph, guides, columns, metadata.strata),
     )

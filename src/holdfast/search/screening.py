@@ -1,15 +1,17 @@
 """A cheap first round, which drops the candidates that are hopeless."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from holdfast.data.trainset import Task
-from holdfast.learners.learner import Candidate, Learner
-from holdfast.search.selector import Selector
+from holdfast.learners.learner import Candidate, Fold, Result
+from holdfast.search.selector import Entry, Selector
 from holdfast.search.validation import Validation
 
-# With fewer effective rows in the pilot's fold, chance would decide too much.
+# Trains candidates on folds.
+Train = Callable[[Sequence[Candidate], Sequence[Fold]], Iterator[Result]]
+
+# With fewer effective rows in the screening fold, chance would decide too much.
 _LEAST_EFFECTIVE_ROWS = 400
 _SHARE_OF_TRAINING = 0.1
 _SURVIVING_SHARE = 0.25
@@ -17,41 +19,37 @@ _LEAST_SURVIVORS = 3
 
 
 def survivors(
-    task: Task,
-    validation: Validation,
-    everyone: list[Candidate],
-    contests: Sequence[Selector],
-    learner: Learner,
+    validation: Validation, everyone: list[Candidate], entries: Sequence[Entry], train: Train
 ) -> list[Candidate]:
-    """The candidates to train in full: all, unless a pilot would be both sound and worth its cost.
+    """The candidates to train in full: all, unless screening is both sound and worth its cost.
 
-    The pilot trains on one fold, for a tenth of the steps of all folds. Where rows are many, those
-    steps see only a sample of them.
+    It trains on one fold, for a tenth of the steps of all folds. Where rows are many, those steps
+    see only a sample of them.
     """
-    folds = len(validation.folds)
-    # One domain that is left out says little of the others.
-    sound = validation.method != "leave-out"
-    sound &= validation.effective_rows / folds >= _LEAST_EFFECTIVE_ROWS
-    if not sound or 2 * sum(map(_places, contests)) > len(everyone):
+    screening = validation.screening
+    if screening is None or screening.effective_rows < _LEAST_EFFECTIVE_ROWS:
+        return everyone
+    if 2 * sum(map(_places, entries)) > len(everyone):
         return everyone
 
-    full = {_shortened(candidate, _SHARE_OF_TRAINING * folds): candidate for candidate in everyone}
-    heats = [contest.on(validation.first_fold()) for contest in contests]
-    for result in learner(task, list(full), validation.folds[:1]):
-        for heat in heats:
-            heat.offer(replace(result, candidate=full[result.candidate]))
+    share = _SHARE_OF_TRAINING * len(validation.folds)
+    full = {_shortened(candidate, share): candidate for candidate in everyone}
+    selectors = [Selector(entry, screening) for entry in entries]
+    for result in train(list(full), screening.folds):
+        for selector in selectors:
+            selector.offer(replace(result, candidate=full[result.candidate]))
     kept = set()
-    for heat in heats:
-        ranking = heat.ranking()
+    for selector in selectors:
+        ranking = selector.ranking()
         # A model that learns slowly may catch up, so the best of each goes on too.
         best_of_model = {candidate.architecture: candidate for candidate in reversed(ranking)}
-        kept |= {*ranking[: _places(heat)], *best_of_model.values()}
+        kept |= {*ranking[: _places(selector.entry)], *best_of_model.values()}
     return [candidate for candidate in everyone if candidate in kept] or everyone
 
 
-def _places(contest: Selector) -> int:
-    share = math.ceil(_SURVIVING_SHARE * len(contest.entrants))
-    return min(max(min(share, contest.shortlist), _LEAST_SURVIVORS), len(contest.entrants))
+def _places(entry: Entry) -> int:
+    share = math.ceil(_SURVIVING_SHARE * len(entry.candidates))
+    return min(max(min(share, entry.shortlist), _LEAST_SURVIVORS), len(entry.candidates))
 
 
 def _shortened(candidate: Candidate, share: float) -> Candidate:

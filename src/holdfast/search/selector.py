@@ -1,142 +1,107 @@
-"""One contest among candidates: who wins on all held-out rows, and what the choosing is worth."""
+"""One choice among candidates: the best on all held-out rows, and what the choosing is worth."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from holdfast.base.groups import Codes, Floats
-from holdfast.features.columns import Matrix
 from holdfast.learners.learner import Candidate, Result
-from holdfast.model.predictors import AnyPredictor, Tuned
-from holdfast.search.criterion import Criterion
-from holdfast.search.estimate import Estimate, estimate
-from holdfast.search.greedy import Rating, choose, rate
-from holdfast.search.squared_error import SquaredError
+from holdfast.metrics.metric import main_metric
+from holdfast.model.ensemble import Ensemble, Estimate, Member
+from holdfast.search.criterion import CRITERIA, Criterion
+from holdfast.search.estimate import estimate
+from holdfast.search.greedy import Pick, Rating, rate, select
 from holdfast.search.validation import Validation
 
 
-@dataclass(frozen=True)
-class Member:
-    """A candidate at one checkpoint, as part of an ensemble."""
+class Entry(NamedTuple):
+    """Some candidates, and the rules by which to choose among them."""
 
-    algorithm: str
-    model: str
-    setting: dict[str, float | str]
-    step: int
-    share: float
-    # Temperature scaling of its logits, around the prior.
-    scale: float
-    predictors: list[AnyPredictor]
+    candidates: list[Candidate]
+    # From how many of the best to build the ensemble.
+    shortlist: int
+    # Whether to score as if nothing shifted, as plain training does.
+    ordinary: bool = False
+    # Whether to score rows with parts hidden, where the folds have them so.
+    masked: bool = False
 
 
-@dataclass(frozen=True)
-class Ensemble:
-    """The mean of its members' calibrated logits."""
-
-    members: list[Member]
-    # For each class, the log of its share in training, and the push that evens out errors.
-    prior: list[float]
-    tilt: list[float]
-    estimate: Estimate
-
-    @property
-    def state(self) -> dict[str, np.ndarray] | None:
-        """That of the network which gives this ensemble its features, if it has one of its own."""
-        first = self.members[0].predictors[0]
-        return first.state if isinstance(first, Tuned) else None
-
-    def logits(self, features: Matrix) -> Floats:
-        prior = np.array(self.prior)
-        total = np.tile(prior + self.tilt, (features.shape[0], 1))
-        for member in self.members:
-            weight = member.share * member.scale / len(member.predictors)
-            for predictor in member.predictors:
-                total += weight * (predictor.logits(features) - prior)
-        return total
+class Lineup(NamedTuple):
+    ours: Entry
+    baselines: dict[str, Entry]
 
 
 class Selector:
-    """Keeps every entrant's logits, but only the weights of those that can still win."""
+    """Keeps every result's outputs, but only the weights of those that can still be chosen."""
 
-    def __init__(
-        self,
-        entrants: list[Candidate],
-        validation: Validation,
-        prior: Floats,
-        *,
-        shortlist: int,
-        ordinary: bool = False,
-        masked: bool = False,
-    ) -> None:
-        """An `ordinary` contest judges as if nothing shifted, as plain training does.
-
-        A `masked` one judges the rows with parts hidden, where the task has them so.
-        """
-        self.entrants = entrants
-        self._validation, self._prior = validation, prior
-        self.shortlist, self._ordinary, self._masked = shortlist, ordinary, masked
-        self._held_out = validation.held_out.unshifted if ordinary else validation.held_out
-        self._criterion = self._criterion_on(np.arange(len(self._held_out.y)))
-        self._judged: list[Floats] = []
+    def __init__(self, entry: Entry, validation: Validation) -> None:
+        self.entry, self._validation = entry, validation
+        self._rows = validation.rows.unshifted if entry.ordinary else validation.rows
+        self._criterion = self._criterion_on(np.arange(len(validation.label)))
+        self._scored: list[Floats] = []
         self._shifted: list[Floats] = []
-        self._hidden: list[Floats] = []
+        self._masked: list[Floats] = []
         self._leaders: dict[Rating, Result] = {}
         self._ratings: dict[Rating, Candidate] = {}
 
-    def on(self, validation: Validation) -> "Selector":
-        """A new contest with the same entrants and rules."""
-        rules = {"ordinary": self._ordinary, "masked": self._masked}
-        return Selector(self.entrants, validation, self._prior, shortlist=self.shortlist, **rules)
-
     def offer(self, result: Result) -> None:
-        if result.candidate not in self.entrants:
+        if result.candidate not in self.entry.candidates:
             return
-        logits = result.logits if self._ordinary else result.shifted_logits
-        if result.masked_logits is not None:
-            self._hidden.append(result.masked_logits)
-            logits = result.masked_logits if self._masked else logits
-        rating = rate(self._criterion, logits, len(self._judged))
+        outputs = result.outputs if self.entry.ordinary else result.shifted_outputs
+        if result.masked_outputs is not None:
+            self._masked.append(result.masked_outputs)
+            outputs = result.masked_outputs if self.entry.masked else outputs
+        rating = rate(self._criterion, outputs, len(self._scored))
         self._leaders[rating], self._ratings[rating] = result, result.candidate
-        self._judged.append(logits)
-        self._shifted.append(result.shifted_logits)
-        if len(self._leaders) > self.shortlist:
+        self._scored.append(outputs)
+        self._shifted.append(result.shifted_outputs)
+        if len(self._leaders) > self.entry.shortlist:
             del self._leaders[max(self._leaders)]
 
     def ranking(self) -> list[Candidate]:
-        """The entrants so far, each at its best checkpoint, the best first."""
+        """The candidates so far, each at its best checkpoint, the best first."""
         return list(dict.fromkeys(self._ratings[rating] for rating in sorted(self._ratings)))
 
-    def winner(self) -> Ensemble | None:
+    def ensemble(self, prior: Floats) -> Ensemble | None:
+        """`prior` is that of all the training rows."""
         if not self._leaders:
             return None
         results = {rating.position: result for rating, result in self._leaders.items()}
-        picks, tilt = choose(self._criterion, self._judged, sorted(self._leaders))
-        members = []
-        for position, share, scale in picks:
-            result = results[position]
-            candidate, predictors = result.candidate, result.predictors[self._validation.serving]
-            name, setting = candidate.architecture.name, dict(candidate.setting)
-            members.append(
-                Member(candidate.algorithm, name, setting, result.step, share, scale, [*predictors])
-            )
-        return Ensemble(members, self._prior.tolist(), tilt.tolist(), self._estimate())
+        picks, class_bias = select(self._criterion, self._scored, sorted(self._leaders))
+        members = [self._member(results[pick.position], pick) for pick in picks]
+        return Ensemble(members, prior.tolist(), class_bias.tolist(), self._estimate())
 
-    def _criterion_on(self, rows: Codes) -> Criterion:
-        kind = Criterion if self._held_out.targets is None else SquaredError
-        return kind(self._held_out, self._prior, rows)
+    def _member(self, result: Result, pick: Pick) -> Member:
+        candidate = result.candidate
+        return Member(
+            algorithm=candidate.algorithm.name,
+            model=candidate.architecture.name,
+            setting=dict(candidate.setting),
+            step=result.step,
+            share=pick.share,
+            scale=pick.scale,
+            predictors=list(result.predictors[self._validation.splitting.serving]),
+        )
+
+    def _criterion_on(self, used: Codes) -> Criterion:
+        criterion = CRITERIA[type(self._validation.label_kind)]
+        return criterion(self._rows, self._validation.priors, used)
 
     def _estimate(self) -> Estimate:
         """Choose anew without each part of the rows, and score that choice on the part."""
-        part, y = self._validation.part, self._held_out.y
-        views = [self._shifted, self._hidden] if self._hidden else [self._shifted]
-        outcomes = np.zeros((len(views), len(y)))
-        for number in np.unique(part):
-            scored = part == number
-            criterion, judge = (self._criterion_on(np.flatnonzero(on)) for on in (~scored, scored))
-            ratings = sorted(rate(criterion, logits, n) for n, logits in enumerate(self._judged))
-            picks, tilt = choose(criterion, self._judged, ratings[: self.shortlist])
-            for found, view in zip(outcomes, views, strict=True):
-                parts = (p.share * p.scale * judge.evidence(view[p.position]) for p in picks)
-                found[scored] = judge.outcomes(sum(parts, tilt[:, None]))
-        shown, *hidden = (estimate(found, self._validation) for found in outcomes)
-        return replace(shown, masked_accuracy=hidden[0].accuracy) if hidden else shown
+        validation, kind = self._validation, self._validation.label_kind
+        views = [self._shifted, self._masked] if self._masked else [self._shifted]
+        outputs = np.zeros((len(views), *validation.priors.shape))
+        for number in np.unique(validation.part):
+            inside = validation.part == number
+            chooser, scorer = (self._criterion_on(np.flatnonzero(on)) for on in (~inside, inside))
+            ratings = sorted(rate(chooser, found, n) for n, found in enumerate(self._scored))
+            picks, class_bias = select(chooser, self._scored, ratings[: self.entry.shortlist])
+            for found, view in zip(outputs, views, strict=True):
+                parts = (p.share * p.scale * scorer.centred(view[p.position]) for p in picks)
+                found[inside] = scorer.uncentred(sum(parts, class_bias[:, None]))
+        shown, *masked = (
+            estimate(main_metric(kind), kind.predictions(found), validation) for found in outputs
+        )
+        return replace(shown, masked=masked[0].value) if masked else shown

@@ -1,5 +1,6 @@
 """Whatever Python callers pass as X, and columns found by name."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from holdfast.errors import HoldfastError, listing, suggestion
 
 # A DataFrame with text for column names, or a CSR matrix.
 Table = Any
+# One column's name, several, or none.
+Names = str | Iterable[str] | None
 
 
 def as_table(data: Any) -> Table:
@@ -131,3 +134,11 @@ def _series(values: Any, name: str, rows: int) -> pd.Series:
 
 def _loose(name: str) -> str:
     return name.strip().casefold()
+
+
+def as_names(names: Names) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    return tuple(
+        dict.fromkeys(map(str, [names] if isinstance(names, str | int | os.PathLike) else names))
+    )

@@ -1,12 +1,15 @@
-"""The label column of a file, where blanks and stray spellings are to be expected."""
+"""The label column of a file or from Python, where blanks and stray spellings may occur."""
+
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import column_or_1d
 
 from holdfast.base.groups import MISSING
 from holdfast.errors import HoldfastError, warn
-from holdfast.metrics.labels import warn_of_twins
-from holdfast.tables.inputs import as_table, require, respell
+from holdfast.tables.inputs import as_table, on_host, require, respell
 from holdfast.tables.values import factorize, is_numeric, looks_numeric, place, spelling, to_numbers
 
 # A few decimals may be grades or codes. More are a quantity, as they are in a typed file.
@@ -46,3 +49,32 @@ def _from_file(column: pd.Series) -> pd.Series:
     elif classes.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
         classes = classes.astype(np.int64)
     return pd.Series(classes.to_numpy()[codes], index=column.index, name=column.name)
+
+
+def as_labels(y: Any, rows: int) -> pd.Series:
+    """A Series of the labels, named as `y` is, if it has a name."""
+    if y is None:
+        raise HoldfastError("This requires y to be passed, but the target y is None.")
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    # NumPy would turn a NaN among strings into the class "nan".
+    if isinstance(y, pd.api.extensions.ExtensionArray) or (isinstance(y, list) and np.ndim(y) == 1):
+        y = pd.Series(y)
+    if not isinstance(y, pd.Series):
+        array = column_or_1d(on_host(y), warn=True)
+        y = pd.Series(array, dtype=object if array.dtype.kind in "OSU" else None)
+    if len(y) != rows:
+        raise HoldfastError(f"X has {rows} rows, but y has {len(y)} labels.")
+    return y
+
+
+def warn_of_twins(labels: Iterable[object], fate: str) -> None:
+    seen: dict[str, str] = {}
+    for label in map(str, labels):
+        if (first := seen.setdefault(label_key(label), label)) != label:
+            warn(f"The labels {first!r} and {label!r} differ only in spelling. They {fate}.")
+            return
+
+
+def label_key(label: str) -> str:
+    return (spelling(label) or label).casefold()

@@ -15,8 +15,10 @@ from holdfast.tables.formats import format_of, is_gzip
 _FORMULA = re.compile(r"(?![+-][\d.]*$)\s*[=+\-@]")
 
 
-def write_predictions(found: Floats, classes: np.ndarray | None, path: Path | None) -> None:
-    """Class probabilities, or with no `classes` a regression's numbers.
+def write_predictions(
+    scores: Floats, decisions: np.ndarray, classes: np.ndarray | None, path: Path | None
+) -> None:
+    """Decisions as codes into `classes`, with the probabilities; or else a regression's numbers.
 
     In the format that the suffix names, or else as CSV. With no path, to standard output.
     """
@@ -26,10 +28,10 @@ def write_predictions(found: Floats, classes: np.ndarray | None, path: Path | No
     exact = kind in ("Parquet", "JSON Lines")
     compression = "gzip" if path is not None and is_gzip(path) else None
     if classes is None:
-        table = pd.DataFrame({"prediction": found})
+        table = pd.DataFrame({"prediction": decisions})
     else:
-        table = pd.DataFrame(found, columns=[f"probability_{name}" for name in classes])
-        table.insert(0, "prediction", (classes if exact else _inert(classes))[found.argmax(1)])
+        table = pd.DataFrame(scores, columns=[f"probability_{name}" for name in classes])
+        table.insert(0, "prediction", (classes if exact else _inert(classes))[decisions])
     try:
         if kind == "Parquet":
             table.to_parquet(path, index=False)

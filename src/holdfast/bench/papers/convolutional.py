@@ -12,7 +12,7 @@ class Convolutional(Trunk):
     def __init__(self, stack: Stack, bounded: bool) -> None:
         super().__init__(stack.device, stack.width)
         self.layers = nn.Sequential(
-            _convolution(stack, 3 if stack.task.features.matrix.ndim > 3 else 1, 16, 5, stride=2),
+            _convolution(stack, 3 if stack.inputs.ndim > 3 else 1, 16, 5, stride=2),
             *_halved(16),
             _convolution(stack, 16, 32, 3),
             *_halved(32),

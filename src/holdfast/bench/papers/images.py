@@ -1,14 +1,12 @@
 """An image network as a stack of one trial: any trunk, with a linear last layer."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from holdfast.algorithms.stack import Network, Pass, Stack
+from holdfast.algorithms.stack import Pass, SingleNetwork, Stack
 from holdfast.base.groups import Codes, Floats
-from holdfast.features.columns import Matrix
+from holdfast.features.views import Matrix, Views
 from holdfast.learners.networks.stacked import decaying
 
 _IMAGES_PER_CHUNK = 64
@@ -41,20 +39,22 @@ class Trunk(nn.Module):
         return np.concatenate(chunks)
 
 
-class ImageNetwork(Network):
-    """Reads the settings `weight_decay` and `dropout`. The task's features are the images."""
+class ImageNetwork(SingleNetwork):
+    """Reads `weight_decay` and `dropout`. It is its own predictor, as its weights then are."""
+
+    arrays = ()
 
     def __init__(self, trunk: Trunk, stack: Stack) -> None:
         super().__init__()
         self.trunk, self._stack = trunk, stack
-        self.weight = nn.Parameter(stack.uniform(trunk.width, stack.task.classes))
+        self.weight = nn.Parameter(stack.uniform(trunk.width, stack.train.classes))
         self.weight.data /= trunk.width**0.5
         self.bias = nn.Parameter(torch.zeros_like(self.weight[:, 0]))
         for parameter in self.parameters():
             decaying(parameter, stack.numbers("weight_decay")[0])
 
     def forward(self, rows: Codes, inputs: Matrix | None = None) -> Pass:
-        images = self._stack.task.features.matrix[rows[0]] if inputs is None else inputs
+        images = self._stack.inputs[rows[0]] if inputs is None else inputs
         maps, features = self.trunk(images)
         features = features[None]
         if self.training and (dropout := float(self._stack.settings[0].get("dropout", 0))):
@@ -63,14 +63,11 @@ class ImageNetwork(Network):
         local = maps.flatten(2).mT @ self.weight[0] + self.bias
         return Pass(features, features @ self.weight + self.bias, local.transpose(0, 1)[None])
 
-    def by_trial(self, tensors: Sequence[Tensor]) -> list[Tensor]:
-        return [tensor[None, None] for tensor in tensors]
-
     def set_head(self, weight: Tensor, bias: Tensor) -> None:
         self.weight.data.copy_(weight)
         self.bias.data.copy_(bias)
 
     @torch.no_grad()
-    def logits(self, images: np.ndarray) -> Floats:
-        features = self._stack.resident(self.trunk.embed(images))
+    def outputs(self, views: Views) -> Floats:
+        features = self._stack.resident(self.trunk.embed(views["scaled"].matrix))
         return (features @ self.weight[0] + self.bias).cpu().numpy()

@@ -1,79 +1,84 @@
-"""One trial of one algorithm, on the dataset's network."""
+"""The papers' networks as a learner: one trial, with the job's drawn hyperparameters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
-import torch
 
+from holdfast.algorithms.algorithm import Algorithm
+from holdfast.algorithms.space import Setting
 from holdfast.algorithms.stack import Network, Stack
-from holdfast.base.groups import Floats
+from holdfast.base.devices import resolve_device
+from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
 from holdfast.bench.datasets.dataset import Dataset
 from holdfast.bench.papers import protocol
 from holdfast.bench.papers.backbone import Backbone
 from holdfast.bench.papers.convolutional import Convolutional
 from holdfast.bench.papers.images import ImageNetwork
-from holdfast.bench.problem import Problem
-from holdfast.bench.records import MASKED, Job, Trial
-from holdfast.bench.tasks import paper_task
-from holdfast.features.columns import Matrix
-from holdfast.learners.learner import Architecture
-from holdfast.learners.loop import new_stack, train
+from holdfast.bench.records import Job
+from holdfast.data.data import Data
+from holdfast.data.trainset import JoinedSets
+from holdfast.learners.learner import Candidate, Fold, Learner, Result
+from holdfast.learners.loop import NetworkArchitecture, new_stack, train
 from holdfast.learners.networks.stacked import StackedNetwork
-from holdfast.search.validation import HeldOut
+from holdfast.metrics.label_kind import LabelKind
 
 
-def run_paper_trial(job: Job, problem: Problem, device: torch.device) -> tuple[str, Trial]:
-    """How the held-out rows were judged, and the trial."""
-    task, judging = paper_task(job.entrant, job.seed, problem)
-    method = judging.method if task.masked is None else MASKED
-    shifted = task.permuted if task.masked is None else task.masked
-    fold = problem.fold(job.left_out)
-    algorithm = protocol.recipe(job.entrant, task)
-    setting, shape = protocol.setting(job), protocol.architecture(job, problem.dataset)
-    # Not by the algorithm: all start from the same weights, so they differ by their method alone.
-    rng = generator(job.seed, job.entrant.dataset, job.trial)
-    stack = new_stack(task, [setting], shape, device, [fold], [rng])
-    network, predict = new_network(problem.dataset, stack, shape, algorithm.features == "tanh")
+class PaperLearner(Learner):
+    name = "paper"
 
-    trial = Trial(setting, algorithm.batches.__name__, [], [])
-    rows, judged = fold.held_out, judging.rows.take(fold.held_out)
-    for step in train(algorithm, stack, network, shape):
-        logits = predict(task.features.matrix[rows])
-        shifted_logits = logits if shifted is None else predict(shifted[rows])
-        if (seen := problem.seen(step, rows, judged, logits, shifted_logits)) is None:
-            return method, Trial(setting, trial.sampler, [], [], f"diverged by step {step}")
-        trial.seen.append(seen)
-        if job.left_out is None:
-            trial.targets.append(problem.target(predict(problem.test.inputs).argmax(axis=1)))
-    return method, trial
+    def __init__(self, data: Data, job: Job, dataset: Dataset) -> None:
+        super().__init__(data)
+        self._job, self._dataset = job, dataset
 
+    @classmethod
+    def supports(cls, algorithm: Algorithm, label_kind: type[LabelKind]) -> bool:
+        return True
 
-def run_constant(job: Job, problem: Problem) -> Trial:
-    """The commonest class in training, whatever the input."""
-    (train_rows, rows), y = problem.fold(job.left_out), problem.train.y
-    counts = np.bincount(y[train_rows], minlength=y.max() + 1)
-    logits = np.tile(np.log1p(counts), (len(rows), 1))
-    seen = problem.seen(0, rows, HeldOut(y[rows], np.ones(len(rows))), logits, logits)
-    assert seen is not None
-    target = problem.target(np.full(len(problem.test.y), counts.argmax()))
-    return Trial({}, "none", [seen], [target] if job.left_out is None else [])
+    def suits_data(self) -> bool:
+        return True
 
+    def architectures(self, algorithm: Algorithm, folds: int) -> list[NetworkArchitecture]:
+        return [protocol.architecture(self._job, self._dataset)]
 
-def new_network(
-    dataset: Dataset, stack: Stack, shape: Architecture, bounded: bool
-) -> tuple[Network, Callable[[Matrix], Floats]]:
-    """The network, and a function that gives its logits as its weights then are."""
-    inputs = stack.task.features.matrix
-    if inputs.ndim > 2:
-        name = dataset.backbone
-        trunk = Backbone(name, stack.device, bounded) if name else Convolutional(stack, bounded)
-        for_images = ImageNetwork(trunk, stack)
-        return for_images, for_images.logits
-    widths, decay = [*shape.hidden, stack.task.classes], stack.numbers("weight_decay")[None]
-    embedded = dataset.embeds_words and bool(shape.hidden)
-    network = StackedNetwork(
-        inputs, widths, decay, stack.rngs, bounded=bounded, paper_defaults=True, embedded=embedded
-    )
-    columns = np.arange(inputs.shape[1])
-    return network, lambda rows: network.predictor(0, 0, columns).logits(rows)
+    def settings(self, algorithm: Algorithm, architecture: Any, alone: bool) -> list[Setting]:
+        return [protocol.setting(self._job)]
+
+    def candidate(self) -> Candidate:
+        algorithm = protocol.algorithm(self._job.entrant, self.provided)
+        [shape] = self.architectures(algorithm, folds=1)
+        return Candidate(algorithm, self, shape, *self.settings(algorithm, shape, alone=True))
+
+    def train(
+        self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress
+    ) -> Iterator[Result]:
+        [candidate], [fold], job = candidates, folds, self._job
+        algorithm, shape = candidate.algorithm, candidate.architecture
+        # Not by the algorithm: all start from the same weights, and differ by method alone.
+        rng = generator(job.seed, job.entrant.dataset, job.trial)
+        sets, device = JoinedSets.of([fold.train]), resolve_device(self.spec.device)
+        stack = new_stack(sets, self.features.matrix, [candidate.setting], shape, device, [rng])
+        network, predictor = self._network(stack, shape, algorithm.bounded)
+        for step in train(algorithm, stack, network, shape):
+            yield Result.of(folds, candidate, step, [predictor()])
+
+    def _network(
+        self, stack: Stack, shape: NetworkArchitecture, bounded: bool
+    ) -> tuple[Network, Callable[[], Any]]:
+        """The network, and a function that gives its predictor as its weights then are."""
+        if stack.inputs.ndim > 2:
+            name = self._dataset.backbone
+            trunk = Backbone(name, stack.device, bounded) if name else Convolutional(stack, bounded)
+            for_images = ImageNetwork(trunk, stack)
+            return for_images, lambda: for_images
+        network = StackedNetwork(
+            stack.inputs,
+            [*shape.hidden, stack.train.outputs],
+            stack.numbers("weight_decay")[None],
+            stack.rngs,
+            bounded=bounded,
+            paper_defaults=True,
+            embedded=self._dataset.embeds_words and bool(shape.hidden),
+        )
+        return network, lambda: network.predictor(0, 0, np.arange(stack.inputs.shape[1]))

@@ -1,11 +1,14 @@
-"""How the papers train: the search spaces, the constraints and the samplers."""
+"""How the papers train: the search spaces, the constraints, the samplers and the weights."""
 
 from dataclasses import replace
 
-from holdfast.algorithms import ALGORITHMS
+import numpy as np
+
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import balanced, even_classes, even_domains, even_groups, plain
 from holdfast.algorithms.cacm import PUBLISHED_CACM
+from holdfast.algorithms.needs import Need, shared_needs
+from holdfast.algorithms.presets import find_algorithms, find_preset
 from holdfast.algorithms.space import (
     LEARNING_RATES,
     PENALTIES,
@@ -15,94 +18,97 @@ from holdfast.algorithms.space import (
     LogUniform,
     draw_setting,
 )
+from holdfast.base.groups import Cells, Codes, Floats, sizes
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV, Dataset
-from holdfast.bench.records import (
-    AUTO,
-    CLASS_BALANCED,
-    CONSTANT,
-    LINEAR_RIVAL,
-    MULTICAUSE,
-    Entrant,
-    Job,
-)
-from holdfast.causal.constraints import Constraint, derive_constraints
-from holdfast.data.trainset import Task
-from holdfast.learners.learner import Architecture
+from holdfast.bench.problem import Problem
+from holdfast.bench.records import Entrant, Job
+from holdfast.causal.constraints import derive_constraints
+from holdfast.causal.graph import Constraint
+from holdfast.data.causes import class_offsets, combinations, even_out
+from holdfast.data.trainset import TrainSet
+from holdfast.learners.loop import NetworkArchitecture
+from holdfast.learners.networks.learner import LINEAR
+from holdfast.search.scored_rows import Weighting
 
-_ALGORITHMS = ALGORITHMS | {"cacm": PUBLISHED_CACM, LINEAR_RIVAL: ALGORITHMS["balanced"]}
-_ALGORITHMS |= {
-    n: replace(ALGORITHMS[own], batches=even_classes) for n, own in CLASS_BALANCED.items()
-}
+# Where a paper's version of an algorithm is not that of `fit`.
+_PUBLISHED = {"cacm": PUBLISHED_CACM}
+# The IMC paper marks these with a dagger: they keep the classes' own shares.
+_DAGGERED = ("erm", "sam")
 _STEPS_PER_CHECKPOINT = 100
 _FEWEST_CHECKPOINTS, _MOST_CHECKPOINTS = 4, 50
 _CAUSE_CHECKPOINTS = 5
 
 
 def space(entrant: Entrant) -> dict[str, Hyperparameter]:
-    if entrant.algorithm in (AUTO, CONSTANT):
+    preset = find_preset(entrant.algorithm)
+    if preset.is_search or not preset.is_trained:
         return {}
-    dataset = DATASETS[entrant.dataset]
-    space = {"learning_rate": Choice(1e-3, LEARNING_RATES), "weight_decay": WEIGHT_DECAY}
-    if entrant.algorithm == LINEAR_RIVAL:
+    dataset, own = DATASETS[entrant.dataset], _published(entrant)
+    found = {"learning_rate": Choice(1e-3, LEARNING_RATES), "weight_decay": WEIGHT_DECAY}
+    if preset.architecture == LINEAR.name:
         # A linear model needs larger steps to converge.
-        return space | {"learning_rate": Choice(0.1, (1.0, 0.1, 0.01, 0.001))}
+        return found | {"learning_rate": Choice(0.1, (1.0, 0.1, 0.01, 0.001))}
     if dataset.causes:
         # The IMC supplement gives no search space.
         rates = (1e-4, (1e-3, 1e-5, 1e-4)) if dataset.backbone else (1e-2, (3e-3, 1e-3))
-        space["learning_rate"] = Choice(*rates)
-        space |= {name: LogUniform(*values) for name, values in dataset.ranges.items()}
+        found["learning_rate"] = Choice(*rates)
+        found |= {name: LogUniform(*values) for name, values in dataset.ranges.items()}
     if dataset.backbone:
-        space["dropout"] = Choice(0.0, (0.0, 0.1, 0.5))
-    if entrant.algorithm == "cacm" and dataset.fixed.get("kernel") == "mean":
+        found["dropout"] = Choice(0.0, (0.0, 0.1, 0.5))
+    if Need.CONSTRAINTS in own.needs and dataset.fixed.get("kernel") == "mean":
         # This kernel has no gamma, which makes RBF's default weight 100 times too large for it.
-        return space | {"penalty": Choice(1.0, PENALTIES)}
-    if entrant.algorithm == MULTICAUSE and constraints(dataset):
-        space["penalty"] = Choice(3.0, (0.3, 3.0, 15.0))
-    own = _ALGORITHMS[entrant.algorithm].space
+        return found | {"penalty": Choice(1.0, PENALTIES)}
+    if Need.MASKS not in own.needs:
+        return found | dict(own.space)
+    # Masks would teach a shortcut too, so the graph's constraints and offsets stay in force.
+    if constraints(dataset):
+        found["penalty"] = Choice(3.0, (0.3, 3.0, 15.0))
     applies = {"local": dataset.has_images, "adjustment": dataset.shifts or is_annotated(entrant)}
-    return space | {name: own[name] for name in own if applies.get(name, True)}
+    return found | {name: own.space[name] for name in own.space if applies.get(name, True)}
 
 
 def setting(job: Job) -> dict[str, float | str]:
-    entrant = job.entrant
+    entrant, needs = job.entrant, shared_needs(job.entrant.algorithm)
     found: dict[str, float | str] = {**draw_setting(space(entrant), job.seed, job.trial)}
-    if entrant.algorithm == "cacm":
+    if Need.CONSTRAINTS in needs:
         found["kernel"] = "rbf"
-    elif entrant.algorithm == MULTICAUSE and "penalty" in found:
+    elif Need.MASKS in needs and "penalty" in found:
         found["kernel"] = "mean"
     fixed = {**DATASETS[entrant.dataset].fixed, **dict(entrant.fixed)}
     return {name: fixed.get(name, value) for name, value in found.items()}
 
 
-def architecture(job: Job, dataset: Dataset) -> Architecture:
-    hidden = () if job.entrant.algorithm == LINEAR_RIVAL else dataset.hidden
+def architecture(job: Job, dataset: Dataset) -> NetworkArchitecture:
+    name = job.entrant.algorithm
     count = min(max(job.steps // _STEPS_PER_CHECKPOINT, _FEWEST_CHECKPOINTS), _MOST_CHECKPOINTS)
-    if job.entrant.algorithm == MULTICAUSE:
+    if Need.MASKS in shared_needs(name):
         # Its learning rate falls to 0, so it is not ready before the last step.
         count = 1
     elif dataset.causes:
         count = _CAUSE_CHECKPOINTS
-    shares = tuple((number + 1) / count for number in range(count))
-    rate = float(setting(job)["learning_rate"])
-    return Architecture("paper", hidden, False, rate, dataset.batch_size, job.steps, shares, True)
+    return NetworkArchitecture(
+        name="paper",
+        hidden=() if find_preset(name).architecture == LINEAR.name else dataset.hidden,
+        learning_rate=float(setting(job)["learning_rate"]),
+        batch_size=dataset.batch_size,
+        steps=job.steps,
+        checkpoints=tuple((number + 1) / count for number in range(count)),
+        paper_defaults=True,
+    )
 
 
-def is_annotated(entrant: Entrant) -> bool:
-    return DATASETS[entrant.dataset].annotated if entrant.annotated is None else entrant.annotated
-
-
-def recipe(entrant: Entrant, task: Task) -> Algorithm:
+def algorithm(entrant: Entrant, provided: Need) -> Algorithm:
     """Unless an algorithm has its own sampler, CACM evens out domains, and IMC classes too."""
-    algorithm = _ALGORITHMS[entrant.algorithm]
+    own = _published(entrant)
     if DATASETS[entrant.dataset].causes:
-        if entrant.algorithm in CLASS_BALANCED.values():
-            return algorithm
+        if entrant.algorithm in _DAGGERED:
+            return own
         swapped = {plain: even_classes, even_domains: even_classes, even_groups: balanced}
-        return replace(algorithm, batches=swapped.get(algorithm.batches, algorithm.batches))  # type: ignore[arg-type]
-    if algorithm.batches is plain or (algorithm.batches is balanced and task.tie is None):
-        return replace(algorithm, batches=even_domains)
-    return algorithm
+        return replace(own, batches=swapped.get(own.batches, own.batches))
+    if own.batches == plain or Need.WEIGHTS in own.needs & ~provided:
+        return replace(own, batches=even_domains)
+    return own
 
 
 def constraints(dataset: Dataset) -> list[Constraint]:
@@ -111,3 +117,33 @@ def constraints(dataset: Dataset) -> list[Constraint]:
     independent = [name for name, shift in dataset.shifts.items() if shift == "independent"]
     skipped = independent if independent and dataset.same_population else [ENV]
     return [constraint for constraint in derived if constraint.attribute not in skipped]
+
+
+def is_annotated(entrant: Entrant) -> bool:
+    return DATASETS[entrant.dataset].annotated if entrant.annotated is None else entrant.annotated
+
+
+def with_imc_groups(train: TrainSet, problem: Problem, annotated: bool) -> TrainSet:
+    """Groups are a class in an environment or, with annotations, with a set of causes."""
+    if not annotated:
+        return replace(train, weights=1 / sizes(train.group), offsets=None)
+    cells, weights, combination = _over_causes(problem, train.rows)
+    offsets = class_offsets(combination, train.y, weights)
+    return replace(train, weights=weights, offsets=offsets, group=cells.cell)
+
+
+def over_causes(problem: Problem, weighting: Weighting) -> Weighting:
+    """With annotations, validation rows are evened out over classes and causes too."""
+    held_out, weights = np.flatnonzero(problem.train_held_out), np.zeros(len(problem.domains))
+    weights[held_out] = _over_causes(problem, held_out)[1]
+    cells = Cells.of(combinations(np.asarray(problem.train.causes)), [problem.train.y])
+    return Weighting(replace(weighting.rows, weights=weights, balanced=cells), "reweighted")
+
+
+def _over_causes(problem: Problem, rows: Codes) -> tuple[Cells, Floats, Codes]:
+    y, combination = problem.train.y[rows], combinations(np.asarray(problem.train.causes)[rows])
+    return Cells.of(combination, [y]), even_out(combination, y, 1 / sizes(y)), combination
+
+
+def _published(entrant: Entrant) -> Algorithm:
+    return _PUBLISHED.get(entrant.algorithm) or find_algorithms(entrant.algorithm)[0]

@@ -9,7 +9,8 @@ from holdfast.bench.datasets.dataset import ENV, LABEL
 from holdfast.bench.papers import protocol
 from holdfast.bench.plan import PAPER_RIVALS, dataset_names
 from holdfast.bench.records import Entrant
-from holdfast.causal.constraints import Constraint, derive_constraints
+from holdfast.causal.constraints import derive_constraints
+from holdfast.causal.graph import Constraint
 from holdfast.errors import HoldfastError, listing, one_of
 
 PENALTY_WEIGHTS = (1.0, 10.0, 100.0)

@@ -12,15 +12,20 @@ from torch import Tensor, nn
 
 from holdfast.base.devices import send, snapshot
 from holdfast.base.groups import Codes
-from holdfast.features.columns import Matrix
 from holdfast.features.embedded import items_of
 from holdfast.features.encoding import TableEncoder
 from holdfast.features.pretrained.network import PretrainedNetwork
-from holdfast.learners.end_to_end.learner import EndToEndNetwork
+from holdfast.features.views import Matrix
+from holdfast.learners.end_to_end.learner import EndToEndLearner, EndToEndNetwork, Schedule
+from holdfast.learners.learner import Candidate, Fold
+from holdfast.learners.loop import NetworkArchitecture
+from holdfast.learners.networks.learner import LINEAR, NetworkLearner
 from holdfast.model.predictors import Predictor, Tuned
 
+_HEAD_L2 = 10.0
 
-class FinetunedNetwork(EndToEndNetwork):
+
+class FinetunedNetwork(nn.Module):
     def __init__(
         self,
         encoder: TableEncoder,
@@ -45,7 +50,7 @@ class FinetunedNetwork(EndToEndNetwork):
         """Small, reweighted batches would spoil the statistics of batch normalisation."""
         return super().train(False)
 
-    def logits(self, rows: Codes) -> Tensor:
+    def forward(self, rows: Codes) -> Tensor:
         fixed = self._frozen[rows][:, : len(self._columns)]
         features = send(fixed.toarray() if sparse.issparse(fixed) else fixed.copy(), self._device)
         for (column, span), items in zip(self._spans, self._items, strict=True):
@@ -58,3 +63,24 @@ class FinetunedNetwork(EndToEndNetwork):
     def predictor(self) -> Tuned:
         weight, bias = (part.detach().cpu().numpy().copy() for part in (self.weight, self.bias))
         return Tuned(Predictor(self._columns, (weight,), (bias,)), snapshot(self.encoders))
+
+
+class FinetuningLearner(EndToEndLearner):
+    name = "finetuned"
+    architecture = NetworkArchitecture(
+        name="finetuned", learning_rate=5e-5, batch_size=32, steps=0, checkpoints=(0.25, 0.5, 1.0)
+    )
+    schedule = Schedule(passes=4, fewest_steps=100, most_steps=3000, candidates=3)
+
+    def suits_data(self) -> bool:
+        return self.spec.finetune
+
+    def start(self, candidate: Candidate, fold: Fold, device: torch.device) -> EndToEndNetwork:
+        learner, setting = NetworkLearner(self.data), {**candidate.setting, "l2": _HEAD_L2}
+        probe = Candidate(candidate.algorithm, learner, LINEAR, setting)
+        *_, result = learner.train([probe], [fold], lambda share: None)
+        [head], encoder = result.predictors, self.data.encoder
+        assert isinstance(head, Predictor)
+        assert isinstance(encoder, TableEncoder)
+        model = FinetunedNetwork(encoder, self.data.inputs, self.features.matrix, head, device)
+        return EndToEndNetwork(model, model.predictor)

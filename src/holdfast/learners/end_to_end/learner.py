@@ -1,75 +1,103 @@
-"""The learner for a network that is trained whole: one trial at a time, on one fold."""
+"""What the learners of a network that is trained end to end share: one trial at a time."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import nn
 
-from holdfast.algorithms import ALGORITHMS
-from holdfast.algorithms.stack import Network, Pass
-from holdfast.base.groups import Codes, Floats
+from holdfast.algorithms.algorithm import Algorithm
+from holdfast.algorithms.needs import Need
+from holdfast.algorithms.space import Setting
+from holdfast.algorithms.stack import Pass, SingleNetwork
+from holdfast.base.devices import resolve_device
+from holdfast.base.groups import Codes
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
-from holdfast.data.trainset import Task
-from holdfast.features.columns import Matrix
-from holdfast.learners.learner import Candidate, Fold, Result
-from holdfast.learners.loop import new_stack, train
+from holdfast.data.trainset import JoinedSets
+from holdfast.features.module_network import in_batches
+from holdfast.features.views import Matrix
+from holdfast.learners.learner import Candidate, Fold, Learner, Result
+from holdfast.learners.loop import NetworkArchitecture, grid_context, new_stack, train
+from holdfast.learners.networks.learner import NetworkLearner
+from holdfast.metrics.label_kind import LabelKind
 from holdfast.model.predictors import Tuned
 
 
-class EndToEndNetwork(Network):
-    """A stack of one."""
-
-    def logits(self, rows: Codes) -> Tensor:
-        """[rows, outputs]."""
-        raise NotImplementedError
-
-    def predictor(self) -> Tuned:
-        raise NotImplementedError
+class EndToEndNetwork(SingleNetwork):
+    def __init__(self, model: nn.Module, predictor: Callable[[], Tuned]) -> None:
+        """`model` takes positions in the data, and gives [rows, outputs]."""
+        super().__init__()
+        self.model, self.predictor = model, predictor
 
     def forward(self, rows: Codes, inputs: Matrix | None = None) -> Pass:
-        logits = self.logits(rows[0])[None]
-        return Pass(logits, logits)
-
-    def by_trial(self, tensors: Sequence[Tensor]) -> list[Tensor]:
-        return [tensor[None, None] for tensor in tensors]
-
-    @torch.no_grad()
-    def batches(self, rows: Codes, size: int) -> Iterator[Floats]:
-        """The logits of these rows, as in prediction."""
-        self.eval()
-        for start in range(0, len(rows), size):
-            yield self.logits(rows[start : start + size]).cpu().numpy()
+        outputs = self.model(rows[0])[None]
+        return Pass(outputs, outputs)
 
 
-@dataclass(frozen=True)
-class EndToEndLearner:
-    seed: int
-    device: torch.device
-    # A fresh network for a candidate, on the device.
-    start: Callable[[Task, Candidate, Fold], EndToEndNetwork]
-    progress: Progress = lambda share: None
+class Schedule(NamedTuple):
+    """What such a network can afford by default."""
 
-    def __call__(
-        self, task: Task, candidates: Sequence[Candidate], folds: Sequence[Fold]
+    passes: int
+    fewest_steps: int
+    most_steps: int
+    candidates: int
+
+
+class EndToEndLearner(Learner):
+    end_to_end = True
+    architecture: ClassVar[NetworkArchitecture]
+    schedule: ClassVar[Schedule]
+
+    @abstractmethod
+    def start(self, candidate: Candidate, fold: Fold, device: torch.device) -> EndToEndNetwork:
+        """A fresh network for a candidate, on the device."""
+
+    @classmethod
+    def supports(cls, algorithm: Algorithm, label_kind: type[LabelKind]) -> bool:
+        lacking = Need.MASKS | Need.HIDDEN_LAYER
+        return not algorithm.needs & lacking and NetworkLearner.supports(algorithm, label_kind)
+
+    @property
+    def most_candidates(self) -> int:
+        return self.spec.trials or self.schedule.candidates
+
+    def architectures(self, algorithm: Algorithm, folds: int) -> list[NetworkArchitecture]:
+        shape, (passes, fewest, most, _) = self.architecture, self.schedule
+        size = self.spec.batch_size or shape.batch_size
+        steps = self.asked_steps or int(np.clip(passes * len(self.data) // size, fewest, most))
+        rate = self.spec.learning_rate or shape.learning_rate
+        return [replace(shape, learning_rate=rate, batch_size=size, steps=steps)]
+
+    def settings(
+        self, algorithm: Algorithm, architecture: NetworkArchitecture, alone: bool
+    ) -> list[Setting]:
+        return algorithm.settings(grid_context(self, [{}], True, alone))
+
+    def train(
+        self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress
     ) -> Iterator[Result]:
-        [fold] = folds
+        [fold], device = folds, resolve_device(self.spec.device)
+        sets = JoinedSets.of([fold.train])
         steps = sum(candidate.architecture.steps for candidate in candidates)
 
         def advance() -> bool:
-            self.progress(1 / steps)
+            progress(1 / steps)
             return True
 
         for candidate in candidates:
-            shape, rng = candidate.architecture, generator(self.seed, candidate.algorithm, "whole")
+            algorithm, shape = candidate.algorithm, candidate.architecture
+            rng = generator(self.spec.seed, algorithm.name, "whole")
             # Dropout and a Dataset's transforms draw from torch's global generator.
-            with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
+            with torch.random.fork_rng([device] if device.type == "cuda" else []):
                 torch.manual_seed(int(rng.integers(2**63)))
-                network = self.start(task, candidate, fold).train()
-                stack = new_stack(task, [candidate.setting], shape, self.device, folds, [rng])
-                for step in train(ALGORITHMS[candidate.algorithm], stack, network, shape, advance):
-                    logits = np.concatenate(list(network.batches(fold.held_out, shape.batch_size)))
-                    yield Result(candidate, step, (network.predictor(),), logits, logits)
+                network = self.start(candidate, fold, device).train()
+                stack = new_stack(sets, None, [candidate.setting], shape, device, [rng])
+                for step in train(algorithm, stack, network, shape, advance):
+                    batches = in_batches(network.model, fold.held_out, shape.batch_size)
+                    outputs = np.concatenate(list(batches))
+                    yield Result(candidate, step, (network.predictor(),), outputs, outputs)
                     network.train()

@@ -1,68 +1,33 @@
-"""A copy of the user's own `nn.Module` as a network."""
-
-import copy
-from collections.abc import Mapping
-from typing import Any
+"""The learner of the user's own `nn.Module`."""
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
 from holdfast.base.devices import snapshot
-from holdfast.base.groups import Codes
-from holdfast.errors import HoldfastError
-from holdfast.features.module_inputs import ModuleRows
-from holdfast.learners.end_to_end.learner import EndToEndNetwork
+from holdfast.features.module_inputs import MODULE_BATCH_SIZE
+from holdfast.features.module_network import ModuleNetwork
+from holdfast.learners.end_to_end.learner import EndToEndLearner, EndToEndNetwork, Schedule
+from holdfast.learners.learner import Candidate, Fold
+from holdfast.learners.loop import NetworkArchitecture
 from holdfast.model.predictors import Predictor, Tuned
 
 
-class OwnNetwork(EndToEndNetwork):
-    def __init__(
-        self, module: object, rows: ModuleRows, outputs: int, device: torch.device
-    ) -> None:
-        super().__init__()
-        if not isinstance(module, nn.Module):
-            raise HoldfastError(f"module must be an instance of torch.nn.Module, not {module!r}.")
-        self.module, self._rows, self._outputs = copy.deepcopy(module).to(device), rows, outputs
-        trained = [weight for weight in self.parameters() if weight.requires_grad]
-        if not trained:
-            raise HoldfastError("The module has no parameter that requires a gradient.")
-        self._device, self._dtype = device, trained[0].dtype
-        # Lazy layers get their shapes here, before an optimiser sees them.
-        try:
-            next(self.batches(np.arange(min(len(rows), 2)), 2))
-        except (RuntimeError, TypeError) as error:
-            raise HoldfastError(
-                f"The module cannot read a batch of X: {error}. Pass a tensor of the shape and "
-                "type that it takes. A DataFrame becomes floats."
-            ) from error
+class ModuleLearner(EndToEndLearner):
+    name = "module"
+    view = None
+    architecture = NetworkArchitecture(
+        name="module",
+        learning_rate=1e-3,
+        batch_size=MODULE_BATCH_SIZE,
+        steps=0,
+        checkpoints=(0.1, 0.25, 0.5, 1.0),
+    )
+    schedule = Schedule(passes=20, fewest_steps=400, most_steps=5000, candidates=5)
 
-    def logits(self, rows: Codes) -> Tensor:
-        batch = self._rows.batch(rows)
-        for part in batch.values() if isinstance(batch, Mapping) else [batch]:
-            if isinstance(part, Tensor) and part.is_cpu and part.isnan().any():
-                row = rows[int(part.isnan().nonzero()[0, 0])]
-                raise HoldfastError(f"X[{row}] holds NaN, which a module cannot read. Fill it in.")
-        if isinstance(batch, Mapping):
-            found = self.module(**{name: self._placed(part) for name, part in batch.items()})
-        else:
-            found = self.module(self._placed(batch))
-        found = getattr(found, "logits", found)
-        shape = tuple(found.shape) if isinstance(found, Tensor) else type(found).__name__
-        if self._outputs <= 2 and shape in ((len(rows),), (len(rows), 1)):
-            score = found.float().view(-1, 1)
-            return score if self._outputs == 1 else torch.cat([-score, score], 1) / 2
-        if shape != (len(rows), self._outputs):
-            raise HoldfastError(
-                f"For {len(rows)} rows the module must return logits of the shape "
-                f"{len(rows), self._outputs}, but it gave {shape}. Change its last layer."
-            )
-        return found.float()
+    def suits_data(self) -> bool:
+        return self.spec.module is not None
 
-    def predictor(self) -> Tuned:
-        return Tuned(Predictor(np.arange(self._outputs), (), ()), snapshot(self.module))
-
-    def _placed(self, part: Any) -> Any:
-        if not isinstance(part, Tensor):
-            return part
-        return part.detach().to(self._device, self._dtype if part.is_floating_point() else None)
+    def start(self, candidate: Candidate, fold: Fold, device: torch.device) -> EndToEndNetwork:
+        model = ModuleNetwork(self.spec.module, self.data.inputs, fold.train.outputs, device)
+        identity = Predictor(np.arange(fold.train.outputs), (), ())
+        return EndToEndNetwork(model, lambda: Tuned(identity, snapshot(model.module)))

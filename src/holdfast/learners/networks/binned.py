@@ -4,27 +4,30 @@ Weights can do nothing where an attribute's value has no high labels, or no low 
 adjustment can: it tells the model that such rows were unlikely to be seen.
 """
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from holdfast.data.trainset import Task
-from holdfast.learners.learner import Candidate, Fold, Learner, Result
+from holdfast.algorithms.algorithm import Algorithm
+from holdfast.data.trainset import TrainSet
+from holdfast.learners.networks.learner import NetworkLearner
+from holdfast.metrics.label_kind import LabelKind
 from holdfast.model.predictors import Binned, Predictor
 
 
-def needs_bins(task: Task, candidate: Candidate) -> bool:
-    return task.targets is not None and "adjusted" in candidate.algorithm
+class BinnedLearner(NetworkLearner):
+    name = "binned"
 
+    @classmethod
+    def supports(cls, algorithm: Algorithm, label_kind: type[LabelKind]) -> bool:
+        return not NetworkLearner.supports(algorithm, label_kind)
 
-def on_bins(learner: Learner) -> Learner:
-    def learn(
-        task: Task, candidates: Sequence[Candidate], folds: Sequence[Fold]
-    ) -> Iterator[Result]:
-        means = (np.bincount(task.y, task.truth) / np.bincount(task.y)).astype(np.float32)
-        for result in learner(replace(task, targets=None), candidates, folds):
-            models = (Binned(p, means) for p in result.predictors if isinstance(p, Predictor))
-            yield Result.of(task, folds, result.candidate, result.step, tuple(models))
+    def _trained_on(self, train: TrainSet) -> TrainSet:
+        return replace(train, targets=train.y, prior=np.zeros(train.classes))
 
-    return learn
+    def _predictor(self, network: Predictor, train: TrainSet) -> Binned:
+        means = (np.bincount(train.y, train.targets) / np.bincount(train.y)).astype(np.float32)
+        # The outputs of bins that this fold does not have are dropped.
+        weights = (*network.weights[:-1], network.weights[-1][:, : len(means)])
+        biases = (*network.biases[:-1], network.biases[-1][: len(means)])
+        return Binned(replace(network, weights=weights, biases=biases), means)

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from holdfast.algorithms.algorithm import Algorithm
-from holdfast.features.columns import Matrix
-from holdfast.learners.learner import Architecture, Candidate
+from holdfast.features.views import Matrix
+from holdfast.learners.learner import Candidate
+from holdfast.learners.loop import NetworkArchitecture
 
 # Bounds the memory of a stack: Adam holds four floats for each weight.
 _MOST_WEIGHTS = 4_000_000
@@ -20,8 +20,7 @@ _ENOUGH_FOR_A_CORE = 40_000_000
 
 def gather(
     candidates: Sequence[Candidate],
-    algorithms: Mapping[str, Algorithm],
-    inputs: Mapping[Architecture, Matrix],
+    inputs: Mapping[NetworkArchitecture, Matrix],
     classes: int,
     folds: int,
     on_cpu: bool,
@@ -29,7 +28,7 @@ def gather(
     """The slowest stacks come first, so that workers end together."""
     alike = defaultdict(list)
     for candidate in candidates:
-        space = algorithms[candidate.algorithm].space
+        space = candidate.algorithm.space
         shared = sorted(
             (name, value)
             for name, value in candidate.setting.items()

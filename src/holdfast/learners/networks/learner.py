@@ -1,7 +1,7 @@
 """The network learner: it gathers candidates into stacks, and trains those side by side."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,24 +9,38 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from holdfast.algorithms import ALGORITHMS
 from holdfast.algorithms.algorithm import Algorithm
-from holdfast.base.devices import CPU
+from holdfast.algorithms.needs import Need
+from holdfast.algorithms.space import Setting
+from holdfast.base.devices import CPU, resolve_device
 from holdfast.base.groups import Codes
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
 from holdfast.data.masking import PartMasks
-from holdfast.data.trainset import Task
-from holdfast.features.columns import Matrix
-from holdfast.features.encoding import Features
-from holdfast.learners.learner import Architecture, Candidate, Fold, Result
-from holdfast.learners.loop import new_stack, train
+from holdfast.data.trainset import JoinedSets, TrainSet
+from holdfast.features.views import Features, Matrix
+from holdfast.learners.learner import Candidate, Fold, Learner, Result
+from holdfast.learners.loop import NetworkArchitecture, grid_context, new_stack, train
 from holdfast.learners.networks.gathering import gather
 from holdfast.learners.networks.stacked import StackedNetwork
 from holdfast.learners.workers import side_by_side
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.label_kind import LabelKind
+from holdfast.model.predictors import AnyPredictor, Predictor
+
+_EARLY = (0.15, 0.35, 1.0)
+LINEAR = NetworkArchitecture(name="linear", learning_rate=0.05, batch_size=256, steps=400)
+MLP = NetworkArchitecture(
+    name="mlp", hidden=(64, 64), learning_rate=0.01, batch_size=128, steps=800, checkpoints=_EARLY
+)
+ADDITIVE = replace(LINEAR, name="additive", extra_features=True)
+ADDITIVE_MLP = replace(MLP, name="additive-mlp", extra_features=True)
 
 # An MLP on a whole vocabulary is slow and no better; it reads the heaviest sparse columns.
 _MOST_SPARSE_INPUTS = 1024
+_FEW_ROWS = 300
+_ROWS_FOR_STRONG_L2 = 1500
+_ROWS_FOR_USUAL_STEPS, _USUAL_FOLDS = 10_000, 5
 
 
 class Inputs(NamedTuple):
@@ -38,70 +52,111 @@ class Inputs(NamedTuple):
     resident: Tensor | None
 
 
-@dataclass(frozen=True)
-class NetworkLearner:
-    seed: int
-    device: torch.device
-    progress: Progress = lambda share: None
-    algorithms: Mapping[str, Algorithm] = field(default_factory=ALGORITHMS.copy)
+class NetworkLearner(Learner):
+    name = "networks"
 
-    def __call__(
-        self, task: Task, candidates: Sequence[Candidate], folds: Sequence[Fold]
+    @classmethod
+    def supports(cls, algorithm: Algorithm, label_kind: type[LabelKind]) -> bool:
+        return label_kind is Classes or Need.OFFSETS not in algorithm.needs
+
+    def suits_data(self) -> bool:
+        return self.data.has_features
+
+    def architectures(self, algorithm: Algorithm, folds: int) -> list[NetworkArchitecture]:
+        matrix, basic_width = self.features
+        shapes = [LINEAR, MLP]
+        if matrix.shape[1] > basic_width:
+            shapes = [LINEAR, ADDITIVE, MLP] + ([] if sparse.issparse(matrix) else [ADDITIVE_MLP])
+        # A rival from the literature was made for networks, so the largest leads.
+        shapes = shapes[::-1] if algorithm.is_drawn else shapes
+        return [
+            replace(shape, steps=self.asked_steps or _steps(shape, len(self.data), folds))
+            for shape in shapes
+            if shape.hidden or Need.HIDDEN_LAYER not in algorithm.needs
+        ]
+
+    def settings(
+        self, algorithm: Algorithm, architecture: NetworkArchitecture, alone: bool
+    ) -> list[Setting]:
+        """`l2` is the weight of half the squared weights against the loss summed over rows."""
+        hidden = bool(architecture.hidden)
+        if sparse.issparse(self.features.matrix):
+            strengths = [3.0] if hidden else [1.0, 10.0, 0.1]
+        elif hidden:
+            # On few rows, a strong L2 term flattens an MLP before it finds any interaction.
+            strengths = [10.0, 30.0 if len(self.data) >= _ROWS_FOR_STRONG_L2 else 2.0]
+        else:
+            strengths = [10.0, 100.0, 1.0, 1000.0]
+        base = [{"l2": l2} for l2 in strengths]
+        return algorithm.settings(grid_context(self, base, hidden, alone))
+
+    def train(
+        self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress
     ) -> Iterator[Result]:
-        """Train every candidate on every fold."""
-        inputs = {
-            shape: _inputs(task, shape, self.device)
-            for shape in {c.architecture for c in candidates}
-        }
+        device = resolve_device(self.spec.device)
+        sets = JoinedSets.of([self._trained_on(fold.train) for fold in folds])
+        shapes = {candidate.architecture for candidate in candidates}
+        inputs = {shape: _inputs(self.features, shape, device) for shape in shapes}
         matrices = {shape: read.matrix for shape, read in inputs.items()}
-        on_cpu = self.device == CPU
-        stacks = gather(candidates, self.algorithms, matrices, task.outputs, len(folds), on_cpu)
+        stacks = gather(candidates, matrices, sets.train.outputs, len(folds), device == CPU)
         steps = sum(stack[0].architecture.steps for stack in stacks)
 
         def work(stack: list[Candidate], advance: Callable[[], bool]) -> list[Result]:
-            return self._train(task, inputs[stack[0].architecture], stack, folds, advance)
+            read = inputs[stack[0].architecture]
+            return list(self._train_stack(stack, folds, sets, read, device, advance))
 
-        for results in side_by_side(work, stacks, lambda: self.progress(1 / steps)):
+        for results in side_by_side(work, stacks, lambda: progress(1 / steps)):
             yield from results
 
-    def _train(
+    def _trained_on(self, train: TrainSet) -> TrainSet:
+        return train
+
+    def _predictor(self, network: Predictor, train: TrainSet) -> AnyPredictor:
+        return network
+
+    def _train_stack(
         self,
-        task: Task,
-        inputs: Inputs,
         candidates: list[Candidate],
         folds: Sequence[Fold],
+        sets: JoinedSets,
+        inputs: Inputs,
+        device: torch.device,
         advance: Callable[[], bool],
-    ) -> list[Result]:
-        algorithm, shape = self.algorithms[candidates[0].algorithm], candidates[0].architecture
+    ) -> Iterator[Result]:
+        algorithm, shape = candidates[0].algorithm, candidates[0].architecture
         settings = [candidate.setting for _ in folds for candidate in candidates]
-        rngs = [
-            generator(self.seed, candidates[0].algorithm, shape.name, number)
-            for number in range(len(folds))
+        rngs = [generator(self.spec.seed, algorithm.name, shape.name, n) for n in range(len(folds))]
+        masks = [
+            m.of_columns(inputs.columns) if isinstance(m, PartMasks) else m for m in sets.masks
         ]
-        stack = new_stack(_narrowed(task, inputs), settings, shape, self.device, folds, rngs)
-        decay = stack.numbers("l2").view(len(folds), -1) / len(task.y)
-        widths, bounded = [*shape.hidden, task.outputs], algorithm.features == "tanh"
+        stack = new_stack(sets._replace(masks=masks), inputs.matrix, settings, shape, device, rngs)
         network = StackedNetwork(
             inputs.matrix,
-            widths,
-            decay,
+            [*shape.hidden, sets.train.outputs],
+            stack.numbers("l2").view(len(folds), -1) / len(self.data),
             rngs,
-            bounded=bounded,
+            bounded=algorithm.bounded,
             paper_defaults=shape.paper_defaults,
             resident=inputs.resident,
         )
-        results = []
         for step in train(algorithm, stack, network, shape, advance):
             for index, candidate in enumerate(candidates):
-                predictors = tuple(
-                    network.predictor(f, index, inputs.columns) for f in range(len(folds))
-                )
-                results.append(Result.of(task, folds, candidate, step, predictors))
-        return results
+                predictors = [
+                    self._predictor(network.predictor(number, index, inputs.columns), fold.train)
+                    for number, fold in enumerate(folds)
+                ]
+                yield Result.of(folds, candidate, step, predictors)
 
 
-def _inputs(task: Task, shape: Architecture, device: torch.device) -> Inputs:
-    matrix, basic_width = task.features
+def _steps(shape: NetworkArchitecture, rows: int, folds: int) -> int:
+    """Many rows need few folds, and the time saved goes into longer training."""
+    if rows < _FEW_ROWS:
+        return shape.steps // 2
+    return round(shape.steps * max(min(_USUAL_FOLDS / folds, rows / _ROWS_FOR_USUAL_STEPS), 1))
+
+
+def _inputs(features: Features, shape: NetworkArchitecture, device: torch.device) -> Inputs:
+    matrix, basic_width = features
     width = matrix.shape[1] if shape.extra_features else basic_width
     columns = np.arange(width)
     if not sparse.issparse(matrix):
@@ -111,9 +166,3 @@ def _inputs(task: Task, shape: Architecture, device: torch.device) -> Inputs:
         energy = np.bincount(matrix.indices, matrix.data**2, width)[:width]
         columns = np.sort(np.argsort(-energy, kind="stable")[:_MOST_SPARSE_INPUTS])
     return Inputs(columns, matrix[:, columns] if len(columns) < matrix.shape[1] else matrix, None)
-
-
-def _narrowed(task: Task, inputs: Inputs) -> Task:
-    """The task as a network that reads only these columns sees it."""
-    masks = task.masks.of_columns(inputs.columns) if isinstance(task.masks, PartMasks) else None
-    return replace(task, features=Features(inputs.matrix, len(inputs.columns)), masks=masks)

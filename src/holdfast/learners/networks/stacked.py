@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from holdfast.algorithms.stack import Network, Pass
 from holdfast.base.devices import send
 from holdfast.base.groups import Codes
-from holdfast.features.columns import Matrix
+from holdfast.features.views import Matrix
 from holdfast.learners.networks.sparse import sparse_product
 from holdfast.model.predictors import Predictor
 

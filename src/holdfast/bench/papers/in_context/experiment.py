@@ -137,7 +137,7 @@ def _row(name: str, quizzes: Sequence[Quiz], predictions: Sequence[Codes]) -> di
         _, y, causes = quiz.queries
         correct = predicted == y
         worst = min(correct[y == label].mean() for label in np.unique(y))
-        by_cause = cause_figures(DATASETS[quiz.dataset], correct, y, causes)
+        by_cause = cause_figures(DATASETS[quiz.dataset], y, predicted, causes)
         figures.append([float(correct.mean()), float(worst), *by_cause])
     row: dict[str, Any] = {"dataset": quizzes[0].dataset, "model": name}
     for figure, values in zip(FIGURES, zip(*figures, strict=True), strict=True):

@@ -1,38 +1,74 @@
-"""Labels as codes, and back in the user's own values."""
+"""A label of classes: as codes, and back in the user's own values."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import column_or_1d
+from scipy.special import softmax
 
-from holdfast.base.groups import Codes
+from holdfast.base.groups import Coded, Codes, Floats
 from holdfast.errors import HoldfastError, listing, warn
-from holdfast.tables.inputs import on_host
-from holdfast.tables.values import is_numeric, refuse, spelling, warn_of_lookalikes
+from holdfast.metrics.label_kind import LabelKind
+from holdfast.tables.labelled import label_key, warn_of_twins
+from holdfast.tables.values import is_numeric, refuse, warn_of_lookalikes
 
 MAX_CLASSES = 1000
 
 
-def as_labels(y: Any, rows: int) -> pd.Series:
-    """A Series of the labels, named as `y` is, if it has a name."""
-    if y is None:
-        raise HoldfastError("This requires y to be passed, but the target y is None.")
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
-        y = y.iloc[:, 0]
-    # NumPy would turn a NaN among strings into the class "nan".
-    if isinstance(y, pd.api.extensions.ExtensionArray) or (isinstance(y, list) and np.ndim(y) == 1):
-        y = pd.Series(y)
-    if not isinstance(y, pd.Series):
-        array = column_or_1d(on_host(y), warn=True)
-        y = pd.Series(array, dtype=object if array.dtype.kind in "OSU" else None)
-    if len(y) != rows:
-        raise HoldfastError(f"X has {rows} rows, but y has {len(y)} labels.")
-    return y
+@dataclass(frozen=True)
+class Classes(LabelKind):
+    # The sorted labels, and their NumPy type.
+    labels: list[bool | int | float | str]
+    dtype: str
+    kind: Literal["classes"] = "classes"
+
+    group_noun: ClassVar[str] = "class"
+
+    @classmethod
+    def fit(cls, labels: pd.Series) -> tuple[Self, Codes]:
+        codes, classes = _encode(labels)
+        return cls(classes.tolist(), classes.dtype.name), codes
+
+    @property
+    def array(self) -> np.ndarray:
+        return np.array(self.labels, dtype=self.dtype)
+
+    def refit(self, values: Codes) -> Self:
+        return self
+
+    def read(self, labels: pd.Series) -> tuple[Codes, Coded]:
+        codes, names = _match(labels, self.labels)
+        return codes, (codes, names)
+
+    def strata(self, values: Codes) -> Codes:
+        return values
+
+    def most_strata(self, rows: int) -> int:
+        return len(self.labels)
+
+    def ranks(self, values: Codes) -> None:
+        return None
+
+    def targets(self, values: Codes) -> Codes:
+        return values
+
+    def prior(self, values: Codes) -> Floats:
+        # Half a row keeps a class possible that a fold lacks.
+        return np.log(np.bincount(values, minlength=len(self.labels)).clip(min=0.5) / len(values))
+
+    def conversion(self, other: Self) -> tuple[float, float]:
+        return 1.0, 0.0
+
+    def link(self, outputs: Floats) -> Floats:
+        return softmax(outputs, axis=-1)
+
+    def decide(self, scores: Floats) -> Codes:
+        return scores.argmax(axis=-1)
 
 
-def encode_labels(labels: pd.Series) -> tuple[Codes, np.ndarray]:
+def _encode(labels: pd.Series) -> tuple[Codes, np.ndarray]:
     """Each row's code, and the sorted classes."""
     _refuse_blanks(labels)
     try:
@@ -73,17 +109,17 @@ def encode_labels(labels: pd.Series) -> tuple[Codes, np.ndarray]:
     return codes, classes
 
 
-def match_labels(labels: pd.Series, classes: Sequence[object]) -> tuple[Codes, list[str]]:
+def _match(labels: pd.Series, classes: Sequence[object]) -> tuple[Codes, list[str]]:
     """Codes into the model's classes, then into any labels that it never saw; and their names."""
     _refuse_blanks(labels)
     names = [str(value) for value in classes]
-    code_of = {_key(name): code for code, name in enumerate(names)}
+    code_of = {label_key(name): code for code, name in enumerate(names)}
     code_of |= {name: code for code, name in enumerate(names)}
     rows, distinct = pd.factorize(labels.astype(str))
     codes = []
     for text in distinct:
         codes.append(
-            code_of[text] if text in code_of else code_of.setdefault(_key(text), len(names))
+            code_of[text] if text in code_of else code_of.setdefault(label_key(text), len(names))
         )
         if codes[-1] == len(names):
             names.append(text)
@@ -95,18 +131,6 @@ def match_labels(labels: pd.Series, classes: Sequence[object]) -> tuple[Codes, l
     return np.array(codes)[rows], names
 
 
-def warn_of_twins(labels: Iterable[object], fate: str) -> None:
-    seen: dict[str, str] = {}
-    for label in map(str, labels):
-        if (first := seen.setdefault(_key(label), label)) != label:
-            warn(f"The labels {first!r} and {label!r} differ only in spelling. They {fate}.")
-            return
-
-
 def _refuse_blanks(labels: pd.Series) -> None:
     blank = labels.isna() | labels.astype(object).isin([""])
     refuse(labels, blank.to_numpy(), "a blank label. Leave such rows out")
-
-
-def _key(label: str) -> str:
-    return (spelling(label) or label).casefold()

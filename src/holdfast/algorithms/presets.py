@@ -1,0 +1,94 @@
+"""The one table of algorithms' names. It imports none of them, so that --help is quick."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from holdfast.errors import one_of
+
+if TYPE_CHECKING:
+    from holdfast.algorithms.algorithm import Algorithm
+
+FIT, SWEEP = "fit", "sweep"
+
+
+@dataclass(frozen=True)
+class Preset:
+    """What a name stands for: one algorithm, or a choice among others."""
+
+    # Where its `Algorithm` is, as module:NAME in this package.
+    record: str | None = None
+    # Or the names of those that it trains.
+    among: tuple[str, ...] = ()
+    # The commands that offer it.
+    commands: tuple[str, ...] = (FIT, SWEEP)
+    # The only learner, or the only architecture, that it trains.
+    learner: str | None = None
+    architecture: str | None = None
+    # Whether `fit` takes its best candidate by ordinary validation, as plain training does.
+    ordinary: bool = False
+
+    @property
+    def is_search(self) -> bool:
+        return len(self.among) > 1
+
+    @property
+    def is_trained(self) -> bool:
+        return bool(self.record or self.among)
+
+
+_FOR_SHIFTS = ("balanced", "erm", "adjusted", "balanced-adjusted", "balanced-cacm", "cacm")
+
+PRESETS = {
+    "auto": Preset(among=(*_FOR_SHIFTS, "multicause")),
+    "trees": Preset(among=_FOR_SHIFTS, learner="trees", commands=(FIT,)),
+    "multicause": Preset("multicause:MULTICAUSE"),
+    "cacm": Preset("cacm:CACM"),
+    "erm": Preset("reweighted:ERM", ordinary=True),
+    "balanced": Preset("reweighted:BALANCED"),
+    "irm": Preset("irm:IRM"),
+    "vrex": Preset("vrex:VREX"),
+    "mmd": Preset("mmd:MMD"),
+    "coral": Preset("coral:CORAL"),
+    "dann": Preset("dann:DANN"),
+    "cmmd": Preset("mmd:CMMD"),
+    "cdann": Preset("dann:CDANN"),
+    "sam": Preset("sam:SAM"),
+    "groupdro": Preset("groupdro:GROUPDRO"),
+    "rdm": Preset("rdm:RDM"),
+    "urm": Preset("urm:URM"),
+    "dfr": Preset("dfr:DFR"),
+    "erm-class-balanced": Preset("reweighted:ERM_CLASS_BALANCED", commands=(SWEEP,)),
+    "sam-class-balanced": Preset("sam:SAM_CLASS_BALANCED", commands=(SWEEP,)),
+    "balanced-linear": Preset(among=("balanced",), architecture="linear", commands=(SWEEP,)),
+    "constant": Preset(commands=(SWEEP,)),
+    "adjusted": Preset("reweighted:ADJUSTED", commands=()),
+    "balanced-adjusted": Preset("reweighted:BALANCED_ADJUSTED", commands=()),
+    "balanced-cacm": Preset("cacm:BALANCED_CACM", commands=()),
+}
+
+
+def names_for(command: str) -> list[str]:
+    return [name for name, preset in PRESETS.items() if command in preset.commands]
+
+
+def checked_name(name: object, command: str) -> str:
+    return one_of(name, names_for(command), "algorithm")
+
+
+def find_preset(name: str) -> Preset:
+    return PRESETS[name]
+
+
+@cache
+def find_algorithm(name: str) -> "Algorithm":
+    """The record of a name that stands for one."""
+    module, _, attribute = str(PRESETS[name].record).partition(":")
+    return replace(getattr(import_module(f"{__package__}.{module}"), attribute), name=name)
+
+
+def find_algorithms(name: str) -> list["Algorithm"]:
+    """All that a name may train."""
+    preset = find_preset(name)
+    return [find_algorithm(n) for n in preset.among or [name] * preset.is_trained]

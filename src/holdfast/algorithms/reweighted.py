@@ -1,0 +1,42 @@
+"""Plain training, and the algorithms that differ from it by row weights and offsets alone.
+
+Balancing does little to a model that can memorise its few heavy rows. Logit adjustment gives every
+row its full say: training adds the tie to the logits, so the model need not learn it. The offset
+is that of Menon et al. (ICLR 2021), taken for each attribute value.
+"""
+
+from functools import partial
+
+from torch import Tensor
+
+from holdfast.algorithms.algorithm import Algorithm, Reweighting
+from holdfast.algorithms.batches import even_classes, plain, weighted
+from holdfast.algorithms.needs import Need
+from holdfast.algorithms.objectives import Objective, cross_entropy, mean_cross_entropy
+from holdfast.algorithms.stack import Stack
+
+
+def adjusted(stack: Stack, share: Tensor | float) -> Objective:
+    """`share` of the offsets is a number, or [trials, 1, 1]."""
+    if stack.train.offsets is None:
+        return cross_entropy(stack)
+    offsets = stack.resident(stack.train.offsets)
+    return lambda out: mean_cross_entropy(out.logits + share * out.of_rows(offsets), out.y)
+
+
+def reweighted(weight_power: float = 0.0, offset_share: float = 0.0) -> Algorithm:
+    needs = Need.WEIGHTS if weight_power else Need.NOTHING
+    return Algorithm(
+        needs=needs | Need.OFFSETS if offset_share else needs,
+        batches=weighted(weight_power) if weight_power else plain,
+        objective=partial(adjusted, share=offset_share) if offset_share else cross_entropy,
+        reweighting=Reweighting(weight_power, offset_share),
+    )
+
+
+ERM = reweighted()
+BALANCED = reweighted(weight_power=1.0)
+ADJUSTED = reweighted(offset_share=1.0)
+# The square root of the weights removes half of the tie's log-odds, and the offset the rest.
+BALANCED_ADJUSTED = reweighted(weight_power=0.5, offset_share=0.5)
+ERM_CLASS_BALANCED = Algorithm(needs=Need.CLASSES, batches=even_classes)

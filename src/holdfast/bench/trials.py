@@ -1,0 +1,158 @@
+"""A job's candidates on the path of `fit`, with every checkpoint written down."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from holdfast.algorithms.space import Setting
+from holdfast.base.groups import Floats
+from holdfast.bench.papers import protocol
+from holdfast.bench.papers.learner import PaperLearner
+from holdfast.bench.preparing import Prepared
+from holdfast.bench.problem import Problem
+from holdfast.bench.records import MASKED, Job, OwnChoice, TargetScores, Trial, ValidationScores
+from holdfast.errors import HoldfastError
+from holdfast.features.views import Views
+from holdfast.learners.learner import Candidate, Fold, Result
+from holdfast.learners.networks.learner import NetworkLearner
+from holdfast.learners.registry import train_candidates
+from holdfast.metrics.groups import by_group
+from holdfast.search.candidates import line_up
+from holdfast.search.criterion import CRITERIA
+from holdfast.search.greedy import rate
+from holdfast.search.run import search
+from holdfast.search.scored_rows import Weighting
+from holdfast.search.selector import Lineup
+from holdfast.search.splits import Splitting
+from holdfast.search.validation import Validation, plan_validation
+
+
+class Recorder:
+    """Scores results as they pass. Nothing that it reads of the test domain goes back."""
+
+    def __init__(self, problem: Problem, validation: Validation, test: Views | None) -> None:
+        """An extra run, which only serves a selection rule, gets no `test`."""
+        self._problem, self._validation, self._test = problem, validation, test
+        held_out = np.concatenate([fold.held_out for fold in validation.folds])
+        # The IMC paper takes the mean over rows, and the CACM paper over domains.
+        self._domains = problem.domains[held_out] * (not problem.dataset.causes)
+        criterion = CRITERIA[type(problem.label_kind)]
+        self._criterion = criterion(validation.rows, validation.priors, np.arange(len(held_out)))
+        self._seen: dict[Candidate, list[ValidationScores]] = defaultdict(list)
+        self._targets: dict[Candidate, list[TargetScores]] = defaultdict(list)
+        self.failures: dict[Candidate, str] = {}
+
+    def passing(self, results: Iterable[Result]) -> Iterator[Result]:
+        for result in results:
+            candidate, masked = result.candidate, result.masked_outputs
+            shifted = result.shifted_outputs if masked is None else masked
+            if (scores := self.validation_scores(result.step, result.outputs, shifted)) is None:
+                self.failures.setdefault(candidate, f"diverged by step {result.step}")
+            else:
+                self._seen[candidate].append(scores)
+                if (test := self._test) is not None:
+                    serving = result.predictors[self._validation.splitting.serving]
+                    outputs = np.mean([predictor.outputs(test) for predictor in serving], axis=0)
+                    self._targets[candidate].append(self.target_scores(outputs))
+            yield result
+
+    def trial(self, candidate: Candidate, setting: Setting) -> Trial:
+        sampler = candidate.algorithm.batches.name
+        if failure := self.failures.get(candidate):
+            return Trial(dict(setting), sampler, [], [], failure)
+        return Trial(dict(setting), sampler, self._seen[candidate], self._targets[candidate])
+
+    def validation_scores(
+        self, step: int, outputs: Floats, shifted: Floats
+    ) -> ValidationScores | None:
+        """None means that it diverged."""
+        loss = rate(self._criterion, shifted, 0).score
+        if not (np.isfinite(loss) and np.isfinite(outputs).all()):
+            return None
+        kind, metric, truth = self._problem.label_kind, self._problem.metric, self._validation.label
+        predictions = kind.predictions(outputs)
+        by_domain = by_group(metric, truth, predictions, self._domains)
+        by_class = by_group(metric, truth, predictions, kind.strata(truth))
+        return ValidationScores(step, float(by_domain.mean()), loss, metric.worst(by_class))
+
+    def target_scores(self, outputs: Floats) -> TargetScores:
+        return self._problem.target(self._problem.label_kind.predictions(outputs).decisions)
+
+
+class Trials(NamedTuple):
+    # How held-out rows stood in for the test domain.
+    method: str
+    trials: list[Trial]
+    own_choice: OwnChoice | None = None
+
+
+def run_trial(job: Job, problem: Problem, prepared: Prepared) -> Trials:
+    """One draw of the papers' random search."""
+    validation = _papers_validation(job, problem, prepared)
+    if problem.dataset.causes:
+        [fold], annotated = validation.folds, protocol.is_annotated(job.entrant)
+        train = protocol.with_imc_groups(fold.train, problem, annotated)
+        validation = replace(validation, folds=[replace(fold, train=train)])
+    recorder = Recorder(problem, validation, prepared.test if job.left_out is None else None)
+    learner = PaperLearner(prepared.data, job, problem.dataset)
+    candidate = learner.candidate()
+    for _ in recorder.passing(learner.train([candidate], validation.folds, lambda share: None)):
+        if recorder.failures:
+            break
+    method = validation.method if prepared.weighting.masked is None else MASKED
+    return Trials(method, [recorder.trial(candidate, candidate.setting)])
+
+
+def run_search(job: Job, problem: Problem, prepared: Prepared) -> Trials:
+    """The search of `fit`. An extra run trains its candidates without one domain."""
+    data = prepared.data
+    data = replace(data, spec=replace(data.spec, trials=job.trial, steps=job.steps))
+    own = plan_validation(data)
+    validation = own if job.left_out is None else _papers_validation(job, problem, prepared)
+    # The papers compare networks.
+    ours = line_up(data, len(validation.folds), [NetworkLearner.name]).ours
+    recorder = Recorder(problem, validation, prepared.test if job.left_out is None else None)
+
+    def train(candidates: Sequence[Candidate], folds: Sequence[Fold]) -> Iterator[Result]:
+        return recorder.passing(train_candidates(candidates, folds, "", verbose=False))
+
+    choice = None
+    if job.left_out is not None:
+        list(train(ours.candidates, validation.folds))
+    else:
+        try:
+            chosen = search(Lineup(ours, {}), validation, data.prior, train).chosen
+        except HoldfastError:
+            if not set(ours.candidates) <= set(recorder.failures):
+                raise
+        else:
+            members: list[dict[str, float | str]] = [
+                {"recipe": m.algorithm, "model": m.model, **m.setting}
+                | {"step": m.step, "share": m.share}
+                for m in chosen.members
+            ]
+            choice = OwnChoice(recorder.target_scores(chosen.outputs(prepared.test)), members)
+    trials = [
+        recorder.trial(c, {"recipe": c.algorithm.name, "model": c.architecture.name, **c.setting})
+        for c in ours.candidates
+    ]
+    return Trials(own.method, trials, choice)
+
+
+def run_constant(job: Job, problem: Problem, prepared: Prepared) -> Trials:
+    """What is best for the training rows, whatever the input."""
+    plain = prepared._replace(weighting=Weighting(prepared.weighting.rows.unshifted))
+    validation = _papers_validation(job, problem, plain)
+    recorder, outputs = Recorder(problem, validation, None), validation.priors
+    seen = recorder.validation_scores(0, outputs, outputs)
+    assert seen is not None
+    target = recorder.target_scores(np.tile(outputs[0], (len(problem.test.y), 1)))
+    return Trials("ordinary", [Trial({}, "none", [seen], [target] if job.left_out is None else [])])
+
+
+def _papers_validation(job: Job, problem: Problem, prepared: Prepared) -> Validation:
+    splitting = Splitting([problem.split(job.left_out)])
+    return Validation.of(prepared.data, splitting, prepared.weighting)

@@ -1,0 +1,73 @@
+"""The forms in which models read a table's rows. Each learner names the one that suits it."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from holdfast.base.groups import Codes
+
+# "scaled": standardised numbers and one-hot categories, for networks.
+View = Literal["scaled"]
+
+# Dense or sparse, [rows, features].
+Matrix = Any
+
+
+class Features(NamedTuple):
+    """An array or a CSR matrix. Its leading `basic_width` columns are the basic features."""
+
+    matrix: Matrix
+    basic_width: int
+
+
+class Views:
+    """Some rows in every view. A view is computed when it is first asked for."""
+
+    def __init__(self, encode: Callable[[View], Features]) -> None:
+        self._encode = cache(encode)
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> "Views":
+        """For rows that look the same to every learner."""
+        return cls(lambda view: Features(matrix, matrix.shape[1]))
+
+    def __getitem__(self, view: View) -> Features:
+        return self._encode(view)
+
+    def map(self, change: Callable[[Matrix], Matrix]) -> "Views":
+        return Views(lambda view: self[view]._replace(matrix=change(self[view].matrix)))
+
+    def take(self, rows: Codes) -> "Views":
+        return self.map(lambda matrix: matrix[rows])
+
+
+class Parts(NamedTuple):
+    """What the features are made of. A column is one part, and so is a word."""
+
+    # [2, features]. A pair of words has two parts; any other feature has its one part twice.
+    of_feature: Codes
+    # The features that stand for a column of numbers.
+    numeric: Codes
+
+    @classmethod
+    def of_matrix(cls, matrix: Matrix) -> "Parts":
+        columns = np.arange(matrix.shape[1])
+        return cls(
+            np.stack([columns, columns]), columns[:0] if sparse.issparse(matrix) else columns
+        )
+
+
+class Encoder(Protocol):
+    """What training asks of the fitted transform of its inputs."""
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that it reads, if they have names."""
+
+    def views(self, inputs: Any) -> Views: ...
+
+    def parts(self, inputs: Any) -> Parts | None:
+        """None for images, which have sides in place of parts."""

@@ -1,0 +1,59 @@
+"""The predictors that a search chose, and how their outputs are combined."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from holdfast.base.groups import Floats
+from holdfast.features.views import Views
+from holdfast.model.predictors import AnyPredictor, Tuned
+
+
+@dataclass(frozen=True)
+class Member:
+    """A candidate at one checkpoint, as part of an ensemble."""
+
+    algorithm: str
+    model: str
+    setting: dict[str, float | str]
+    step: int
+    share: float
+    # Temperature scaling of its outputs, around the prior.
+    scale: float
+    predictors: list[AnyPredictor]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The label's main metric under shift. The value is None where no estimate is valid."""
+
+    value: float | None = None
+    interval: tuple[float, float] | None = None
+    # The same with parts of each row hidden, where that is what chose the model.
+    masked: float | None = None
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The weighted mean of its members' calibrated outputs."""
+
+    members: list[Member]
+    # For each class, the log of its share in training, and the push that evens out errors.
+    prior: list[float]
+    class_bias: list[float]
+    estimate: Estimate
+
+    @property
+    def state(self) -> dict[str, np.ndarray] | None:
+        """That of the network which gives this ensemble its features, if it has one of its own."""
+        first = self.members[0].predictors[0]
+        return first.state if isinstance(first, Tuned) else None
+
+    def outputs(self, views: Views) -> Floats:
+        prior = np.array(self.prior)
+        total = prior + self.class_bias
+        for member in self.members:
+            weight = member.share * member.scale / len(member.predictors)
+            for predictor in member.predictors:
+                total = total + weight * (predictor.outputs(views) - prior)
+        return total

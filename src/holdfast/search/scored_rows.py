@@ -1,0 +1,83 @@
+"""How held-out rows are weighted or altered to stand in for new ones, as the graph dictates."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from holdfast.base.groups import Cells, Codes, Floats
+from holdfast.base.seeds import generator
+from holdfast.data.data import Data
+from holdfast.data.masking import VALIDATION_STRENGTH
+from holdfast.features.views import Views
+from holdfast.model.model import Method
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Rows with all that a criterion needs of them."""
+
+    # The label's targets.
+    targets: np.ndarray
+    weights: Floats
+    # Cells whose losses should be alike within a stratum.
+    balanced: Cells | None = None
+    # Constraints that the predictions must meet, for want of weights that would test them.
+    watched: tuple[Cells, ...] = ()
+
+    @property
+    def unshifted(self) -> "ScoredRows":
+        return ScoredRows(self.targets, np.ones(len(self.targets)))
+
+    def take(self, rows: Codes) -> "ScoredRows":
+        balanced = None if self.balanced is None else self.balanced.take(rows)
+        watched = tuple(cells.take(rows) for cells in self.watched)
+        return ScoredRows(self.targets[rows], self.weights[rows], balanced, watched)
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """How any of the training rows would be scored, were they held out."""
+
+    rows: ScoredRows
+    method: Method = "ordinary"
+    # The columns that are reweighted, permuted or beyond help.
+    columns: tuple[str, ...] = ()
+    # The share of the balanced distribution that lies in cells with data.
+    coverage: float = 1.0
+    # The features with confounded attribute columns permuted, and with parts of each row hidden.
+    permuted: Views | None = None
+    masked: Views | None = None
+
+
+def plan_weighting(data: Data, masked: bool = False) -> Weighting:
+    coded, plan = data.coded, data.coded.plan
+    rows = ScoredRows(data.label_kind.targets(data.metadata.label), coded.for_scoring.weights)
+    weighting = Weighting(rows)
+    if plan.attributes:
+        rows, coverage = replace(rows, balanced=plan.cells(coded.codes)), plan.coverage(coded.codes)
+        weighting = Weighting(rows, "reweighted", plan.attributes, coverage)
+    elif coded.causes is not None:
+        rows = replace(rows, balanced=Cells.of(coded.causes, [coded.y]))
+        weighting = Weighting(rows, "reweighted")
+    if plan.unresolved:
+        watched = tuple(coded.cells[name] for name in plan.unresolved if name in coded.cells)
+        weighting = _confounded(data, replace(weighting, rows=replace(rows, watched=watched)))
+    return with_masks(data, weighting) if masked else weighting
+
+
+def with_masks(data: Data, weighting: Weighting) -> Weighting:
+    rng, shifted = generator(data.spec.seed, "masks"), weighting.permuted or data.views
+    masks = data.fit_masks(np.arange(len(data)), data.coded.y, rng)
+    hidden = masks.hide(shifted["scaled"].matrix, VALIDATION_STRENGTH, rng)
+    return replace(weighting, masked=Views.of(hidden))
+
+
+def _confounded(data: Data, weighting: Weighting) -> Weighting:
+    """No weights break a hidden confounder's tie. Permuting does, if the attribute is a feature."""
+    names = data.coded.plan.unresolved
+    if data.spec.end_to_end or not set(names) <= set(data.encoder.names):
+        return replace(weighting, method="heuristic", columns=names)
+    donors = data.coded.permutation(generator(data.spec.seed, "permutation"))
+    swapped = data.inputs.assign(**{name: data.inputs[name].array[donors] for name in names})
+    columns = (*weighting.columns, *names)
+    return replace(weighting, method="permuted", columns=columns, permuted=data.views_of(swapped))
