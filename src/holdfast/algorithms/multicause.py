@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+from scipy import sparse
 from torch import Tensor
 
 from holdfast.algorithms.algorithm import Algorithm, GridContext
@@ -37,9 +38,11 @@ def partly_balanced(
 
 
 def masked(stack: Stack, rows: Codes) -> Matrix:
-    masks = stack.masks[0]
-    assert masks is not None
-    return masks.hide(stack.inputs[rows.ravel()], stack.shared("mask"), stack.rngs[0])
+    hidden = []
+    for masks, batch, rng in zip(stack.masks, rows, stack.rngs, strict=True):
+        assert masks is not None
+        hidden.append(masks.hide(stack.inputs[batch], stack.shared("mask"), rng))
+    return sparse.vstack(hidden, "csr") if sparse.issparse(hidden[0]) else np.concatenate(hidden)
 
 
 def every_cause(stack: Stack) -> Objective:

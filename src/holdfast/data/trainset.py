@@ -11,8 +11,8 @@ from holdfast.base.seeds import generator
 from holdfast.data.coded_rows import CodedRows
 from holdfast.data.data import Data
 from holdfast.data.masking import Masks
-from holdfast.data.metadata import Metadata
 from holdfast.data.weighting import Balancing
+from holdfast.model.predictors import AnyPredictor, Rescaled
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,21 +35,13 @@ class TrainSet:
     # What algorithms compare and even out. A blank is a value of its own in both.
     domain: Codes
     group: Codes
-    masks: Masks | None = None
+    masks: Masks | None
+    # The factor and the shift from outputs for these targets to outputs for the data's.
+    conversion: tuple[float, float]
 
     @classmethod
     def fit(cls, data: Data, rows: Codes) -> "TrainSet":
-        everything = cls._fit(data, data.metadata, np.arange(len(data)))
-        names = ("rows", "y", "targets", "weights", "domain", "group")
-        return replace(
-            everything,
-            **{name: getattr(everything, name)[rows] for name in names},
-            offsets=None if everything.offsets is None else everything.offsets[rows],
-            constraints={name: c.take(rows) for name, c in everything.constraints.items()},
-        )
-
-    @classmethod
-    def _fit(cls, data: Data, metadata: Metadata, rows: Codes) -> "TrainSet":
+        metadata = data.metadata.take(rows)
         spec, graph, kind = data.spec, metadata.graph, metadata.label_kind
         coded, masks = CodedRows.fit(metadata).usable(), None
         if data.has_features:
@@ -80,11 +72,20 @@ class TrainSet:
             domain=coded.domains(spec.domain),
             group=coded.groups([spec.domain] if spec.domain else graph.attributes or graph.guides),
             masks=masks,
+            conversion=kind.conversion(data.label_kind),
         )
 
     @property
     def outputs(self) -> int:
         return len(self.prior)
+
+    def converted(self, outputs: Floats) -> Floats:
+        factor, shift = self.conversion
+        return factor * outputs + shift
+
+    def for_data(self, predictor: Any) -> AnyPredictor:
+        """A predictor that was trained on this set, as one whose outputs all folds can share."""
+        return predictor if self.conversion == (1, 0) else Rescaled(predictor, *self.conversion)
 
 
 class JoinedSets(NamedTuple):

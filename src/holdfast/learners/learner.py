@@ -83,6 +83,9 @@ class Result:
     def of(
         cls, folds: Sequence[Fold], candidate: Candidate, step: int, predictors: Sequence[Any]
     ) -> "Result":
+        """From the predictors as they were trained, one for each fold."""
+        predictors = [f.train.for_data(p) for f, p in zip(folds, predictors, strict=True)]
+
         def held_out(views: Sequence[Views | None]) -> Floats | None:
             if views[0] is None:
                 return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -58,7 +58,7 @@ class Classes(LabelKind):
         # Half a row keeps a class possible that a fold lacks.
         return np.log(np.bincount(values, minlength=len(self.labels)).clip(min=0.5) / len(values))
 
-    def conversion(self, other: Self) -> tuple[float, float]:
+    def conversion(self, other: Any) -> tuple[float, float]:
         return 1.0, 0.0
 
     def link(self, outputs: Floats) -> Floats:

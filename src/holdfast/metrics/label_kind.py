@@ -6,7 +6,7 @@ constraints and folds are given: the classes, or bins of the numbers.
 """
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -64,7 +64,7 @@ class LabelKind(ABC):
         """The best outputs for a row of which nothing is known."""
 
     @abstractmethod
-    def conversion(self, other: Self) -> tuple[float, float]:
+    def conversion(self, other: Any) -> tuple[float, float]:
         """The factor and the shift that turn outputs under this kind into those under `other`."""
 
     @abstractmethod

@@ -1,7 +1,7 @@
 """A numeric label: standardised for training, and in bins wherever something is given it."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -67,7 +67,7 @@ class Quantity(LabelKind):
     def prior(self, values: Floats) -> Floats:
         return np.zeros(1)
 
-    def conversion(self, other: Self) -> tuple[float, float]:
+    def conversion(self, other: Any) -> tuple[float, float]:
         return self.spread / other.spread, (self.centre - other.centre) / other.spread
 
     def link(self, outputs: Floats) -> Floats:

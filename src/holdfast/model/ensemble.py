@@ -6,7 +6,7 @@ import numpy as np
 
 from holdfast.base.groups import Floats
 from holdfast.features.views import Views
-from holdfast.model.predictors import AnyPredictor, Tuned
+from holdfast.model.predictors import AnyPredictor, Rescaled, Tuned
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class Ensemble:
     def state(self) -> dict[str, np.ndarray] | None:
         """That of the network which gives this ensemble its features, if it has one of its own."""
         first = self.members[0].predictors[0]
+        first = first.inner if isinstance(first, Rescaled) else first
         return first.state if isinstance(first, Tuned) else None
 
     def outputs(self, views: Views) -> Floats:

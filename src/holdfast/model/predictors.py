@@ -74,4 +74,20 @@ class Binned:
         return softmax(self.classifier.outputs(views), axis=1) @ self.means[:, None]
 
 
-AnyPredictor = Predictor | Forest | Tuned | Binned
+@dataclass(frozen=True, eq=False)
+class Rescaled:
+    """A regression's predictor, whose fold standardised the label by its own rows."""
+
+    inner: Predictor | Forest | Tuned | Binned
+    factor: float
+    shift: float
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.inner.arrays
+
+    def outputs(self, views: Views) -> Floats:
+        return self.factor * self.inner.outputs(views) + self.shift
+
+
+AnyPredictor = Predictor | Forest | Tuned | Binned | Rescaled

@@ -53,7 +53,7 @@ class Validation:
             folds=folds,
             rows=rows,
             label=data.metadata.label[held_out],
-            priors=np.repeat([fold.train.prior for fold in folds], sizes, axis=0),
+            priors=np.repeat([f.train.converted(f.train.prior) for f in folds], sizes, axis=0),
             part=np.repeat(np.arange(len(folds)), sizes),
             effective_rows=effective_rows(np.bincount(original, rows.weights).astype(float)),
         )

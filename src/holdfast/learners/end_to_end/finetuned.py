@@ -20,7 +20,7 @@ from holdfast.learners.end_to_end.learner import EndToEndLearner, EndToEndNetwor
 from holdfast.learners.learner import Candidate, Fold
 from holdfast.learners.loop import NetworkArchitecture
 from holdfast.learners.networks.learner import LINEAR, NetworkLearner
-from holdfast.model.predictors import Predictor, Tuned
+from holdfast.model.predictors import Predictor, Rescaled, Tuned
 
 _HEAD_L2 = 10.0
 
@@ -80,6 +80,8 @@ class FinetuningLearner(EndToEndLearner):
         probe = Candidate(candidate.algorithm, learner, LINEAR, setting)
         *_, result = learner.train([probe], [fold], lambda share: None)
         [head], encoder = result.predictors, self.data.encoder
+        # Training goes on towards the fold's own targets.
+        head = head.inner if isinstance(head, Rescaled) else head
         assert isinstance(head, Predictor)
         assert isinstance(encoder, TableEncoder)
         model = FinetunedNetwork(encoder, self.data.inputs, self.features.matrix, head, device)

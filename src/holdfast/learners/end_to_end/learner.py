@@ -98,6 +98,7 @@ class EndToEndLearner(Learner):
                 stack = new_stack(sets, None, [candidate.setting], shape, device, [rng])
                 for step in train(algorithm, stack, network, shape, advance):
                     batches = in_batches(network.model, fold.held_out, shape.batch_size)
-                    outputs = np.concatenate(list(batches))
-                    yield Result(candidate, step, (network.predictor(),), outputs, outputs)
+                    outputs = fold.train.converted(np.concatenate(list(batches)))
+                    predictor = fold.train.for_data(network.predictor())
+                    yield Result(candidate, step, (predictor,), outputs, outputs)
                     network.train()

@@ -139,6 +139,7 @@ class NetworkLearner(Learner):
             paper_defaults=shape.paper_defaults,
             resident=inputs.resident,
         )
+        network.start_at(np.array([self._trained_on(fold.train).prior for fold in folds]))
         for step in train(algorithm, stack, network, shape, advance):
             for index, candidate in enumerate(candidates):
                 predictors = [

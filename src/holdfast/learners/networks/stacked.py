@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from holdfast.algorithms.stack import Network, Pass
 from holdfast.base.devices import send
-from holdfast.base.groups import Codes
+from holdfast.base.groups import Codes, Floats
 from holdfast.features.views import Matrix
 from holdfast.learners.networks.sparse import sparse_product
 from holdfast.model.predictors import Predictor
@@ -75,6 +75,14 @@ class StackedNetwork(Network):
             self.weights.append(decaying(_parameter(weight), strength.contiguous()))
             self.biases.append(_parameter(bias))
         self._layers = list(zip(self.weights, self.biases, strict=True))
+
+    def start_at(self, priors: Floats) -> None:
+        """Make each fold's trials give its prior, [folds, outputs], for a start.
+
+        A model that learns nothing then keeps the base rates, and no scaling can turn them round.
+        """
+        bias = self.by_trial([parameter.data for parameter in self.parameters()])[-1]
+        bias += send(priors.astype(np.float32), self.device)[:, None, :, None]
 
     def forward(self, rows: Codes, inputs: Matrix | None = None) -> Pass:
         features = values = self._first_layer(rows, inputs)
