@@ -1,12 +1,14 @@
-"""Nothing that a fold's model learns may come from the labels that it is scored on."""
+"""Which rows are held out, and that nothing a fold's model learns comes from their labels."""
+
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from samples import folds_of, tied_table
+from samples import CEILING, QUICK, folds_of, tied_table
 
-from holdfast import InvariantClassifier
+from holdfast import InvariantClassifier, load
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import from_shifts
 from holdfast.data.metadata import Metadata
@@ -107,3 +109,32 @@ def test_a_class_that_a_fold_lacks_stays_possible():
     model = InvariantClassifier({"lamp": "causal"}, steps=10).fit(table, table.y)
     assert (model.predict_proba(table) > 0).all()
     assert model.score(table, table.y) > 0.7
+
+
+def with_a_rule_of_each_sites_own(sites):
+    """`local` tells the label at a site, in a way that a model can learn there and nowhere else."""
+    table = tied_table(1500).assign(site=np.arange(1500) % sites)
+    return table.assign(local=table.site.astype(str) + table.y)
+
+
+def test_a_shift_and_enough_sites_test_a_new_site_under_the_weights(holdfast):
+    with_a_rule_of_each_sites_own(4).to_csv("t.csv", index=False)
+    line = "fit t.csv --label y --shift lamp=selected --env site --trials 3 --steps 100 --out m"
+    found = json.loads(holdfast(f"{line} --json").out)
+    assert (found["validation"]["method"], found["validation"]["left_out"]) == (
+        "reweighted",
+        "site",
+    )
+    # Random folds would say nearly 100%, and unweighted sites over 90% for plain training.
+    assert found["shift_accuracy"] < CEILING + 0.03
+    assert found["baselines"]["plain"]["shift_accuracy"] < CEILING
+    model = load("m")
+    assert "Each value of site is held out in turn" in " ".join(model.summary().split())
+    assert {len(member.predictors) for member in model._model.outcome.chosen.members} == {1}
+
+
+def test_two_sites_are_too_few_to_hold_out_beside_a_shift():
+    table = with_a_rule_of_each_sites_own(2)
+    model = InvariantClassifier({"lamp": "selected"}, env="site", **QUICK).fit(table, table.y)
+    assert "held out in turn" not in model.summary()
+    assert model.shift_accuracy_ > 0.95

@@ -65,3 +65,10 @@ def test_a_candidate_that_diverges_in_screening_is_reported():
     with pytest.warns(HoldfastWarning, match="diverged for 'linear cacm"):
         _, [_, (trained, _)] = run_search(lambda c: np.nan if c.algorithm.name == "cacm" else 0)
     assert "cacm" not in {candidate.algorithm.name for candidate in trained}
+
+
+def test_held_out_sites_beside_weights_are_screened_on_a_random_fold(capsys):
+    table = tied_table(ROWS).assign(site=np.arange(ROWS) % 3)
+    model = InvariantClassifier({"lamp": "causal"}, env="site", steps=4, verbose=True)
+    assert "held out in turn" in " ".join(model.fit(table, table.y).summary().split())
+    assert "Screening" in capsys.readouterr().err

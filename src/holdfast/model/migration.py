@@ -14,6 +14,7 @@ def _to_version_2(model: dict[str, Any]) -> None:
     quantity = model.pop("target", None)
     model["label_kind"] = quantity or classes
     outcome = model["outcome"]
+    outcome["left_out"] = outcome["columns"][0] if outcome["method"] == "leave-out" else None
     for ensemble in (outcome["chosen"], *outcome["baselines"].values()):
         ensemble["class_bias"] = ensemble.pop("tilt")
         old = ensemble["estimate"]

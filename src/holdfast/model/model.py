@@ -40,6 +40,8 @@ class Outcome:
     columns: tuple[str, ...]
     effective_rows: float
     coverage: float
+    # The column whose values were held out in turn. None where rows were held out at random.
+    left_out: str | None
 
 
 @dataclass(frozen=True)

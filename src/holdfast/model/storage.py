@@ -94,7 +94,7 @@ def read(folder: Path) -> Stored:
         raise HoldfastError(damaged.replace("{}", f"{name} is missing or incomplete")) from error
     try:
         migrate(body, version)
-    except (KeyError, TypeError, AttributeError) as error:
+    except (LookupError, TypeError, AttributeError) as error:
         raise HoldfastError(damaged.replace("{}", f"{MANIFEST} is incomplete")) from error
     try:
         return TypeAdapter(Stored).validate_python(body)

@@ -28,6 +28,7 @@ def as_json(model: Model) -> dict[str, Any]:
             "method": outcome.method,
             "effective_rows": outcome.effective_rows,
             "coverage": outcome.coverage,
+            "left_out": outcome.left_out,
         },
         "baselines": {
             name: _estimate_json(b.estimate, model) for name, b in outcome.baselines.items()
@@ -89,11 +90,13 @@ def _basis(model: Model) -> str:
         f"they count as {outcome.effective_rows:.0f} effective rows.",
         "permuted": f"The label's tie to {columns} is broken in the held-out rows by permuting. "
         "That leaves any trace in other columns in place.",
-        "leave-out": f"Each value of {columns} is held out in turn.",
+        "leave-out": "",
         "ordinary": "This is ordinary cross-validation: no declared shift can be simulated.",
         "heuristic": f"None is valid: no weighting removes the label's tie to {columns}. The "
         "choice is a heuristic: the best held-out loss with a small violation of the constraints.",
     }[outcome.method]
+    if outcome.left_out is not None:
+        basis = f"{basis} Each value of {outcome.left_out} is held out in turn.".strip()
     if outcome.method != "heuristic" and outcome.coverage < MIN_COVERAGE:
         basis += (
             f" Cells with data cover only {outcome.coverage:.0%} of the shifted distribution, so "

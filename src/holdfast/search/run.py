@@ -38,6 +38,7 @@ def search(
         columns=validation.columns,
         effective_rows=validation.effective_rows,
         coverage=validation.weighting.coverage,
+        left_out=validation.splitting.left_out,
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from holdfast.algorithms.needs import Need
-from holdfast.base.groups import Codes, Floats
+from holdfast.base.groups import Codes, Floats, count
 from holdfast.base.seeds import generator
 from holdfast.causal.balancing import untied
 from holdfast.data.data import Data
@@ -18,6 +18,9 @@ from holdfast.model.model import Method
 from holdfast.search.copies import copy_codes
 from holdfast.search.scored_rows import ScoredRows, Weighting, plan_weighting
 from holdfast.search.splits import FOLDS, Split, Splitting, leaving_out, stratified_splits
+
+# Where weights already stand in for the shift, one site is too little to learn a tie from.
+_SITES_BESIDE_WEIGHTS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,22 +86,37 @@ class Validation:
 
 def plan_validation(data: Data, needs: Need = Need.NOTHING) -> Validation:
     """`needs` are those of the algorithm that the user asked for."""
-    coded, graph, rng = data.coded, data.spec.graph, generator(data.spec.seed, "folds")
+    coded, rng = data.coded, generator(data.spec.seed, "folds")
     # `auto` scores real rows alone: the annotations tell it which have a single cause.
     weighting = plan_weighting(data, masked=Need.MASKS in needs)
-    group = coded.groups(graph.guides)
+    group = coded.groups(data.spec.graph.guides)
     copy = copy_codes(data.views["scaled"], group) if data.has_features else np.arange(len(data))
-    if weighting.method == "ordinary" and not data.spec.end_to_end:
-        names = [*filter(None, [graph.env]), *untied(graph, coded.plan.within)]
-        if splitting := leaving_out(data, names, Need.DOMAINS in needs, rng):
-            # One domain that is left out says little of the others, so nothing is screened.
-            return Validation.of(data, splitting, weighting, copy)
-    splits = stratified_splits(coded.y, group, copy, rng)[: 1 if data.spec.end_to_end else None]
+    by_domain = leaving_out(data, _to_leave_out(data, weighting), Need.DOMAINS in needs, rng)
+    if by_domain and weighting.method == "ordinary":
+        # Here only the domains tell of the shift, and one says little of the others.
+        return Validation.of(data, by_domain, weighting, copy)
+
+    splits = stratified_splits(coded.y, group, copy, rng)
+    if by_domain:
+        screening = Validation.of(data, Splitting(splits[:1]), weighting, copy)
+        return replace(Validation.of(data, by_domain, weighting, copy), screening=screening)
+    splits = splits[:1] if data.spec.end_to_end else splits
     validation = Validation.of(data, Splitting(splits), weighting, copy)
     if len(splits) == 1:
         part = rng.integers(FOLDS, size=len(data))[copy[splits[0].held_out]]
         validation = replace(validation, part=part)
     return replace(validation, screening=None if data.spec.end_to_end else validation.first_fold())
+
+
+def _to_leave_out(data: Data, weighting: Weighting) -> list[str]:
+    """The columns whose values could be held out in turn, the best first."""
+    graph, coded = data.spec.graph, data.coded
+    env = [] if graph.env is None else [graph.env]
+    if data.spec.end_to_end:
+        return []
+    if weighting.method == "ordinary":
+        return [*env, *untied(graph, coded.plan.within)]
+    return [name for name in env if count(coded.codes[name]) >= _SITES_BESIDE_WEIGHTS]
 
 
 def _fold(data: Data, split: Split, weighting: Weighting) -> Fold:
