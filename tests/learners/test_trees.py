@@ -1,10 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
+from lightgbm import LGBMClassifier
 from samples import CEILING, tied_table
+from sklearn.metrics import average_precision_score
 
 from holdfast import CACMPenalty, InvariantClassifier, load
 from holdfast.algorithms.boosted import BoostedObjective
@@ -69,3 +72,53 @@ def test_auto_takes_trees_where_the_signal_has_many_steps():
     model = InvariantClassifier({"lamp": "causal"}, trials=5, steps=150).fit(table, table.y)
     assert model.chosen_["members"][0]["model"] == "trees"
     assert model.shift_accuracy_ > 0.85
+
+
+def one_candidate(features, y, steps=60):
+    """Plain trees of six leaves: nothing is declared, so they lead the list."""
+    return InvariantClassifier(algorithm="trees", trials=1, steps=steps).fit(features, y)
+
+
+@pytest.mark.filterwarnings("ignore:.*gives the label away")
+def test_trees_see_a_heavy_tail_as_lightgbm_does():
+    rng = np.random.default_rng(0)
+    train, test = (
+        pd.DataFrame({"amount": rng.lognormal(1, 1.3, 12_000), "other": rng.normal(size=12_000)})
+        for _ in range(2)
+    )
+    peer = LGBMClassifier(n_estimators=60, verbosity=-1, n_jobs=1).fit(train, train.amount > 55)
+    ours, theirs = (
+        average_precision_score(test.amount > 55, model.predict_proba(test)[:, 1])
+        for model in (one_candidate(train, train.amount.to_numpy() > 55), peer)
+    )
+    assert ours > theirs - 0.03 > 0.85
+
+
+@pytest.mark.filterwarnings("ignore:.*gives the label away")
+@pytest.mark.parametrize(
+    "column",
+    [
+        # Blanks, beside many rows at the mean.
+        lambda y, rng: np.where(y, np.nan, rng.choice([-1.0, 0, 0, 0, 1], len(y))),
+        # Half of 60 categories, which one split can part.
+        lambda y, rng: [f"c{code}" for code in 2 * rng.integers(30, size=len(y)) + y],
+        # Differences that are tiny beside the column's spread.
+        lambda y, rng: np.where(np.arange(len(y)) % 40, np.where(y, 1e-12, 1e-11), 1e6),
+    ],
+    ids=["blanks", "categories", "tiny"],
+)
+def test_a_few_small_trees_read_blanks_categories_and_tiny_numbers(column, tmp_path):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=2000)
+    table = pd.DataFrame({"x": column(y, rng)})
+    one_candidate(table, y, steps=3).save(tmp_path)
+    assert load(tmp_path).score(table, y) > 0.98
+
+
+def test_a_blank_that_training_never_had_is_an_average_value_and_not_zero():
+    rng = np.random.default_rng(0)
+    age = rng.uniform(20, 80, 1000)
+    model = one_candidate(pd.DataFrame({"age": age}), (age > 30) ^ (rng.random(1000) < 0.1))
+    blank, average = model.predict_proba(pd.DataFrame({"age": [np.nan, age.mean()]}))[:, 1]
+    assert blank == pytest.approx(average, abs=0.1)
+    assert blank > 0.7

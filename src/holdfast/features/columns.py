@@ -2,7 +2,7 @@
 
 Each `read`s a whole column, since one value can settle what the others mean. From any run of the
 rows that it read, it then gives *basic* features, which a textbook linear model would get, and
-*extra* ones.
+*extra* ones. For trees it gives *raw* ones instead.
 """
 
 from dataclasses import dataclass, replace
@@ -80,6 +80,11 @@ class NumberColumn:
         pieces -= ((self.centre - knots[:-1]) / np.diff(knots)).clip(0, 1)
         return basic, np.hstack([pieces, blank]) if self.flags_blanks else pieces
 
+    def raw(self, numbers: Floats) -> Floats:
+        # Trees that met no blank would read one as 0, which may be far from any usual value.
+        filled = numbers if self.flags_blanks else np.where(np.isnan(numbers), self.centre, numbers)
+        return filled.clip(-_LARGEST, _LARGEST)[:, None]
+
 
 @dataclass(frozen=True)
 class CategoryColumn:
@@ -126,6 +131,9 @@ class CategoryColumn:
         one_hot = sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=shape)
         return one_hot, np.empty((len(codes), 0))
 
+    def raw(self, codes: Codes) -> Floats:
+        return np.where(codes == MISSING, np.nan, codes)[:, None]
+
 
 @dataclass(frozen=True)
 class DateColumn:
@@ -150,6 +158,9 @@ class DateColumn:
         encoded = [part.encode(values) for part, values in zip(self.parts, numbers.T, strict=True)]
         basic, extra = zip(*encoded, strict=True)
         return np.hstack(basic), np.hstack(extra)
+
+    def raw(self, numbers: Floats) -> Floats:
+        return np.hstack([part.raw(of) for part, of in zip(self.parts, numbers.T, strict=True)])
 
 
 Column = NumberColumn | CategoryColumn | DateColumn | TextColumn | EmbeddedColumn

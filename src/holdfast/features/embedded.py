@@ -64,6 +64,9 @@ class EmbeddedColumn:
     def encode(self, vectors: Floats) -> tuple[Floats, Floats]:
         return vectors, vectors[:, :0]
 
+    def raw(self, vectors: Floats) -> Floats:
+        return vectors
+
 
 def items_of(column: pd.Series, medium: Medium) -> list[str]:
     """Each row's text or path, and "" for a blank."""

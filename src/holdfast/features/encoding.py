@@ -1,4 +1,4 @@
-"""A whole table as one feature matrix, with the basic features first."""
+"""A whole table as one feature matrix in each view, with the basic features first."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from holdfast.errors import HoldfastError
-from holdfast.features.columns import Column, NumberColumn, fit_column
+from holdfast.features.columns import CategoryColumn, Column, NumberColumn, fit_column
 from holdfast.features.embedded import EmbeddedColumn
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.features.text import TextColumn
@@ -68,6 +68,14 @@ class TableEncoder:
         read = self._read(table, runner)
         return (Views(partial(self._encode, read, run)) for run in _runs(len(table)))
 
+    def raw_categories(self, table: pd.DataFrame) -> list[int]:
+        """Which of the raw features are codes of categories."""
+        # A category is one raw feature. Any other column has as many as it has basic ones.
+        is_category = [isinstance(column, CategoryColumn) for column in self.columns]
+        pairs = zip(self.columns, is_category, strict=True)
+        widths = [1 if coded else _widths(column, table)[0] for column, coded in pairs]
+        return (np.cumsum(widths)[is_category] - 1).tolist()
+
     def embedded_spans(self, table: pd.DataFrame) -> list[tuple[EmbeddedColumn, slice]]:
         """Where each embedding lies among the features."""
         ends = np.cumsum([_widths(column, table)[0] for column in self.columns]).tolist()
@@ -100,6 +108,13 @@ class TableEncoder:
 
     def _encode(self, read: list[Any], run: slice, view: View) -> Features:
         pairs = zip(self.columns, read, strict=True)
+        if view == "raw":
+            blocks = [column.raw(values[run]) for column, values in pairs]
+            if any(map(sparse.issparse, blocks)):
+                matrix = sparse.hstack(list(map(sparse.csr_array, blocks)), "csr", dtype=float)
+            else:
+                matrix = np.hstack(blocks, dtype=float)
+            return Features(matrix, matrix.shape[1])
         return self._join([column.encode(values[run]) for column, values in pairs])
 
     def _encode_all(self, read: list[Any], rows: int, view: View) -> Features:

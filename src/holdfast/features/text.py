@@ -74,6 +74,9 @@ class TextColumn:
         texts = as_texts(cells)
         return self.words.encode(texts), self.characters.encode(texts)
 
+    def raw(self, cells: ExtensionArray) -> sparse.csr_array:
+        return self.words.encode(as_texts(cells))
+
     def word_numbers(self) -> Codes:
         """[2, basic features]: the first and the last word of each, numbered from 0."""
         words = [term.split(" ") for term in self.words.terms]

@@ -9,8 +9,9 @@ from scipy import sparse
 
 from holdfast.base.groups import Codes
 
-# "scaled": standardised numbers and one-hot categories, for networks.
-View = Literal["scaled"]
+# "scaled" is for networks: float32, with standardised numbers and one-hot categories.
+# "raw" is for trees: float64, with numbers as they are, NaN for blanks, and a code for a category.
+View = Literal["scaled", "raw"]
 
 # Dense or sparse, [rows, features].
 Matrix = Any

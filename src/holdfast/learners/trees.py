@@ -3,19 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.boosted import BoostedObjective
-from holdfast.algorithms.needs import Need
+from holdfast.algorithms.needs import Need, shared_needs
 from holdfast.algorithms.space import Setting
 from holdfast.base.groups import Codes
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
 from holdfast.data.trainset import TrainSet
-from holdfast.features.views import Features
+from holdfast.features.encoding import TableEncoder
+from holdfast.features.views import Features, View
 from holdfast.learners.learner import Architecture, Candidate, Fold, Learner, Result
 from holdfast.learners.workers import side_by_side
 from holdfast.metrics.classes import Classes
@@ -53,6 +55,7 @@ TREES = TreeArchitecture(name="trees", steps=300, checkpoints=(0.2, 0.45, 1.0), 
 
 class TreeLearner(Learner):
     name = "trees"
+    view: ClassVar[View] = "raw"
 
     @classmethod
     def supports(cls, algorithm: Algorithm, label_kind: type[LabelKind]) -> bool:
@@ -63,6 +66,9 @@ class TreeLearner(Learner):
     def suits_data(self) -> bool:
         table, roles = self.data.inputs, self.spec.roles
         if not isinstance(table, pd.DataFrame) or roles.text or roles.image:
+            return False
+        # Masked validation hides the networks' features, which trees do not read.
+        if Need.MASKS in shared_needs(self.spec.algorithm):
             return False
         return table.shape[1] <= _MOST_COLUMNS and len(self.data.prior) <= _MOST_CLASSES
 
@@ -83,12 +89,15 @@ class TreeLearner(Learner):
     def train(
         self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress
     ) -> Iterator[Result]:
-        features = self.features
+        features, encoder = self.features, self.data.encoder
+        categories = (
+            encoder.raw_categories(self.data.inputs) if isinstance(encoder, TableEncoder) else []
+        )
 
         def work(job: tuple[Candidate, int], advance: Callable[[], bool]) -> list[Forest]:
             candidate, number = job
             rng = generator(self.spec.seed, "trees", number)
-            return self._grow(features, candidate, folds[number].train, rng, advance)
+            return self._grow(features, categories, candidate, folds[number].train, rng, advance)
 
         rounds = len(folds) * sum(candidate.architecture.steps for candidate in candidates)
         jobs = list(product(candidates, range(len(folds))))
@@ -103,6 +112,7 @@ class TreeLearner(Learner):
     def _grow(
         self,
         features: Features,
+        categories: list[int],
         candidate: Candidate,
         train: TrainSet,
         rng: np.random.Generator,
@@ -116,17 +126,20 @@ class TreeLearner(Learner):
             "num_class": train.outputs if train.outputs > 2 else 1,
             "num_leaves": int(candidate.setting["leaves"]),
             "min_data_in_leaf": int(np.clip(len(used) // 20, 1, 20)),
+            # LightGBM's 100 would leave a small table's categories unsplit.
+            "min_data_per_group": int(np.clip(len(used) // 20, 1, 100)),
             "learning_rate": rate,
             "seed": int(rng.integers(2**31)),
         }
         inputs = readable(matrix[train.rows[used], :width])
-        booster = lightgbm().Booster(parameters, lightgbm().Dataset(inputs, params=parameters))
+        dataset = lightgbm().Dataset(inputs, categorical_feature=categories, params=parameters)
+        booster = lightgbm().Booster(parameters, dataset)
         objective = _objective(candidate, train, used, rate)
         for _ in range(shape.steps):
             if not advance() or booster.update(fobj=objective):
                 break
         texts = (booster.model_to_string(stop) for stop in shape.stops)
-        return [Forest.of(text, width, train.prior) for text in texts]
+        return [Forest.of(text, width, train.prior, self.view) for text in texts]
 
 
 def _objective(candidate: Candidate, train: TrainSet, used: Codes, rate: float) -> BoostedObjective:

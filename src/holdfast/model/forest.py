@@ -11,7 +11,7 @@ from scipy import sparse
 
 from holdfast.base.groups import Floats, as_logits
 from holdfast.errors import HoldfastError
-from holdfast.features.views import Matrix, Views
+from holdfast.features.views import Matrix, View, Views
 
 
 def lightgbm() -> ModuleType:
@@ -37,10 +37,12 @@ class Forest:
     packed: np.ndarray
     width: int
     start: np.ndarray
+    # Those of format version 1 read the networks' features.
+    view: View = "scaled"
 
     @classmethod
-    def of(cls, text: str, width: int, start: Floats) -> "Forest":
-        return cls(np.frombuffer(zlib.compress(text.encode(), 1), np.uint8), width, start)
+    def of(cls, text: str, width: int, start: Floats, view: View) -> "Forest":
+        return cls(np.frombuffer(zlib.compress(text.encode(), 1), np.uint8), width, start, view)
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
@@ -51,7 +53,7 @@ class Forest:
         return lightgbm().Booster(model_str=zlib.decompress(self.packed.tobytes()).decode())
 
     def outputs(self, views: Views) -> Floats:
-        features = views["scaled"].matrix
+        features = views[self.view].matrix
         scores = self._booster.predict(
             readable(features[:, : self.width]), raw_score=True, num_threads=1
         )
