@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lightgbm import LGBMClassifier
 from samples import CEILING, tied_table
-from sklearn.metrics import average_precision_score
+from scipy.special import expit
+from sklearn.metrics import average_precision_score, log_loss
 
 from holdfast import CACMPenalty, InvariantClassifier, load
 from holdfast.algorithms.boosted import BoostedObjective
@@ -122,3 +123,13 @@ def test_a_blank_that_training_never_had_is_an_average_value_and_not_zero():
     blank, average = model.predict_proba(pd.DataFrame({"age": [np.nan, age.mean()]}))[:, 1]
     assert blank == pytest.approx(average, abs=0.1)
     assert blank > 0.7
+
+
+def test_a_round_with_no_split_does_not_end_the_training():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    y = rng.random(3000) < expit(6 * np.sin(2 * x))
+    # Each round draws one of the two columns, and the flag is too rare to split on.
+    table = pd.DataFrame({"x": x, "flag": np.arange(3000) < 15})
+    best = log_loss(y, expit(6 * np.sin(2 * x)))
+    assert log_loss(y, one_candidate(table, y, 100).predict_proba(table)) < best + 0.02

@@ -136,8 +136,10 @@ class TreeLearner(Learner):
         booster = lightgbm().Booster(parameters, dataset)
         objective = _objective(candidate, train, used, rate)
         for _ in range(shape.steps):
-            if not advance() or booster.update(fobj=objective):
+            if not advance():
                 break
+            # It tells of a round with no split, but the next round draws other columns.
+            booster.update(fobj=objective)
         texts = (booster.model_to_string(stop) for stop in shape.stops)
         return [Forest.of(text, width, train.prior, self.view) for text in texts]
 
