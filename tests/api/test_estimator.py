@@ -107,10 +107,11 @@ def test_rows_with_a_blank_attribute_still_train_the_classifier():
     assert (groups.rows.sum(), groups.rows.iloc[-1]) == (640, 40)
 
 
-def test_copied_rows_do_not_flatter_the_estimate():
-    noise = pd.DataFrame(np.random.default_rng(7).normal(size=(150, 100))).assign(y=[0, 1] * 75)
+@pytest.mark.parametrize(("columns", "algorithm"), [(100, "auto"), (2, "trees"), (1, "trees")])
+def test_copied_rows_do_not_flatter_the_estimate(columns, algorithm):
+    noise = pd.DataFrame(np.random.default_rng(7).normal(size=(150, columns))).assign(y=[0, 1] * 75)
     with pytest.warns(HoldfastWarning, match="copies"):
-        model = fit(pd.concat([noise] * 5), shifts={})
+        model = fit(pd.concat([noise] * 5), shifts={}, algorithm=algorithm)
     low, high = model.shift_accuracy_interval_
     assert low < 0.55
     assert high - low > 0.12

@@ -68,7 +68,7 @@ def test_the_commands_agree_with_python(holdfast):
 @pytest.mark.parametrize("errors", [stats.norm(), stats.laplace(scale=0.5**0.5)])
 def test_the_interval_holds_the_true_error(errors):
     samples = errors.rvs((400, 200), random_state=0) ** 2
-    held = [low < 1 < high for low, high in (rmse_interval(s, np.ones(200)) for s in samples)]
+    held = [low < 1 < high for low, high in (rmse_interval(s, np.ones(200), 200) for s in samples)]
     assert 0.84 < np.mean(held) < 0.96
 
 
@@ -91,3 +91,12 @@ def test_the_estimate_is_not_below_what_is_possible_on_few_rows():
     tables = [priced(500, 1.2, seed) for seed in range(6)]
     model = InvariantRegressor({"lamp": "selected"}, trials=1, steps=100)
     assert np.mean([model.fit(t, t.price).shift_rmse_ for t in tables]) > 0.95 * FLOOR
+
+
+def test_copied_rows_do_not_narrow_the_interval():
+    table = pd.concat([TRAIN.head(150).drop(columns="lamp")] * 20)
+    with pytest.warns(HoldfastWarning, match="copies"):
+        model = InvariantRegressor(trials=1, steps=60).fit(table, table.price)
+    low, high = model.shift_rmse_interval_
+    # That of 150 Gaussian errors.
+    assert high / low >= 0.999 * np.divide(*stats.chi2(150).ppf([0.95, 0.05])) ** 0.5

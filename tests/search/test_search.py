@@ -122,7 +122,12 @@ def test_copies_are_told_from_rows_that_are_alike_by_chance(kind):
     with pytest.warns(HoldfastWarning, match="Only 50 of the 600 rows differ"):
         assert found(rich, np.arange(600) % 2) == list(range(50)) * 12
     assert found(rich, rng.integers(2, size=600)) == distinct
+    narrow = np.tile(rng.normal(size=(50, 2)), (12, 1))
+    with pytest.warns(HoldfastWarning, match="Only 50 of the 600 rows differ"):
+        assert found(narrow, np.arange(600) % 2) == list(range(50)) * 12
     product = rng.integers(150, size=600)
+    assert found(product[:, None] * 1.0, product % 2) == distinct
+    assert found(np.c_[product // 12, product % 12] * 1.0, product % 2) == distinct
     assert found(np.eye(150)[product], product % 2) == distinct
 
 

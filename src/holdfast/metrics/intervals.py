@@ -26,11 +26,15 @@ def wilson_interval(accuracy: float, rows: float) -> tuple[float, float]:
     return max(centre - half, 0.0), min(centre + half, 1.0)
 
 
-def rmse_interval(squares: Floats, weights: Floats) -> tuple[float, float]:
-    """A chi-square interval. It is that of Gaussian errors, or wider if their tails are heavier."""
+def rmse_interval(squares: Floats, weights: Floats, rows: float) -> tuple[float, float]:
+    """A chi-square interval. It is that of Gaussian errors, or wider if their tails are heavier.
+
+    `rows` is how many independent ones they are worth.
+    """
     shares = weights / weights.sum()
     mean = float(shares @ squares)
     variance = float(np.square(shares * (squares - mean)).sum())
-    freedom = min(effective_rows(weights), 2 * mean**2 / variance if variance else np.inf)
+    for_tails = 2 * mean**2 / variance if variance else np.inf
+    freedom = rows * min(for_tails / effective_rows(weights), 1)
     high, low = chdtri(freedom, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
     return float(mean * freedom / high) ** 0.5, float(mean * freedom / low) ** 0.5

@@ -68,7 +68,7 @@ def _rmse(truth: np.ndarray, predictions: Predictions, weights: Floats) -> float
 def _rmse_interval(
     truth: np.ndarray, predictions: Predictions, weights: Floats, rows: float
 ) -> Interval:
-    return rmse_interval(np.square(predictions.decisions - truth), weights)
+    return rmse_interval(np.square(predictions.decisions - truth), weights, rows)
 
 
 def _mae(truth: np.ndarray, predictions: Predictions, weights: Floats) -> float:
