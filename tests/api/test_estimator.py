@@ -8,7 +8,7 @@ import torch
 from samples import CEILING, QUICK, tied_table
 from scipy import sparse
 
-from holdfast import HoldfastError, HoldfastWarning, InvariantClassifier
+from holdfast import HoldfastError, HoldfastWarning, InvariantClassifier, load
 
 TRAIN = tied_table(600)
 REVERSED = tied_table(4000, agreement=0.1, seed=1)
@@ -261,3 +261,34 @@ def test_attributes_beside_x_are_checked():
     ]:
         with pytest.raises(HoldfastError, match=message):
             model.fit(X, TRAIN.y, attributes=attributes)
+
+
+def genotypes(rows=600):
+    rng = np.random.default_rng(0)
+    genotype = pd.Series(rng.choice(["AA", "Aa", "aa"], rows))
+    return pd.DataFrame({"genotype": genotype, "y": (genotype == "Aa") ^ (rng.random(rows) < 0.08)})
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "trees"])
+def test_declared_categories_that_differ_in_case_stay_apart(algorithm, tmp_path):
+    table = genotypes()
+    fit(table.astype({"genotype": "category"}), {}, algorithm=algorithm).save(tmp_path)
+    # As a CSV file would give them.
+    assert load(tmp_path).score(table, table.y) == np.mean((table.genotype == "Aa") == table.y)
+
+
+def test_a_declared_attribute_keeps_its_case_too():
+    table = TRAIN.assign(lamp=TRAIN.lamp.map({"dim": "Aa", "lit": "AA"}))
+    model = fit(table.astype({"lamp": "category"}))
+    assert len(model.evaluate(table, table.y).groups) == 4
+
+
+def test_two_common_spellings_merge_with_a_warning_and_a_stray_one_without():
+    table = genotypes().assign(signal=TRAIN.signal)
+    with pytest.warns(HoldfastWarning, match="'genotype' has both 'AA' and 'Aa'.*Categorical"):
+        fit(table, {})
+    with pytest.warns(HoldfastWarning, match="'lamp' has both 'DIM' and 'dim'"):
+        fit(TRAIN.assign(lamp=TRAIN.lamp.where(TRAIN.index < 400, TRAIN.lamp.str.upper())))
+    model = fit(table.assign(genotype=["ASH", *["ash", "elm"] * 299, "elm"]), {})
+    spelt = table.head(3).assign(genotype=["ash", "ASH", "Ash"], signal=0)
+    assert len(np.unique(model.predict_proba(spelt), axis=0)) == 1

@@ -56,7 +56,10 @@ class Metadata:
 
     @property
     def encoders(self) -> list[AttributeEncoder]:
-        return [AttributeEncoder(n, values.edges(self.strata)) for n, values in self.guides.items()]
+        return [
+            AttributeEncoder(n, values.edges(self.strata), values.keeps_case)
+            for n, values in self.guides.items()
+        ]
 
     @cached_property
     def coded(self) -> tuple[dict[str, Codes], dict[str, Floats]]:

@@ -18,7 +18,14 @@ from holdfast.base.groups import (
     sizes,
 )
 from holdfast.errors import HoldfastError
-from holdfast.tables.values import factorize, looks_numeric, to_numbers, warn_of_lookalikes
+from holdfast.tables.values import (
+    factorize,
+    is_declared,
+    looks_numeric,
+    to_numbers,
+    warn_of_lookalikes,
+    warn_of_merged_case,
+)
 
 MAX_VALUES = 10_000
 
@@ -36,15 +43,17 @@ class AttributeValues:
     numbers: Floats | None = None
     # A trained model's bins, in place of those that these rows would give.
     fixed_edges: list[float] | None = None
+    keeps_case: bool = False
 
     @classmethod
     def read(cls, column: pd.Series, may_bin: bool = True) -> "AttributeValues":
         codes, values = factorize(column)
-        may_bin &= not isinstance(column.dtype, pd.CategoricalDtype)
+        may_bin &= not is_declared(column)
         if may_bin and len(values) > _ALWAYS_DISCRETE and looks_numeric(column):
             return cls(codes, to_numbers(column))
         warn_of_lookalikes(column.name, values)
-        return cls(codes)
+        warn_of_merged_case(column)
+        return cls(codes, keeps_case=is_declared(column))
 
     def take(self, rows: Codes) -> "AttributeValues":
         numbers = None if self.numbers is None else self.numbers[rows]
@@ -68,6 +77,8 @@ class AttributeEncoder:
     name: str
     # For a quantity, where one bin ends and the next begins. Groups are reported by these.
     edges: list[float]
+    # Whether it was declared as categories, so that case tells its values apart.
+    keeps_case: bool = False
 
     @classmethod
     def fit(
@@ -76,11 +87,11 @@ class AttributeEncoder:
         name, values = str(column.name), AttributeValues.read(column, may_bin)
         if not (edges := values.edges(y)):
             refuse_too_many_values(name, values.codes)
-        return cls(name, edges)
+        return cls(name, edges, values.keeps_case)
 
     def encode(self, column: pd.Series) -> Coded:
         if not self.edges:
-            return factorize(column)
+            return factorize(column, self.keeps_case)
         return bin_codes(to_numbers(column), self.edges), bin_names(self.edges)
 
     def read(self, column: pd.Series) -> AttributeValues:

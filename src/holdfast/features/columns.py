@@ -21,6 +21,7 @@ from holdfast.tables.dates import date_format, to_dates
 from holdfast.tables.values import (
     factorize,
     has_decimal_comma,
+    is_declared,
     is_numeric,
     likeness,
     looks_numeric,
@@ -28,6 +29,7 @@ from holdfast.tables.values import (
     to_numbers,
     typed,
     warn_of_lookalikes,
+    warn_of_merged_case,
 )
 
 MAX_CATEGORIES = 10_000
@@ -102,6 +104,7 @@ class CategoryColumn:
         codes, values = factorize(column)
         counts = np.bincount(codes[codes != MISSING], minlength=len(values))
         warn_of_lookalikes(column.name, values)
+        warn_of_merged_case(column)
         _warn_if_not_categories(str(column.name), values, len(codes))
         common = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
         kept = [values[code] for code in sorted(common) if counts[code] > 1]
@@ -109,7 +112,7 @@ class CategoryColumn:
         return cls(str(column.name), kept, bool((codes == MISSING).any()), closed)
 
     def read(self, column: pd.Series) -> Codes:
-        found_codes, found = factorize(column)
+        found_codes, found = factorize(column, keep_case=True)
         codes, blank = positions(found, self.values)[found_codes], found_codes == MISSING
         unseen = (codes == MISSING) & ~blank
         _warn_of_respelling(
@@ -168,7 +171,7 @@ Column = NumberColumn | CategoryColumn | DateColumn | TextColumn | EmbeddedColum
 
 def fit_column(column: pd.Series, curved: bool) -> Column:
     """Fit the transform that suits the column's values."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if is_declared(column):
         return CategoryColumn.fit(column)
     column = typed(column)
     if not is_numeric(column) and (form := date_format(column)):

@@ -10,7 +10,16 @@ from sklearn.utils import column_or_1d
 from holdfast.base.groups import MISSING
 from holdfast.errors import HoldfastError, warn
 from holdfast.tables.inputs import as_table, on_host, require, respell
-from holdfast.tables.values import factorize, is_numeric, looks_numeric, place, spelling, to_numbers
+from holdfast.tables.values import (
+    factorize,
+    first_alike,
+    is_declared,
+    is_numeric,
+    looks_numeric,
+    place,
+    spelling,
+    to_numbers,
+)
 
 # A few decimals may be grades or codes. More are a quantity, as they are in a typed file.
 _MOST_DECIMAL_CLASSES = 10
@@ -41,7 +50,8 @@ def _from_file(column: pd.Series) -> pd.Series:
         numbers = to_numbers(column)
         if (numbers % 1).any():
             return pd.Series(numbers, index=column.index, name=column.name)
-    warn_of_twins(column.unique(), "are taken for one class")
+    if not is_declared(column):
+        warn_of_twins(column.unique(), "are taken for one class")
     codes, values = factorize(column)
     classes = pd.Series(values, dtype=object)
     if set(values) <= {"True", "False"}:
@@ -69,11 +79,8 @@ def as_labels(y: Any, rows: int) -> pd.Series:
 
 
 def warn_of_twins(labels: Iterable[object], fate: str) -> None:
-    seen: dict[str, str] = {}
-    for label in map(str, labels):
-        if (first := seen.setdefault(label_key(label), label)) != label:
-            warn(f"The labels {first!r} and {label!r} differ only in spelling. They {fate}.")
-            return
+    if (pair := first_alike(map(str, labels), label_key)) is not None:
+        warn(f"The labels {pair[0]!r} and {pair[1]!r} differ only in spelling. They {fate}.")
 
 
 def label_key(label: str) -> str:

@@ -3,16 +3,19 @@
 import numbers
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import MISSING, Codes, Floats
+from holdfast.base.groups import MISSING, Coded, Codes, Floats
 from holdfast.errors import HoldfastError, warn
 
 # "None" and "-" are absent on purpose: they are often real categories.
 BLANKS = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "nat"})
+
+# A spelling is common with this many rows, if it has this share of those that merge with it.
+_COMMON_ROWS, _COMMON_SHARE = 5, 0.1
 
 # Only whole numbers are respelt: "007" and "250.10" may be codes, apart from "7" and "250.1".
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0+|,00?)")
@@ -38,8 +41,11 @@ def spelling(value: object) -> str | None:
     return None if value is None else spelling(str(value))
 
 
-def factorize(column: pd.Series) -> tuple[Codes, list[str]]:
-    """Codes into the column's sorted values. Case and padding do not tell values apart."""
+def factorize(column: pd.Series, keep_case: bool | None = None) -> Coded:
+    """Codes into the column's sorted values. Padding does not tell values apart.
+
+    Nor does case, unless it is to be kept. By default it is, for declared categories.
+    """
     try:
         raw, distinct = pd.factorize(column)
     except TypeError as error:
@@ -47,10 +53,39 @@ def factorize(column: pd.Series) -> tuple[Codes, list[str]]:
             f"Column {column.name!r} holds lists or objects. Each argument must be a string or a "
             "number: flatten the column, or leave it out with --drop."
         ) from error
+    key = str if (is_declared(column) if keep_case is None else keep_case) else str.casefold
     texts = [spelling(value) for value in np.asarray(distinct, dtype=_exact_type(distinct))]
-    by_key = {text.casefold(): text for text in reversed(texts) if text is not None}
-    values = [by_key[key] for key in sorted(by_key)]
+    by_key = {key(text): text for text in reversed(texts) if text is not None}
+    values = sorted(by_key.values(), key=lambda text: (text.casefold(), text))
     return positions(texts, values)[raw], values
+
+
+def is_declared(column: pd.Series) -> bool:
+    """Whether the user has said that it holds categories."""
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def warn_of_merged_case(column: pd.Series) -> None:
+    """A stray spelling is a slip. Two common ones may be different things, as genotypes are."""
+    if is_declared(column) or is_numeric(column):
+        return
+    codes, values = factorize(column, keep_case=True)
+    rows = pd.Series(np.bincount(codes[codes != MISSING], minlength=len(values)), values)
+    merged = rows.groupby(str.casefold).transform("sum")
+    common = rows[(rows >= _COMMON_ROWS) & (rows >= _COMMON_SHARE * merged)].index
+    if (pair := first_alike(common, str.casefold)) is not None:
+        warn(
+            f"{column.name!r} has both {pair[0]!r} and {pair[1]!r}, which count as one value. If "
+            "they differ, rename one, or make the column a pandas Categorical (Parquet keeps that)."
+        )
+
+
+def first_alike(values: Iterable[str], key: Callable[[str], str]) -> tuple[str, str] | None:
+    seen: dict[str, str] = {}
+    for value in values:
+        if (first := seen.setdefault(key(value), value)) != value:
+            return first, value
+    return None
 
 
 def likeness(text: str) -> str:
@@ -59,11 +94,9 @@ def likeness(text: str) -> str:
 
 
 def warn_of_lookalikes(name: object, values: Sequence[str]) -> None:
-    seen: dict[str, str] = {}
-    for value in values:
-        if (first := seen.setdefault(likeness(value), value)).casefold() != value.casefold():
-            warn(f"{name!r} has both {first!r} and {value!r}. They count as different values.")
-            return
+    but_for_case = {value.casefold(): value for value in reversed(values)}
+    if (pair := first_alike(reversed(but_for_case.values()), likeness)) is not None:
+        warn(f"{name!r} has both {pair[0]!r} and {pair[1]!r}. They count as different values.")
 
 
 def distinct_texts(column: pd.Series) -> pd.Series:
@@ -71,9 +104,18 @@ def distinct_texts(column: pd.Series) -> pd.Series:
 
 
 def positions(texts: Sequence[str | None], values: list[str]) -> Codes:
-    """Where each text is in `values`, or MISSING. One more MISSING follows, for code -1 to pick."""
-    position = {value.casefold(): code for code, value in enumerate(values)}
-    codes = [MISSING if text is None else position.get(text.casefold(), MISSING) for text in texts]
+    """Where each text is in `values`, or MISSING. One more MISSING follows, for code -1 to pick.
+
+    A text in another case is found too, unless several values differ only in case.
+    """
+    exact = {value: code for code, value in enumerate(values)}
+    loose: dict[str, int] = {}
+    for code, value in enumerate(values):
+        loose[value.casefold()] = MISSING if value.casefold() in loose else code
+    codes = [
+        MISSING if text is None else exact.get(text, loose.get(text.casefold(), MISSING))
+        for text in texts
+    ]
     return np.array([*codes, MISSING], dtype=np.int64)
 
 
