@@ -87,3 +87,25 @@ def test_text_and_tiny_or_blank_domains_train_the_same_every_time(algorithm):
         first, second = (fit(table, algorithm, text="note", steps=8) for _ in range(2))
     assert np.isfinite(first.predict_proba(table)).all()
     np.testing.assert_array_equal(first.predict_proba(table), second.predict_proba(table))
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "trials", "heading"),
+    [
+        ("auto", 1, "Constraints, which the chosen model does not enforce"),
+        ("balanced", 1, "Constraints, which balanced does not enforce"),
+        ("irm", 1, "Constraints, which irm does not enforce"),
+        ("cacm", 2, "Constraints"),
+        ("multicause", 1, "Constraints"),
+    ],
+)
+def test_the_summary_says_whether_the_chosen_members_enforce(algorithm, trials, heading):
+    model = fit(tied_table(200), algorithm, {"lamp": "selected"}, trials=trials, steps=5)
+    assert model.summary().splitlines()[0] == heading
+
+
+def test_the_summary_gives_the_share_of_a_mixed_ensemble_that_enforces():
+    model = fit(tied_table(600), "auto", {"lamp": "selected"}, trials=None, steps=30)
+    share = sum(m["share"] for m in model.chosen_["members"] if m["algorithm"].endswith("cacm"))
+    assert 0 < share < 0.95
+    assert f"a penalty enforces in {share:.0%} of the chosen model" in model.summary()

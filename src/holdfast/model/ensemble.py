@@ -22,6 +22,11 @@ class Member:
     scale: float
     predictors: list[AnyPredictor]
 
+    @property
+    def enforces_constraints(self) -> bool:
+        """A rival may have a penalty too, but only that of the constraints has a kernel."""
+        return "kernel" in self.setting
+
 
 @dataclass(frozen=True)
 class Estimate:

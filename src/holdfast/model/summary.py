@@ -62,13 +62,9 @@ def as_text(model: Model) -> str:
     ]
     title = model.metric.title
     title += "" if outcome.method == "ordinary" else " under shift"
-    enforced = model.algorithm in ("auto", "cacm", "multicause", "trees") or not constraints
-    heading = (
-        "Constraints" if enforced else f"Constraints, which {model.algorithm} does not enforce"
-    )
     encoders = [f"{e['column']}: {e['name']} at {e['revision'][:12]}" for e in _encoders(model)]
     sections = {
-        heading: constraints or ["none"],
+        _constraints_heading(model): constraints or ["none"],
         **({"Encoders": encoders} if encoders else {}),
         f"Chosen from {outcome.candidates} candidates": chosen,
         f"Estimated {title}": [*estimates, *textwrap.wrap(_basis(model), 76)],
@@ -78,6 +74,19 @@ def as_text(model: Model) -> str:
             f"{outcome.chosen.estimate.masked:.1%}. This is no estimate for any one cause."
         ]
     return "\n".join("\n  ".join([name, *lines]) for name, lines in sections.items())
+
+
+def _constraints_heading(model: Model) -> str:
+    members = model.outcome.chosen.members
+    enforcing = [member for member in members if member.enforces_constraints]
+    if not model.constraints or len(enforcing) == len(members):
+        return "Constraints"
+    if enforcing:
+        share = sum(member.share for member in enforcing)
+        return f"Constraints, which a penalty enforces in {share:.0%} of the chosen model"
+    is_alone = {member.algorithm for member in members} == {model.algorithm}
+    subject = model.algorithm if is_alone else "the chosen model"
+    return f"Constraints, which {subject} does not enforce"
 
 
 def _basis(model: Model) -> str:
