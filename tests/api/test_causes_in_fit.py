@@ -8,7 +8,7 @@ from samples import QUICK, stack_of, tied_set
 from scipy import sparse
 from torch.nn.functional import cross_entropy
 
-from holdfast import HoldfastError, HoldfastWarning, InvariantClassifier, load
+from holdfast import HoldfastError, HoldfastWarning, InvariantClassifier, load, shift_scorer
 from holdfast.algorithms.cacm import weighted_penalty
 from holdfast.algorithms.presets import find_algorithm
 from holdfast.algorithms.stack import Outputs
@@ -124,3 +124,21 @@ def test_a_wrong_cause_column_is_refused(causes, words):
     train, _ = table_task("numbers", 0, single=0.1)
     with pytest.raises(HoldfastError, match=words):
         InvariantClassifier(causes=causes).fit(train.assign(no=0), train.label)
+
+
+def test_the_scorer_evens_out_the_causes_as_fit_does():
+    train, _ = table_task("interaction", 0, single=0.1)
+    features, rows = train.drop(columns=["label", *CAUSES]), table_task("interaction", 1, 0.1)[0]
+    model = InvariantClassifier(causes=CAUSES, algorithm="erm", trials=1, steps=60)
+    model.fit(features, train.label, attributes=train[CAUSES])
+    right = model.predict(rows) == rows.label
+    by_class = (
+        right.groupby([rows[name] for name in ("label", *CAUSES)]).mean().groupby("label").mean()
+    )
+    expected = by_class @ rows.label.value_counts(normalize=True)
+    assert expected < right.mean() - 0.05
+    assert shift_scorer(model, rows, rows.label) == pytest.approx(expected)
+    beside = shift_scorer(model, rows[features.columns], rows.label, attributes=rows[CAUSES])
+    assert beside == pytest.approx(expected)
+    with pytest.warns(HoldfastWarning, match="no column 'easy', 'hard'"):
+        assert shift_scorer(model, rows[features.columns], rows.label) == right.mean()

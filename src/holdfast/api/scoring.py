@@ -3,27 +3,27 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from holdfast.api.base import InvariantEstimator
 from holdfast.api.reweighting import refuse_unresolved
 from holdfast.base.groups import Floats
+from holdfast.data.causes import read_causes
 from holdfast.data.coded_rows import CodedRows
 from holdfast.data.metadata import Metadata
-from holdfast.errors import HoldfastError, listing
+from holdfast.errors import HoldfastError, listing, warn
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.label_kind import Predictions
 from holdfast.model.model import Model
-from holdfast.tables.inputs import guide_columns
+from holdfast.tables.inputs import Table, guide_columns, has_names, respell, side_columns
 
 
 class ShiftScorer:
     """Accuracy, or minus the RMSE, on held-out rows, reweighted as the estimator's graph dictates.
 
     Pass it as `scoring=`: a plain score would choose the model that leans on the attribute. It
-    finds attributes and the environment as `fit` does, in X or through metadata routing.
+    finds attributes, causes and the environment as `fit` does, in X or through metadata routing.
     """
 
     def __call__(
@@ -40,7 +40,7 @@ class ShiftScorer:
         predicted, model = estimator.predict(X), last._model
         table, labels, _ = last._labelled(X, y)
         truth, _ = model.label_kind.read(labels)
-        weights = _weights(model, truth, guide_columns(model.graph, table, attributes, env))
+        weights = _weights(model, truth, table, attributes, env)
         if isinstance(model.label_kind, Classes):
             predicted = np.searchsorted(model.label_kind.array, predicted)
         return model.metric.merit(model.metric(truth, Predictions.of_decisions(predicted), weights))
@@ -55,10 +55,19 @@ class ShiftScorer:
         return "shift_scorer"
 
 
-def _weights(model: Model, truth: np.ndarray, columns: dict[str, pd.Series]) -> Floats:
+def _weights(model: Model, truth: np.ndarray, table: Table, attributes: Any, env: Any) -> Floats:
     """With none of `fit`'s checks, which a small fold may fail by chance."""
+    beside = side_columns(attributes, model.graph, len(truth), model.causes)
+    inside = respell(table, model.causes) if has_names(table) else ()
+    causes = model.causes
+    if absent := [name for name in causes if name not in beside and name not in inside]:
+        warn(f"The scored rows have no column {listing(absent)}, so causes are not evened out.")
+        causes, attributes = [], {name: beside[name] for name in beside if name not in causes}
+    columns = guide_columns(model.graph, table, attributes, env, causes)
+    present = read_causes({name: columns[name] for name in causes}) if causes else None
     guides = {guide.name: guide.read(columns[guide.name]) for guide in model.guides}
-    rows = CodedRows.fit(Metadata(model.graph, [], model.label_kind.refit(truth), truth, guides))
+    kind = model.label_kind.refit(truth)
+    rows = CodedRows.fit(Metadata(model.graph, [], kind, truth, guides, present))
     refuse_unresolved(rows)
     if not rows.for_scoring.weights.any():
         raise HoldfastError(f"No scored row has a value for {listing(rows.plan.attributes)}.")
