@@ -1,3 +1,4 @@
+import json
 import re
 
 import numpy as np
@@ -109,3 +110,14 @@ def test_the_summary_gives_the_share_of_a_mixed_ensemble_that_enforces():
     share = sum(m["share"] for m in model.chosen_["members"] if m["algorithm"].endswith("cacm"))
     assert 0 < share < 0.95
     assert f"a penalty enforces in {share:.0%} of the chosen model" in model.summary()
+
+
+@pytest.mark.parametrize("algorithm", ["erm", "trees"])
+def test_the_output_names_the_model_of_plain_training(holdfast, algorithm):
+    tied_table(300).to_csv("t.csv", index=False)
+    line = f"fit t.csv --label y --drop lamp --algorithm {algorithm} --trials 1 --steps 5"
+    found = json.loads(holdfast(f"{line} --json --out m").out)
+    assert found["baselines"]["plain"]["model"] == found["chosen"]["members"][0]["model"]
+    named = found["baselines"]["plain"]["model"]
+    assert re.search(f"plain training +{named}, erm", load("m").summary())
+    assert (named == "trees") == (algorithm == "trees")

@@ -8,7 +8,7 @@ from typing import Any
 from holdfast.features.encoding import TableEncoder
 from holdfast.metrics.intervals import MIN_COVERAGE
 from holdfast.metrics.metric import Metric
-from holdfast.model.ensemble import Ensemble, Estimate
+from holdfast.model.ensemble import Ensemble, Estimate, Member
 from holdfast.model.model import Model
 
 BASELINE_TITLES = {"balanced_linear": "balanced linear", "plain": "plain training"}
@@ -31,7 +31,8 @@ def as_json(model: Model) -> dict[str, Any]:
             "left_out": outcome.left_out,
         },
         "baselines": {
-            name: _estimate_json(b.estimate, model) for name, b in outcome.baselines.items()
+            name: {"model": baseline.members[0].model, **_estimate_json(baseline.estimate, model)}
+            for name, baseline in outcome.baselines.items()
         },
     }
 
@@ -44,8 +45,7 @@ def as_text(model: Model) -> str:
     ]
     shares: Counter[str] = Counter()
     for member in outcome.chosen.members:
-        strength = [f"{key} {member.setting[key]:g}" for key in _STRENGTHS if key in member.setting]
-        shares[", ".join([member.model, member.algorithm, *strength])] += round(100 * member.share)
+        shares[_describe(member)] += round(100 * member.share)
     chosen = [f"{share:3}%  {name}" for name, share in shares.most_common(_MEMBERS_SHOWN)]
     if rest := shares.most_common()[_MEMBERS_SHOWN:]:
         chosen.append(f"{sum(share for _, share in rest):3}%  {len(rest)} more")
@@ -67,13 +67,22 @@ def as_text(model: Model) -> str:
         _constraints_heading(model): constraints or ["none"],
         **({"Encoders": encoders} if encoders else {}),
         f"Chosen from {outcome.candidates} candidates": chosen,
+        "Baselines, each the best of its own candidates": [
+            f"{name:{width}}{_describe(ensemble.members[0])}"
+            for name, ensemble in list(ensembles.items())[1:]
+        ],
         f"Estimated {title}": [*estimates, *textwrap.wrap(_basis(model), 76)],
     }
     if outcome.chosen.estimate.masked is not None:
         sections["With parts of each row hidden at random, which is what chose the model"] = [
             f"{outcome.chosen.estimate.masked:.1%}. This is no estimate for any one cause."
         ]
-    return "\n".join("\n  ".join([name, *lines]) for name, lines in sections.items())
+    return "\n".join("\n  ".join([name, *lines]) for name, lines in sections.items() if lines)
+
+
+def _describe(member: Member) -> str:
+    strength = [f"{key} {member.setting[key]:g}" for key in _STRENGTHS if key in member.setting]
+    return ", ".join([member.model, member.algorithm, *strength])
 
 
 def _constraints_heading(model: Model) -> str:
