@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -106,10 +107,16 @@ def test_the_summary_says_whether_the_chosen_members_enforce(algorithm, trials, 
 
 
 def test_the_summary_gives_the_share_of_a_mixed_ensemble_that_enforces():
-    model = fit(tied_table(600), "auto", {"lamp": "selected"}, trials=None, steps=30)
-    share = sum(m["share"] for m in model.chosen_["members"] if m["algorithm"].endswith("cacm"))
-    assert 0 < share < 0.95
-    assert f"a penalty enforces in {share:.0%} of the chosen model" in model.summary()
+    plain, penalised = (
+        fit(tied_table(200), name, {"lamp": "selected"}, trials=1, steps=5)._model
+        for name in ("auto", "cacm")
+    )
+    first, second = (model.outcome.chosen.members[0] for model in (plain, penalised))
+    members = [replace(first, share=0.7), replace(second, share=0.3)]
+    outcome = replace(plain.outcome, chosen=replace(plain.outcome.chosen, members=members))
+    assert "a penalty enforces in 30% of the chosen model" in as_text(
+        replace(plain, outcome=outcome)
+    )
 
 
 @pytest.mark.parametrize("algorithm", ["erm", "trees"])

@@ -10,6 +10,8 @@ from samples import QUICK, tied_table
 from sklearn.base import clone
 
 from holdfast import HoldfastError, InvariantClassifier, load
+from holdfast.model.storage import FORMAT_VERSION
+from holdfast.model.summary import as_json
 
 SAVED = Path(__file__).parents[1] / "saved_models"
 TABLE = tied_table(300, seed=5).assign(
@@ -73,6 +75,25 @@ def test_a_model_of_every_format_version_predicts_what_it_did(folder):
     assert set(model.evaluate(rows, rows.y).baselines) == {"plain", "balanced_linear"}
 
 
+def leaves(value, place=()):
+    if isinstance(value, dict | list | tuple):
+        inner = value.items() if isinstance(value, dict) else enumerate(value)
+        return {p: leaf for key, part in inner for p, leaf in leaves(part, (*place, key)).items()}
+    return {place: value}
+
+
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("version-1*")), ids=lambda folder: folder.name)
+def test_an_older_model_gives_the_figures_that_its_release_did(folder, holdfast):
+    """`figures.json` has the JSON of fit and of evaluate. Keys may be added since."""
+    load(folder).save("again")
+    expected = leaves(json.loads((folder / "figures.json").read_text()))
+    for place in (folder, "again"):
+        evaluated = json.loads(holdfast(f"evaluate {place} {folder / 'rows.csv'} --json").out)
+        found = leaves({"fit": as_json(load(place)._model), "evaluate": evaluated})
+        for key, value in expected.items():
+            assert found[key] == (pytest.approx(value) if isinstance(value, float) else value), key
+
+
 def edit(**changes):
     def apply(folder):
         path = folder / "model.json"
@@ -90,6 +111,8 @@ def edit(**changes):
         (lambda folder: next(folder.glob("weights*")).write_bytes(b"x"), "checksum"),
         (edit(format_version=99), "version 99.*Upgrade"),
         (edit(model={}), "no valid model.graph"),
+        (edit(model={}, format_version=1), "damaged"),
+        (edit(format_version=FORMAT_VERSION + 1), f"version {FORMAT_VERSION + 1}.*Upgrade"),
         (edit(parameters={"new": 1}), "options 'new'"),
         (edit(weights="../elsewhere"), "damaged"),
     ],
@@ -108,3 +131,35 @@ def test_saving_overwrites_nothing_that_is_not_a_model(fitted, tmp_path):
         with pytest.raises(HoldfastError, match=message):
             fitted.save(place)
     assert path.read_text() == '{"mine": 1}'
+
+
+def records_in(value, place=()):
+    """The places of all records. Mappings that are keyed by the user's own names are none."""
+    if isinstance(value, dict) and place[-1:] not in [("setting",), ("by_env",), ("parameters",)]:
+        if place[-1:] != ("baselines",):
+            yield place
+        for key, inner in value.items():
+            yield from records_in(inner, (*place, key))
+    elif isinstance(value, list):
+        for number, inner in enumerate(value[:6]):
+            yield from records_in(inner, (*place, number))
+
+
+@pytest.mark.parametrize("name", ["version-1", "version-1-regression", "version-2-regression"])
+def test_an_unknown_field_is_refused_wherever_it_stands(name, tmp_path):
+    shutil.copytree(SAVED / name, tmp_path, dirs_exist_ok=True)
+    text = (tmp_path / "model.json").read_text()
+    # One of each kind.
+    places = {tuple(k for k in p if isinstance(k, str)): p for p in records_in(json.loads(text))}
+    assert len(places) > 15
+    for place in places.values():
+        record = manifest = json.loads(text)
+        for key in place:
+            record = record[key]
+        record["threshold"] = 0.3
+        (tmp_path / "model.json").write_text(json.dumps(manifest))
+        with pytest.raises(HoldfastError, match=r"'threshold'.*Upgrade|damaged"):
+            load(tmp_path)
+        if len(place) < 4:
+            with pytest.raises(HoldfastError, match=r"field 'threshold'.*Upgrade"):
+                load(tmp_path)

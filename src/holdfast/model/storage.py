@@ -18,6 +18,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from safetensors import SafetensorError
 
 from holdfast.base.files import replace_file
+from holdfast.base.records import unknown_field
 from holdfast.errors import HoldfastError
 from holdfast.model.migration import migrate
 from holdfast.model.model import Model
@@ -28,11 +29,13 @@ MANIFEST = "model.json"
 
 _OWN_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|\.[0-9a-f]{32}\.partial")
 _TENSOR = "$tensor"
+_HEADER = ("format", "format_version", "weights")
 
 
 @dataclass(frozen=True)
 class Stored:
-    __pydantic_config__ = ConfigDict(arbitrary_types_allowed=True)
+    # A field that is not understood may be one that changes predictions.
+    __pydantic_config__ = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
 
     # The estimator's arguments.
     parameters: dict[str, Any]
@@ -87,8 +90,10 @@ def read(folder: Path) -> Stored:
         if _weights_name(weights) != name:
             raise HoldfastError(damaged.replace("{}", f"{name} does not match its checksum"))
         tensors = safetensors.numpy.load(weights)
+        content = {key: value for key, value in manifest.items() if key not in _HEADER}
         body = json.loads(
-            json.dumps(manifest), object_hook=lambda d: tensors[d[_TENSOR]] if _TENSOR in d else d
+            json.dumps(content),
+            object_hook=lambda d: tensors[d[_TENSOR]] if d.keys() == {_TENSOR} else d,
         )
     except (OSError, KeyError, SafetensorError) as error:
         raise HoldfastError(damaged.replace("{}", f"{name} is missing or incomplete")) from error
@@ -99,6 +104,11 @@ def read(folder: Path) -> Stored:
     try:
         return TypeAdapter(Stored).validate_python(body)
     except ValidationError as error:
+        if (field := unknown_field(error)) is not None:
+            raise HoldfastError(
+                f"The model in {folder} has the field {field!r}, which this holdfast does not "
+                "know. Upgrade holdfast, or restore the model from a copy."
+            ) from error
         where = ".".join(map(str, error.errors()[0]["loc"]))
         raise HoldfastError(damaged.replace("{}", f"{MANIFEST} has no valid {where}")) from error
 
