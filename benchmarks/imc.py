@@ -55,7 +55,7 @@ def main(folders: list[str]) -> None:
             lines[-1:-1] = [("groupdro", own), ("balanced-linear", own)]
         for name, rule in lines:
             row = rule[Entrant(dataset, name)]
-            figures = row.accuracy, row.worst_group, row.causes["best_cause"]
+            figures = row.score, row.worst_group, row.causes["best_cause"]
             line = [f"`{name}`" + f", by `{row.selection}`" * (rule is own)]
             line += [*(percent(figure, None) for figure in figures), worst_cause(row)]
             line += [percent(row.causes["worst_subgroup"], None)]

@@ -23,7 +23,7 @@ FAR = 5
 
 
 def cells(row: Row) -> list[str]:
-    return [percent(row.accuracy, row.accuracy_se), percent(row.worst_group, None)]
+    return [percent(row.score, row.score_se), percent(row.worst_group, None)]
 
 
 def main() -> None:
@@ -40,7 +40,7 @@ def main() -> None:
         for name in FOR_SHIFTS:
             peeking, ours = oracle[Entrant(dataset, name)], blind[Entrant(dataset, name)]
             line = [f"`{name}`", f"{theirs.get(name, '')}", *cells(peeking), *cells(ours)]
-            if name in theirs and abs(100 * peeking.accuracy - theirs[name]) > FAR:
+            if name in theirs and abs(100 * peeking.score - theirs[name]) > FAR:
                 line[2] = f"**{line[2]}**"
             if ours.selection != first.selection:
                 line[4] += f" (`{ours.selection}`)"

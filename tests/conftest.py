@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import torch
 from hypothesis import settings
 from samples import QUICK, tied_table
 
 from holdfast import InvariantClassifier
+from holdfast.bench.worker import run_job
 from holdfast.cli.main import run
 
 # Tests run in two processes, so an idle thread of torch must not spin on a core.
@@ -18,10 +20,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The slowest files first, so that the two processes end together."""
-    slow = ["test_docs.py", "test_sweep.py", "test_real_data.py"]
-    items.sort(key=lambda item: item.path.name not in slow)
+    """Tests in a browser are slow. The slowest files go first, so that no core idles."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+    slowest = ["test_docs.py", "test_sweep.py", "test_real_data.py", "test_open_sweeps.py"]
+    items.sort(key=lambda item: item.path.name not in slowest)
 
 
 @pytest.fixture(scope="session")
@@ -57,6 +63,22 @@ def holdfast(capsys, monkeypatch, tmp_path):
         return Run(stop.value.code, *capsys.readouterr())
 
     return command
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Sweeps run their jobs here. A worker process takes seconds to start."""
+
+    def run_jobs(jobs, sources, device, workers):
+        threads = torch.get_num_threads()
+        try:
+            for job in jobs:
+                yield run_job(job, sources[job.entrant.dataset], device)
+        finally:
+            torch.set_num_threads(threads)
+            torch.set_flush_denormal(False)
+
+    monkeypatch.setattr("holdfast.bench.sweep.on_local_cores", run_jobs)
 
 
 @pytest.fixture(scope="session", autouse=True)

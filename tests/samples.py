@@ -1,5 +1,7 @@
 """Generated data whose right answers are known."""
 
+import json
+
 import numpy as np
 import pandas as pd
 
@@ -54,6 +56,20 @@ def tied_table(rows, agreement=0.9, classes=2, seed=0):
             "y": np.array(["a", "b", "c", "d"])[y],
         }
     )
+
+
+def write_task(folder, rows=400, sites=3, **described):
+    """A task folder. The test file reverses the tie, at a site of its own."""
+    folder.mkdir(parents=True)
+    tables = {"train": tied_table(rows), "test": tied_table(rows, 0.1, seed=1)}
+    for name, table in tables.items():
+        table["site"] = [f"s{n % sites}" if name == "train" else "new" for n in range(rows)]
+        table["price"] = (50 + 10 * table.signal + table.glare).round(3)
+        table = table.drop(columns="y" if described.get("label") == "price" else "price")
+        table.to_csv(folder / f"{name}.csv.gz", index=False)
+    described = {"label": "y", "env": "site", "attributes": {"lamp": "selected"}} | described
+    (folder / "task.json").write_text(json.dumps(described))
+    return folder
 
 
 def tied_data(rows=400, classes=2, form=np.asarray, **options):

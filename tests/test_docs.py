@@ -3,40 +3,115 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 
 from holdfast import HoldfastError
 from holdfast.features.pretrained.source import Source
+from holdfast.search.fitting import fit_model
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+NUMBER = re.compile(r"\d+(?:\.\d+)?")
+
+
 def examples(page):
-    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    """Each block's language, its code, and any output that the page shows right under it."""
+    blocks = re.findall(
+        r"^```(sh|python)\n(.*?)^```(?:\n\n```text\n(.*?)^```)?",
+        page.read_text("utf-8"),
+        re.M | re.S,
+    )
     # .ci/run covers the install commands, and the benchmarks take long.
-    return [(kind, code) for kind, code in blocks if not re.search("venv|shared|benchmarks/", code)]
+    return [block for block in blocks if not re.search("venv|shared|benchmarks/", block[1])]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
-def test_every_example_runs(page, tmp_path):
-    for name in re.findall(r"--encoder (\S+/\S+)", "".join(code for _, code in examples(page))):
-        try:
-            Source.find(name)
-        except HoldfastError:
-            pytest.skip(f"needs {name} from Hugging Face")
+WITH_EXAMPLES = pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
+)
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    """What the examples expect to find."""
     census = Path("src/holdfast/data/census")
-    shutil.copytree(ROOT / census, tmp_path / census)
+    for folder in (census, "examples"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     shutil.copytree(ROOT / census, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+
+def assert_shows(printed, shown, tolerance=None):
+    """Line for line, with each figure within a share `tolerance`, or with any figures.
+
+    Another processor may choose other members, so those lines are passed over.
+    """
+
+    def lines(text):
+        lines = (" ".join(line.split()) for line in text.splitlines())
+        return [line for line in lines if not re.match(r"\d+% |plain training \D|$", line)]
+
+    printed, shown = lines(printed), lines(shown)
+    printed = printed[-len(shown) :]
+    assert [NUMBER.sub("0", line) for line in printed] == [NUMBER.sub("0", line) for line in shown]
+    if tolerance:
+        found, expected = ([*map(float, NUMBER.findall(" ".join(t)))] for t in (printed, shown))
+        assert found == pytest.approx(expected, rel=tolerance)
+
+
+@WITH_EXAMPLES
+@pytest.mark.filterwarnings("ignore::holdfast.errors.HoldfastWarning")
+def test_every_example_runs_on_a_small_budget(page, clone, holdfast, in_process, monkeypatch):
+    def brief(spec, *rest):
+        return fit_model(replace(spec, trials=2, steps=10), *rest)
+
+    monkeypatch.setattr("holdfast.search.fitting.fit_model", brief)
+    for kind, code, shown in examples(page):
+        if kind == "python":
+            with torch.random.fork_rng():
+                exec(code, {"__name__": "__main__"})
+        elif "--encoder" not in code:
+            for line in code.replace("\\\n", " ").splitlines():
+                if not line.startswith("holdfast "):
+                    subprocess.run(["bash", "-ec", line], check=True)
+                    continue
+                run = holdfast(line.removeprefix("holdfast "))
+                assert run.status == 0, run.err
+            if shown:
+                # So few candidates have no penalty, and the first line says so.
+                assert_shows(run.out, shown.partition("\n")[2])
+
+
+@pytest.mark.slow
+@WITH_EXAMPLES
+def test_every_example_runs_as_written(page, clone):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    for kind, code in examples(page):
+    for kind, code, shown in examples(page):
+        for name in re.findall(r"--encoder (\S+/\S+)", code):
+            try:
+                Source.find(name)
+            except HoldfastError:
+                pytest.skip(f"needs {name} from Hugging Face")
         command = ["bash", "-ec", code] if kind == "sh" else [sys.executable, "-c", code]
         run = subprocess.run(
-            command, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
+            command, env=os.environ | {"PATH": path}, capture_output=True, text=True
         )
         assert run.returncode == 0, run.stderr
+        if shown:
+            assert_shows(run.stdout, shown.partition("\n")[2], tolerance=0.03)
+
+
+@pytest.mark.slow
+def test_the_demo_prints_what_the_readme_shows(holdfast):
+    [shown] = re.findall(r"^```text\n(.*?)^```", PAGES[0].read_text("utf-8"), re.M | re.S)
+    # One row is 1.6 points of the smallest groups.
+    assert_shows(holdfast("demo").out, shown, tolerance=0.06)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -76,11 +76,14 @@ def test_every_algorithm_gives_probabilities_with_an_environment_of_three_rows(a
     table = tied_table(120, 0.7, classes)
     table.loc[:2, "site"] = "tiny"
     model = InvariantClassifier(
-        {"lamp": "causal"}, env="site", algorithm=algorithm, trials=1, steps=4
+        {"lamp": "causal"}, env="site", algorithm=algorithm, trials=1, steps=30
     )
     found = model.fit(table, table.y).predict_proba(table)
     np.testing.assert_allclose(found.sum(axis=1), 1)
     np.testing.assert_array_equal(model.predict(table), model.classes_[found.argmax(axis=1)])
+    # Each column ranks its own class. The middle one of three is beyond a linear model's order.
+    for column in (0, -1):
+        assert roc_auc_score(table.y == model.classes_[column], found[:, column]) > 0.8
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from holdfast import InvariantClassifier
 
 
 @pytest.mark.parametrize("name", HEADLINE)
+@pytest.mark.slow
 def test_the_defaults_keep_up_with_balanced_logistic_regression(name, shared_data):
     task = HEADLINE[name](shared_data, None)
     model = InvariantClassifier(task.shifts, env=task.env, text=task.text)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from holdfast.algorithms.custom import CustomAlgorithm
     from holdfast.api.classifier import InvariantClassifier
     from holdfast.api.loading import load
     from holdfast.api.regressor import InvariantRegressor
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CACMPenalty",
     "CellSampler",
+    "CustomAlgorithm",
     "HoldfastError",
     "HoldfastWarning",
     "InvariantClassifier",
@@ -30,6 +32,7 @@ __all__ = [
 _HOMES = {
     "CACMPenalty": "penalties.module",
     "CellSampler": "api.sampling",
+    "CustomAlgorithm": "algorithms.custom",
     "HoldfastError": "errors",
     "HoldfastWarning": "errors",
     "InvariantClassifier": "api.classifier",

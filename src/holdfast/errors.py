@@ -58,3 +58,14 @@ def one_of(value: object, options: Iterable[str], what: str) -> str:
     if folded not in known:
         raise HoldfastError(f"Unknown {what} {value!r}. {suggestion(value, known)}")
     return folded
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Says where a mistake is, for work on several files."""
+    try:
+        yield
+    except HoldfastError as error:
+        if str(place) in str(error):
+            raise
+        raise HoldfastError(f"In {place}: {error}") from error

@@ -18,6 +18,7 @@ def aged(rows, tie, seed):
 
 
 @pytest.mark.parametrize("algorithm", ["balanced", "cacm", "trees"])
+@pytest.mark.slow
 def test_a_continuous_attribute_leaves_no_tie_as_two_bins_do(algorithm):
     train, test = aged(3000, 1.5, 0), aged(5000, -1.5, 1)
     smooth, binned = (

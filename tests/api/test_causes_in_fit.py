@@ -29,6 +29,7 @@ def test_multicause_learns_a_cause_that_never_occurs_alone():
     assert "parts of each row hidden" in model.summary()
 
 
+@pytest.mark.slow
 def test_it_learns_every_word_list():
     assert scored(text_task(0, single=0), text="text")[1].worst_cause_accuracy > 0.95
 
@@ -39,6 +40,7 @@ def test_a_few_annotated_single_cause_rows_do_not_crowd_out_the_rest():
     assert result.worst_cause_accuracy > max(0.9, result.baselines["plain"].worst_cause_accuracy)
 
 
+@pytest.mark.slow
 def test_it_learns_every_cause_and_no_declared_shortcut():
     frames = table_task("categories", 0, single=0.04, shortcut=True)
     model, declared = scored(frames, shifts={"lamp": "causal"}, trials=6)

@@ -7,6 +7,7 @@ import pytest
 import torch
 from samples import CEILING, QUICK, tied_table
 from scipy import sparse
+from sklearn.metrics import log_loss
 
 from holdfast import HoldfastError, HoldfastWarning, InvariantClassifier, load
 
@@ -42,10 +43,13 @@ def test_auto_pulls_ahead_of_the_linear_rival_where_the_signal_is_not_linear():
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("algorithm", ["auto", "cacm", "erm"])
-def test_probabilities_sum_to_one_and_the_largest_is_the_prediction(algorithm, classes):
+def test_probabilities_fit_the_labels_and_the_largest_is_the_prediction(algorithm, classes):
     table = tied_table(200, classes=classes)
-    model = fit(table, algorithm=algorithm, trials=None, steps=5)
+    model = fit(table, algorithm=algorithm, trials=None, steps=20)
     probabilities = model.predict_proba(table)
+    # Calibrated, they are well below guessing's loss, and as sure as they are right.
+    assert log_loss(table.y, probabilities) < 0.75 * np.log(classes)
+    assert probabilities.max(axis=1).mean() == pytest.approx(model.score(table, table.y), abs=0.15)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     assert list(model.predict(table)) == list(model.classes_[probabilities.argmax(axis=1)])
 

@@ -87,6 +87,7 @@ def test_mistakes_are_named(y, options, message):
         InvariantRegressor(**options).fit(TRAIN[["signal"]], y)
 
 
+@pytest.mark.slow
 def test_the_estimate_is_not_below_what_is_possible_on_few_rows():
     tables = [priced(500, 1.2, seed) for seed in range(6)]
     model = InvariantRegressor({"lamp": "selected"}, trials=1, steps=100)
@@ -100,3 +101,10 @@ def test_copied_rows_do_not_narrow_the_interval():
     low, high = model.shift_rmse_interval_
     # That of 150 Gaussian errors.
     assert high / low >= 0.999 * np.divide(*stats.chi2(150).ppf([0.95, 0.05])) ** 0.5
+
+
+@pytest.mark.parametrize("algorithm", ["vrex", "mmd", "coral", "sam", "groupdro", "rdm", "urm"])
+def test_a_rival_that_needs_no_classes_learns_a_number(algorithm):
+    table = priced(400, 0).assign(site=np.arange(400) % 3).drop(columns="lamp")
+    model = InvariantRegressor(env="site", algorithm=algorithm, trials=1, steps=60)
+    assert model.fit(table, table.price).evaluate(table, table.price).rmse < 1.15 * FLOOR

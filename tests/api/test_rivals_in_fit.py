@@ -11,6 +11,7 @@ from typer.main import get_command
 from holdfast import HoldfastWarning, InvariantClassifier, load
 from holdfast.algorithms.presets import checked_name
 from holdfast.cli.main import app
+from holdfast.model.summary import as_text
 
 RIVALS = [*samples.RIVALS, "balanced"]
 REVERSED = tied_table(4000, agreement=0.1, seed=1)
@@ -53,6 +54,7 @@ def test_rivals_that_see_the_groups_hold_under_the_reversed_tie(algorithm):
     assert model.score(REVERSED, REVERSED.y) > CEILING - 0.07
 
 
+@pytest.mark.slow
 def test_an_attribute_as_the_domain_lets_cmmd_remove_it():
     table, options = tied_table(2000), {"shifts": {"lamp": "selected"}, "steps": 100, "trials": 10}
     by_site, by_lamp = (fit(table, "cmmd", domain=name, **options) for name in (None, "lamp"))

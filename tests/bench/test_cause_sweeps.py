@@ -58,6 +58,7 @@ def test_erm_misses_the_long_list_and_multicause_learns_it(words):
     assert min(ours.worst_cause, ours.worst_subgroup) > 0.9
 
 
+@pytest.mark.slow
 def test_multicause_learns_the_handwriting(shared_data):
     problem = draw_problem("odds-evens", 0, None, shared_data)
     # Plain training ends near 0.7.
@@ -93,7 +94,7 @@ def test_only_the_daggered_algorithms_keep_the_original_classes(algorithm, words
     entrant = Entrant("synthetic-nlp", algorithm)
     data = prepare_problem(words, entrant, 0, "cpu").data
     train = protocol.with_imc_groups(TrainSet.fit(data, rows), words, annotated=False)
-    batches = protocol.algorithm(entrant, provided_by(data)).batches(
+    batches = protocol.algorithm(entrant, words.dataset, provided_by(data)).batches(
         train, np.arange(len(rows)), 64, np.random.default_rng(0)
     )
     share = np.mean([train.y[next(batches)] == 0 for _ in range(200)])
@@ -105,7 +106,7 @@ def test_the_two_rules_of_the_paper_choose_differently():
     assert [choose_blind(options, rule).trial for rule in ("average", "worst-class")] == [0, 1]
 
 
-def test_a_sweep_of_every_default_algorithm_reaches_a_table(holdfast, tmp_path):
+def test_a_sweep_of_every_default_algorithm_reaches_a_table(holdfast, tmp_path, in_process):
     write_hatexplain(tmp_path / "dataset.json")
     budget = "--trials 1 --seeds 1 --steps 60 --workers 1"
     assert holdfast(f"sweep hatexplain {budget} --single-cause 0.3 --data . --out s").status == 0
@@ -127,6 +128,7 @@ def test_auto_takes_the_texts_and_their_annotations(tmp_path):
 @pytest.mark.parametrize(
     ("name", "write"), [("celeba-jewelry", write_celeba), ("coco-bag", write_coco)]
 )
+@pytest.mark.slow
 def test_every_algorithm_fine_tunes_on_photos(name, write, tmp_path, monkeypatch):
     try:
         Backbone("microsoft/resnet-18", CPU)

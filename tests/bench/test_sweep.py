@@ -2,36 +2,41 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
+from samples import write_task
 
 from holdfast.bench.folder import SweepFolder
 
 SWEEP = "sweep slab-causal --algorithm dann --algorithm cacm --algorithm auto --trials 4 --seeds 2"
+# They share fixtures that are slow to make.
+pytestmark = pytest.mark.xdist_group("sweeps")
 JOBS = 2 * (4 + 4 + 1)
 
 
-def start(options, out):
+def start(options, out, sweep=SWEEP, **how):
     command = [
         sys.executable,
         "-m",
         "holdfast",
-        *f"{SWEEP} --steps 10 {options}".split(),
+        *f"{sweep} --steps 10 {options}".split(),
         "--out",
         out,
     ]
     # A test run in the background ignores SIGINT, and so would its children.
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen)
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen, **how)
 
 
 def contents(out):
@@ -74,6 +79,7 @@ def test_after_kill_9_nothing_is_lost_or_repeated(undisturbed, tmp_path):
     assert contents(tmp_path) == undisturbed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("victim", "status"), [("sweep", 130), ("worker", 2)])
 def test_an_interrupt_or_a_dead_worker_ends_with_advice(tmp_path, victim, status):
     process = start("--workers 1 --trials 100", tmp_path)
@@ -100,6 +106,7 @@ def kill_a_busy_ray_worker(owner):
     return False
 
 
+@pytest.mark.slow
 def test_local_ray_gives_the_same_records_though_a_worker_is_killed(undisturbed, tmp_path):
     process = start("--ray local --workers 2", tmp_path)
     wait_until(lambda: contents(tmp_path))
@@ -108,27 +115,59 @@ def test_local_ray_gives_the_same_records_though_a_worker_is_killed(undisturbed,
     assert contents(tmp_path) == undisturbed
 
 
-def test_a_running_ray_cluster_gives_the_same_records(undisturbed, tmp_path):
+@contextmanager
+def ray_node(options, folder):
+    """Its processes start in `folder`, so that the tests' own working folder is out of reach."""
+    options = f"start --block --node-ip-address 127.0.0.1 --disable-usage-stats {options}"
+    node = subprocess.Popen(
+        [Path(sys.executable).with_name("ray"), *options.split()],
+        stdout=subprocess.PIPE,
+        text=True,
+        cwd=folder,
+        env=os.environ | {"PYTHONUNBUFFERED": "1"},
+    )
+    try:
+        assert any("Ray runtime started" in line for line in node.stdout)
+        yield
+    finally:
+        node.terminate()
+        node.communicate(timeout=120)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """A head with no core to offer, and a second node, which must therefore do all the work."""
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+        address = f"127.0.0.1:{free.getsockname()[1]}"
     # Ray's sockets need a short path.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        options = f"start --head --block --port {port} --num-cpus 1 --temp-dir {scratch}"
-        options += " --node-ip-address 127.0.0.1 --include-dashboard false --disable-usage-stats"
-        head = subprocess.Popen(
-            [Path(sys.executable).with_name("ray"), *options.split()],
-            stdout=subprocess.PIPE,
-            text=True,
-            env=os.environ | {"PYTHONUNBUFFERED": "1"},
-        )
-        try:
-            assert any("Ray runtime started" in line for line in head.stdout)
-            finish(start(f"--ray 127.0.0.1:{port} --seeds 1", tmp_path))
-        finally:
-            head.terminate()
-            head.communicate(timeout=120)
+        head = f"--head --port {address.partition(':')[2]} --num-cpus 0 --temp-dir {scratch}"
+        with (
+            ray_node(f"{head} --include-dashboard false", scratch),
+            ray_node(f"--address {address} --num-cpus 1", scratch),
+        ):
+            yield address
+
+
+@pytest.mark.slow
+def test_a_head_and_a_second_node_give_the_same_records(undisturbed, cluster, tmp_path):
+    finish(start(f"--ray {cluster} --seeds 1", tmp_path))
     assert len(contents(tmp_path)) == JOBS // 2
     assert contents(tmp_path).items() <= undisturbed.items()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("module", ["own_algorithm", "examples.own_algorithm"])
+def test_a_task_and_an_own_algorithm_reach_the_second_node(cluster, tmp_path, module):
+    write_task(tmp_path / "lamps", sites=4)
+    home = tmp_path.joinpath(*module.split(".")[:-1])
+    home.mkdir(exist_ok=True)
+    shutil.copy(Path(__file__).parents[2] / "examples" / "own_algorithm.py", home)
+    sweep = f"sweep lamps --algorithm {module}:worst_domains --trials 2 --seeds 1"
+    for options, out in (("--workers 1", "here"), (f"--ray {cluster}", "there")):
+        finish(start(options, out, sweep, cwd=tmp_path))
+    assert len(contents(tmp_path / "here")) == 2
+    assert contents(tmp_path / "there") == contents(tmp_path / "here")
 
 
 def test_a_ray_address_that_nothing_listens_on_is_refused(holdfast):
@@ -138,7 +177,7 @@ def test_a_ray_address_that_nothing_listens_on_is_refused(holdfast):
     assert (run.status, "Cannot reach Ray at '127.0.0.1:" in run.err) == (2, True)
 
 
-def test_a_diverged_trial_is_recorded_and_the_rest_go_on(holdfast, tmp_path):
+def test_a_diverged_trial_is_recorded_and_the_rest_go_on(holdfast, tmp_path, in_process):
     line = (
         "sweep slab-causal --algorithm sam --algorithm erm --trials 1 --seeds 1 --steps 20 --out s"
     )

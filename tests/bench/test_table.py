@@ -21,6 +21,7 @@ from holdfast.bench.records import (
 )
 
 ERM, AUTO = Entrant("slab-causal", "erm"), Entrant("slab-causal", "auto")
+SAVED = Path(__file__).parents[1] / "saved_sweeps"
 CEILING = TargetScores(0.9, 0.9, 0.88)
 # Each rule has its own winner. By trial and checkpoint: held-out accuracy, shift loss, accuracies
 # on the two left-out domains, oracle accuracy, and test accuracy.
@@ -180,10 +181,17 @@ def test_balancing_that_did_not_happen_is_named(holdfast, tmp_path):
         (lambda path: (path / "sweep.json").write_text("{"), "", "sweep.json is damaged"),
         (
             lambda path: (path / "sweep.json").write_text(
-                '{"format": "holdfast-sweep", "format_version": 2}'
+                '{"format": "holdfast-sweep", "format_version": 3}'
             ),
             "",
             "Upgrade holdfast",
+        ),
+        (
+            lambda path: (first := next((path / "trials").iterdir())).write_text(
+                first.read_text().replace('"step"', '"auc": 1, "step"')
+            ),
+            "",
+            "has the field 'auc', which this holdfast does not know. Upgrade",
         ),
         (str, "--select leave-one-out", "again with --leave-one-out"),
         (str, "--select orcale", "Did you mean 'oracle'"),
@@ -198,9 +206,30 @@ def test_mistakes_are_named(holdfast, tmp_path, damage, options, message):
     assert message in run.err
 
 
-def test_a_sweep_of_format_1_still_gives_its_table(holdfast, tmp_path):
-    saved = Path(__file__).parents[1] / "saved_sweeps" / "version-1"
+@pytest.mark.parametrize("saved", sorted(SAVED.iterdir()), ids=lambda folder: folder.name)
+def test_a_sweep_of_every_format_version_still_gives_its_table(holdfast, tmp_path, saved):
     shutil.copytree(saved, tmp_path / "s")
     for rule, expected in json.loads((saved / "tables.json").read_text()).items():
         found = rows(holdfast, f"--select {rule} --settings")
-        assert [{key: row[key] for key in expected[0]} for row in found] == expected
+        assert len(found) == len(expected)
+        assert [
+            {key: row[key] for key in old} for row, old in zip(found, expected, strict=True)
+        ] == expected
+
+
+def test_a_sweep_of_format_1_is_resumed_and_extended(holdfast, tmp_path, in_process):
+    shutil.copytree(SAVED / "version-1", tmp_path / "s")
+    before, irm = rows(holdfast), SweepFolder(tmp_path / "s").requests()[0]
+    line = f"sweep slab-causal --trials {irm.trials} --seeds 1 --steps {irm.steps} --out s"
+    variant = "--domain tied --set penalty=10 --leave-one-out"
+    assert "3 done before, 0 to do" in holdfast(f"{line} --algorithm irm {variant}").err
+    assert holdfast(f"{line} --algorithm erm").status == 0
+    assert [row for row in rows(holdfast) if row["algorithm"] != "erm"] == before
+
+
+def test_a_newer_sweep_is_refused_before_anything_is_added(holdfast, tmp_path):
+    write(tmp_path / "s")
+    (tmp_path / "s" / "sweep.json").write_text('{"format": "holdfast-sweep", "format_version": 3}')
+    (tmp_path / "s" / "trials" / "new.json").write_text('{"shape": "unknown"}')
+    run = holdfast("sweep slab-causal --algorithm erm --steps 2 --out s")
+    assert (run.status, "version 3" in run.err, "Upgrade" in run.err) == (2, True, True)

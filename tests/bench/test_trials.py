@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from holdfast import HoldfastError
 from holdfast.algorithms.presets import SWEEP, names_for
+from holdfast.bench.datasets import DATASETS
 from holdfast.bench.papers import protocol
 from holdfast.bench.papers.backbone import Backbone
 from holdfast.bench.problem import draw_problem
@@ -52,17 +53,34 @@ def test_test_labels_reach_no_model_and_no_blind_rule(algorithm):
     assert all(trial.seen for trial in first.trials)
     assert [trial.seen for trial in first.trials] == [trial.seen for trial in second.trials]
     assert first.trials[0].targets != second.trials[0].targets
-    for rule in RULES[:2]:
-        assert (
-            SeedRecords([first]).winner(rule).settings
-            == SeedRecords([second]).winner(rule).settings
+    extra = [[run(p, algorithm, trial=2, left_out=n) for n in (0, 1)] for p in (problem, other)]
+    assert extra[0] == [replace(record, ceiling=first.ceiling) for record in extra[1]]
+    blind = [rule for rule in RULES if "oracle" not in rule]
+    assert len(blind) == 5
+    for rule in blind:
+        winners = (
+            SeedRecords([main, *more]).winner(rule)
+            for main, more in zip((first, second), extra, strict=True)
         )
+        assert next(winners).settings == next(winners).settings
 
 
 @pytest.mark.parametrize("algorithm", ["irm", "cdann", "rdm", "coral", "dfr", "cacm", "auto"])
 def test_a_run_without_a_domain_trains_on_the_one_that_is_left(algorithm):
-    [trial] = run(narrow("slab-causal"), algorithm, trial=1, left_out=0).trials
-    assert (trial.failure, trial.seen[-1].step, trial.targets) == (None, 8, [])
+    problem = narrow("slab-causal")
+
+    def scores(relabelled):
+        """On domain 0's held-out rows, with other labels for one domain's training rows."""
+        changed = (problem.domains == relabelled) & ~problem.train_held_out
+        y = np.where(changed, 4 * (problem.train.y > 0), problem.train.y)
+        rows = replace(problem, train=problem.train._replace(y=y))
+        # A search's number is how many trials it has, and trial 0 of the others has the defaults.
+        number, fixed = (1, ()) if algorithm == "auto" else (0, (("learning_rate", 0.03),))
+        [trial] = run(rows, algorithm, trial=number, left_out=0, fixed=fixed).trials
+        assert (trial.failure, trial.seen[-1].step, trial.targets) == (None, 8, [])
+        return [seen.score for seen in trial.seen]
+
+    assert scores(0) == scores(None) != scores(1)
 
 
 @pytest.mark.parametrize("rate", [1e8, 1e30])
@@ -84,7 +102,7 @@ def test_the_correct_constraint_beats_the_incorrect_one():
         .target
         for constraints in (None, (Constraint("tied", ("env",)),))
     )
-    assert correct.accuracy > 0.8
+    assert correct.score > 0.8
     assert correct.worst_group > incorrect.worst_group + 0.2
 
 
@@ -96,14 +114,14 @@ def test_the_domain_changes_what_a_rival_compares():
 def test_a_hidden_confounder_is_permuted_and_never_balanced():
     record = run(narrow("slab-confounded"), "balanced", name="slab-confounded")
     assert (record.method, record.trials[0].sampler) == ("permuted", "even_domains")
-    assert record.ceiling.accuracy == 1
+    assert record.ceiling.score == 1
     assert run(narrow("slab-causal"), "balanced").trials[0].sampler == "balanced"
 
 
 def test_settings_stay_within_table_20():
     def seen(dataset, algorithm, name):
         jobs = (Job(Entrant(dataset, algorithm), 1, 0, trial) for trial in range(20))
-        return {protocol.setting(job).get(name) for job in jobs}
+        return {protocol.setting(job, DATASETS[dataset]).get(name) for job in jobs}
 
     assert seen("mnist-both", "cacm", "learning_rate") == {1e-2, 1e-3, 1e-4, 1e-5}
     assert seen("mnist-both", "cacm", "gamma") == {1e-2, 1e-4, 1e-6}
@@ -123,6 +141,7 @@ def norb(tmp_path_factory):
     return write_norb(tmp_path_factory.mktemp("norb"), [0], [0, 12, 24], side=32)
 
 
+@pytest.mark.slow
 def test_norb_runs_from_its_files_to_a_table(norb, holdfast):
     names = "--algorithm cacm --algorithm auto --algorithm balanced-linear"
     budget = "--trials 1 --seeds 1 --steps 4"
@@ -134,7 +153,8 @@ def test_norb_runs_from_its_files_to_a_table(norb, holdfast):
 
 
 @pytest.mark.parametrize("algorithm", ["sam", "urm", "dfr", "cdann"])
-def test_each_kind_of_recipe_works_on_the_pretrained_network(norb, algorithm):
+@pytest.mark.slow
+def test_each_kind_of_algorithm_works_on_the_pretrained_network(norb, algorithm):
     problem = draw_problem("norb-both", 0, None, norb)
     problem = replace(problem, dataset=replace(problem.dataset, batch_size=16))
     fixed = (("dropout", 0.5), ("learning_rate", 1e-4))
@@ -143,6 +163,7 @@ def test_each_kind_of_recipe_works_on_the_pretrained_network(norb, algorithm):
     assert trial.seen[-1].shift_loss < (np.log(5) if algorithm == "dfr" else 2 * np.log(5))
 
 
+@pytest.mark.slow
 def test_fine_tuning_moves_the_pretrained_weights_and_not_their_statistics(norb, monkeypatch):
     backbone, problem = (
         Backbone("microsoft/resnet-18", CPU),
@@ -154,4 +175,4 @@ def test_fine_tuning_moves_the_pretrained_weights_and_not_their_statistics(norb,
     [trial] = run(problem, "erm", 8, name="norb-both", fixed=(("learning_rate", 1e-4),)).trials
     moved = {key for key, value in backbone.state_dict().items() if not value.equal(before[key])}
     assert moved == dict(backbone.named_parameters()).keys()
-    assert trial.targets[-1].accuracy > 0.7
+    assert trial.targets[-1].score > 0.7

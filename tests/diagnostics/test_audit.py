@@ -21,6 +21,7 @@ def audited(holdfast, table, options):
 
 
 @pytest.mark.parametrize("shift", SHIFTS)
+@pytest.mark.slow
 def test_it_tells_independent_from_tied(shift):
     seeds = range(60 if shift == "independent" else 10)
     assert np.mean([audit_is_right(shift, seed) for seed in seeds]) >= 0.95

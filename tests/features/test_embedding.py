@@ -77,6 +77,7 @@ def test_a_cache_that_cannot_be_written_names_the_remedy(tiny, tmp_path):
         embed(["good"], Source.find(tiny("bert")), "text", Runner())
 
 
+@pytest.mark.slow
 def test_a_model_from_the_hub_has_a_commit_and_knows_meaning():
     try:
         source = Source.find("sentence-transformers/all-MiniLM-L6-v2")

@@ -3,7 +3,10 @@ import pytest
 import steps
 import torch
 
-pytestmark = pytest.mark.skipif(not peer.is_installed(), reason=f"needs DoWhy: {peer.INSTALL}")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not peer.is_installed(), reason=f"needs DoWhy: {peer.INSTALL}"),
+]
 
 
 @pytest.mark.parametrize("shape", steps.SHAPES, ids=str)

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import pytest
 import torch
 
 from holdfast import CACMPenalty
@@ -23,6 +24,7 @@ def gradient(rows, kernel, wrap=lambda network: network):
     return value.detach(), network.weight.grad
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_value_and_gradient_of_the_global_batch(tmp_path):
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     commands = [[sys.executable, __file__, str(rank), tmp_path] for rank in (0, 1)]

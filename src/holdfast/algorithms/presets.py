@@ -42,7 +42,7 @@ _FOR_SHIFTS = ("balanced", "erm", "adjusted", "balanced-adjusted", "balanced-cac
 
 PRESETS = {
     "auto": Preset(among=(*_FOR_SHIFTS, "multicause")),
-    "trees": Preset(among=_FOR_SHIFTS, learner="trees", commands=(FIT,)),
+    "trees": Preset(among=_FOR_SHIFTS, learner="trees"),
     "multicause": Preset("multicause:MULTICAUSE"),
     "cacm": Preset("cacm:CACM"),
     "erm": Preset("reweighted:ERM", ordinary=True),
@@ -74,16 +74,27 @@ def names_for(command: str) -> list[str]:
 
 
 def checked_name(name: object, command: str) -> str:
+    if is_reference(str(name)):
+        return find_algorithm(str(name).strip()).name
     return one_of(name, names_for(command), "algorithm")
 
 
+def is_reference(name: str) -> bool:
+    """Whether it is the package.module:name of a user's own algorithm."""
+    return ":" in name
+
+
 def find_preset(name: str) -> Preset:
-    return PRESETS[name]
+    return Preset(name) if is_reference(name) else PRESETS[name]
 
 
 @cache
 def find_algorithm(name: str) -> "Algorithm":
     """The record of a name that stands for one."""
+    if is_reference(name):
+        from holdfast.algorithms.references import load_algorithm
+
+        return load_algorithm(name)
     module, _, attribute = str(PRESETS[name].record).partition(":")
     return replace(getattr(import_module(f"{__package__}.{module}"), attribute), name=name)
 

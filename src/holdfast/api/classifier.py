@@ -32,7 +32,8 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         finetune: Train the encoders too.
         module: A `torch.nn.Module` from a batch of X to logits. A copy of it is trained.
         algorithm: "auto", "trees", "multicause" (to learn every cause), "cacm" (the penalty alone),
-            "erm" (plain training), or a rival such as "irm". docs/algorithms.md lists them.
+            "erm" (plain training), a rival such as "irm" (docs/algorithms.md lists them), or
+            "package.module:name" for a `CustomAlgorithm`.
         domain: An attribute for a rival to compare across, in place of the environment.
         trials: How many candidates to train, from the head of a fixed list.
         steps: Training steps for each candidate. By default they suit the model and the rows.

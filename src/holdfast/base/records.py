@@ -1,6 +1,9 @@
 """What the readers of saved models and of saved sweeps share."""
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, ValidationError
+
+# A field that is not understood may be one that changes the results.
+STRICT = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
 
 
 def unknown_field(error: ValidationError) -> str | None:

@@ -6,14 +6,15 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from holdfast.algorithms.references import top_package
 from holdfast.bench.records import Job, Record
+from holdfast.bench.sources import RowSource
 from holdfast.bench.worker import run_job
 from holdfast.errors import HoldfastError
 
@@ -22,13 +23,14 @@ _RESUME = "Finished trials are saved: run the same command to go on."
 
 
 def on_local_cores(
-    jobs: Sequence[Job], folder: Path | None, device: str, workers: int
+    jobs: Sequence[Job], sources: Mapping[str, RowSource], device: str, workers: int
 ) -> Generator[Record, None, None]:
     # A forked child could inherit a lock that one of torch's threads holds.
     context, others = multiprocessing.get_context("spawn"), multiprocessing.active_children()
     pool = ProcessPoolExecutor(min(workers, len(jobs)), context, _serve_parent)
     try:
-        for future in as_completed([pool.submit(run_job, job, folder, device) for job in jobs]):
+        futures = [pool.submit(run_job, job, sources[job.entrant.dataset], device) for job in jobs]
+        for future in as_completed(futures):
             yield future.result()
     except BrokenProcessPool:
         raise HoldfastError(
@@ -41,7 +43,11 @@ def on_local_cores(
 
 
 def on_ray(
-    jobs: Sequence[Job], folder: Path | None, device: str, address: str, workers: int | None
+    jobs: Sequence[Job],
+    sources: Mapping[str, RowSource],
+    device: str,
+    address: str,
+    workers: int | None,
 ) -> Generator[Record, None, None]:
     try:
         import ray
@@ -53,7 +59,13 @@ def on_ray(
         local = {"include_dashboard": False, "num_cpus": workers}
     try:
         _knock(address)
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
+        ray.init(
+            address,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+            runtime_env=_shipping(jobs),
+            **local,
+        )
     except (OSError, ValueError, RuntimeError, ImportError) as error:
         raise HoldfastError(
             f"Cannot reach Ray at {address!r}: {str(error).rstrip('.')}. Give the HOST:PORT that "
@@ -64,20 +76,31 @@ def on_ray(
         if gpus and not ray.cluster_resources().get("GPU"):
             raise HoldfastError(f"Ray at {address!r} has no GPU. Use --device cpu.")
         remote = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RAY_RETRIES)(run_job)
-        pending = [remote.remote(job, folder, "cuda" if gpus else "cpu") for job in jobs]
+        pending = [
+            remote.remote(job, sources[job.entrant.dataset], "cuda" if gpus else "cpu")
+            for job in jobs
+        ]
         while pending:
             [finished], pending = ray.wait(pending)
             yield ray.get(finished)
     except ray.exceptions.RayTaskError as error:
         if isinstance(error.cause, HoldfastError | ImportError):
             raise HoldfastError(
-                f"On a Ray worker: {error.cause} Each node needs holdfast and the data."
+                f"On a Ray worker: {error.cause} Each node needs holdfast, the data, and the "
+                "libraries that an algorithm of your own imports."
             ) from None
         raise
     except ray.exceptions.RayError as error:
         raise HoldfastError(f"Ray gave up on a trial: {error} {_RESUME}") from None
     finally:
         ray.shutdown()
+
+
+def _shipping(jobs: Sequence[Job]) -> dict[str, Any] | None:
+    """What sends users' algorithms to the nodes. An installed package is theirs to install too."""
+    packages = {top_package(job.entrant.algorithm) for job in jobs if job.entrant.code}
+    own = sorted(str(path) for path in packages if not path.parent.name.endswith("-packages"))
+    return {"py_modules": own} if own else None
 
 
 def _knock(address: str) -> None:

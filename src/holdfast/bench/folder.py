@@ -2,22 +2,27 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from holdfast.base.files import replace_file
+from holdfast.base.records import STRICT, unknown_field
 from holdfast.bench.records import Record, Request
 from holdfast.errors import HoldfastError
 
 FORMAT = "holdfast-sweep"
-FORMAT_VERSION = 1
+# Version 2 added task folders and users' algorithms. Its new fields' defaults fit version 1.
+FORMAT_VERSION = 2
 MANIFEST = "sweep.json"
+
+_LONGEST_NAME = 150
 
 T = TypeVar("T")
 
@@ -30,6 +35,8 @@ class _Header:
 
 @dataclass(frozen=True)
 class _Manifest(_Header):
+    __pydantic_config__ = STRICT
+
     requests: list[Request]
 
 
@@ -66,33 +73,37 @@ class SweepFolder:
             )
         remedy = "Choose another folder, or remove that file and run the sweep again"
         header = _read(self.path / MANIFEST, TypeAdapter(_Header), remedy)
-        if (header.format, header.format_version) != (FORMAT, FORMAT_VERSION):
+        if header.format != FORMAT or not 1 <= header.format_version <= FORMAT_VERSION:
             raise HoldfastError(
                 f"{self.path / MANIFEST} is {header.format} version {header.format_version}, and "
-                f"this holdfast reads {FORMAT} version {FORMAT_VERSION}. Upgrade holdfast."
+                f"this holdfast reads {FORMAT} up to version {FORMAT_VERSION}. Upgrade holdfast."
             )
         return _read(self.path / MANIFEST, TypeAdapter(_Manifest), remedy).requests
 
     def records(self) -> list[Record]:
         """One for each job, even if files were copied. Hidden files are not ours, or not whole."""
+        if self.exists:
+            self.requests()  # A newer format is refused before any of its trials is read.
         adapter, remedy = TypeAdapter(Record), "Remove it, and run the sweep again to redo it"
         paths = sorted((self.path / "trials").glob("[!.]*.json"))
-        found = (_read(path, adapter, remedy) for path in paths)
+        found = (_read(path, adapter, remedy, _from_file) for path in paths)
         return list({record.job: record for record in found}.values())
 
     def add_requests(self, requests: Sequence[Request]) -> None:
-        """The latest request for an entrant stands, and the latest steps for a dataset."""
+        """The latest request for an entrant stands, whatever its code, as do the latest steps."""
         steps = {request.entrant.dataset: request.steps for request in requests}
         earlier = self.requests() if self.exists else []
         earlier = [r for r in earlier if steps.get(r.entrant.dataset, r.steps) == r.steps]
-        latest = {request.entrant: request for request in (*earlier, *requests)}
-        self._write(MANIFEST, _Manifest(FORMAT, FORMAT_VERSION, list(latest.values())))
+        latest = {replace(request.entrant, code=None): request for request in (*earlier, *requests)}
+        self._write(MANIFEST, asdict(_Manifest(FORMAT, FORMAT_VERSION, list(latest.values()))))
 
     def add_record(self, record: Record) -> None:
         job = record.job
         digest = hashlib.sha256(repr(job).encode()).hexdigest()[:12]
         name = f"{job.entrant.dataset}_{job.entrant.algorithm}_{job.seed}_{job.trial}_{digest}"
-        self._write(f"trials/{name}.json", record)
+        name = re.sub(r"[^\w-]", "-", name[-_LONGEST_NAME:], flags=re.ASCII)
+        keys = {own: key for key, own in _score_keys(record.metric).items()}
+        self._write(f"trials/{name}.json", _with_keys(asdict(record), keys))
 
     def add_file(self, name: str, content: bytes) -> Path:
         try:
@@ -101,8 +112,8 @@ class SweepFolder:
             raise self._unwritable(error) from error
         return self.path / name
 
-    def _write(self, name: str, content: Record | _Manifest) -> None:
-        self.add_file(name, json.dumps(asdict(content), indent=1, allow_nan=False).encode())
+    def _write(self, name: str, content: dict[str, Any]) -> None:
+        self.add_file(name, json.dumps(content, indent=1, allow_nan=False).encode())
 
     def _unwritable(self, error: OSError) -> HoldfastError:
         return HoldfastError(
@@ -111,10 +122,37 @@ class SweepFolder:
         )
 
 
-def _read(path: Path, adapter: TypeAdapter[T], remedy: str) -> T:
+def _score_keys(metric: str) -> dict[str, str]:
+    """From a file's keys, which name the metric, to a record's fields."""
+    return {metric: "score", f"oracle_{metric}": "oracle_score"}
+
+
+def _from_file(record: dict[str, Any]) -> dict[str, Any]:
+    return _with_keys(record, _score_keys(record.get("metric", "accuracy")))
+
+
+def _with_keys(record: dict[str, Any], keys: Mapping[str, str]) -> dict[str, Any]:
+    found = [record["ceiling"], (record.get("own_choice") or {}).get("target")]
+    found += [
+        scores for trial in record["trials"] for scores in (*trial["seen"], *trial["targets"])
+    ]
+    for scores in filter(None, found):
+        for key in list(scores):
+            scores[keys.get(key, key)] = scores.pop(key)
+    return record
+
+
+def _read(
+    path: Path, adapter: TypeAdapter[T], remedy: str, change: Callable[[Any], Any] = lambda x: x
+) -> T:
     try:
-        return adapter.validate_python(json.loads(path.read_bytes()))
+        return adapter.validate_python(change(json.loads(path.read_bytes())))
     except OSError as error:
         raise HoldfastError(f"Cannot read {path}: {error.strerror}.") from error
-    except ValueError as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        if isinstance(error, ValidationError) and (field := unknown_field(error)):
+            raise HoldfastError(
+                f"{path} has the field {field!r}, which this holdfast does not know. Upgrade "
+                "holdfast."
+            ) from error
         raise HoldfastError(f"{path} is damaged, or no sweep wrote it. {remedy}.") from error

@@ -8,10 +8,12 @@ from itertools import groupby
 from typing import Any
 
 import pandas as pd
-from tabulate import tabulate
+from tabulate import LATEX_ESCAPE_RULES, tabulate
 
 from holdfast.bench.table import CAUSE_FIGURES, FIGURES, Row
 from holdfast.errors import one_of
+from holdfast.metrics.metric import ACCURACY, METRICS, Metric
+from holdfast.tables.writing import inert
 
 FORMATS = ("text", "markdown", "latex", "csv", "json")
 
@@ -22,6 +24,8 @@ def format_rows(rows: Sequence[Row], name: str, settings: bool) -> str:
         return json.dumps([_fields(row, settings) for row in rows], indent=2)
     if name == "csv":
         table = pd.DataFrame(_fields(row, settings) for row in rows)
+        # A task's name and description are the user's own text.
+        table[["dataset", "test_domain"]] = table[["dataset", "test_domain"]].map(inert)
         if settings:
             table["settings"] = table["settings"].map(json.dumps)
         return table.to_csv(index=False, lineterminator="\n").rstrip("\n")
@@ -42,28 +46,32 @@ def format_in_context(rows: Sequence[dict[str, Any]]) -> str:
 
 
 def _fields(row: Row, settings: bool) -> dict[str, Any]:
-    left_out = ("causes",) if settings else ("causes", "settings")
-    return {key: value for key, value in asdict(row).items() if key not in left_out} | row.causes
+    """The keys of JSON and CSV. Those of accuracy are there for any metric."""
+    values = asdict(row)
+    figures = [values.pop(key) for key in ("score", "score_se", "worst_group", "worst_group_se")]
+    of_accuracy = ["accuracy", "accuracy_se", "worst_group", "worst_group_se"]
+    own = [
+        row.metric,
+        f"{row.metric}_se",
+        f"worst_group_{row.metric}",
+        f"worst_group_{row.metric}_se",
+    ]
+    found = {key: values.pop(key) for key in ("dataset", "algorithm", "variant", "selection")}
+    found |= dict.fromkeys(of_accuracy)
+    found |= zip(of_accuracy if row.metric == ACCURACY.name else own, figures, strict=True)
+    left_out = ("metric", "causes") if settings else ("metric", "causes", "settings")
+    return found | {key: values[key] for key in values if key not in left_out} | row.causes
 
 
 def _block(rows: Sequence[Row], name: str, settings: bool) -> str:
-    first = rows[0]
-    ceiling = (
-        f"The causal features alone score {first.ceiling:.1%}, and "
-        f"{first.ceiling_worst_group:.1%} in the worst group."
-    )
-    groups = "A group is a class, and a subgroup a class with a cause."
-    caption = (
-        f"{first.dataset}. Test domain: {first.test_domain}.\n"
-        f"{groups if first.causes else ceiling}\n"
-        f"Percent, as mean and standard error over seeds; trials of {first.steps} steps."
-    )
+    first, metric = rows[0], METRICS[rows[0].metric]
+    caption, cell = _caption(first, metric), partial(_cell, metric)
     columns: dict[str, Callable[[Row], object]] = {
         "algorithm": lambda row: row.algorithm,
         "variant": lambda row: row.variant,
         "selection": lambda row: row.selection,
-        "accuracy": lambda row: percent(row.accuracy, row.accuracy_se),
-        "worst group": lambda row: percent(row.worst_group, row.worst_group_se),
+        metric.heading: lambda row: cell(row.score, row.score_se),
+        "worst group": lambda row: cell(row.worst_group, row.worst_group_se),
         **{
             figure.replace("_", " "): partial(_cause_cell, figure)
             for figure in (CAUSE_FIGURES if first.causes else ())
@@ -85,9 +93,29 @@ def _block(rows: Sequence[Row], name: str, settings: bool) -> str:
         tables.append(_table(won, titles, name))
     if name != "latex":
         return "\n\n".join([caption, *tables])
-    caption = caption.replace("%", r"\%")
+    caption = caption.translate(str.maketrans(LATEX_ESCAPE_RULES))
     body = "\n\n".join(tables).replace("±", r"$\pm$")
     return f"\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n{body}\n\\end{{table}}"
+
+
+def _caption(row: Row, metric: Metric) -> str:
+    lines = [f"{row.dataset}. Test domain: {row.test_domain}."]
+    if row.causes:
+        lines.append("A group is a class, and a subgroup a class with a cause.")
+    elif row.ceiling is not None:
+        lines.append(
+            f"The causal features alone score {row.ceiling:.1%}, and "
+            f"{row.ceiling_worst_group:.1%} in the worst group."
+        )
+    unit = "Percent" if metric.is_share else "In the label's units (lower is better)"
+    lines.append(f"{unit}, as mean and standard error over seeds; trials of {row.steps} steps.")
+    return "\n".join(lines)
+
+
+def _cell(metric: Metric, mean: float | None, error: float | None) -> str:
+    if metric.is_share or mean is None:
+        return percent(mean, error)
+    return metric.show(mean) + ("" if error is None else f" ± {error:.2g}")
 
 
 def _cause_cell(figure: str, row: Row) -> str:

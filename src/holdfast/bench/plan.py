@@ -1,15 +1,22 @@
 """From the names that a user gives to the entrants of a sweep."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from holdfast.algorithms.needs import Need, shared_needs
-from holdfast.algorithms.presets import SWEEP, checked_name, find_preset
+from holdfast.algorithms.custom import RESERVED
+from holdfast.algorithms.needs import Need, provided_by, shared_needs
+from holdfast.algorithms.presets import SWEEP, checked_name, find_preset, is_reference
+from holdfast.algorithms.references import code_digest
+from holdfast.algorithms.space import Space
 from holdfast.bench.datasets import DATASETS
-from holdfast.bench.datasets.dataset import ENV
+from holdfast.bench.datasets.dataset import ENV, Dataset
 from holdfast.bench.papers import protocol
-from holdfast.bench.records import AUTO, CONSTANT, LINEAR_RIVAL, MULTICAUSE, Entrant
-from holdfast.errors import HoldfastError, one_of, suggestion
+from holdfast.bench.preparing import prepare_problem
+from holdfast.bench.records import AUTO, CONSTANT, LINEAR_RIVAL, MULTICAUSE, Entrant, Job
+from holdfast.bench.sources import RowSource
+from holdfast.bench.task_folder import TaskFolder
+from holdfast.errors import HoldfastError, naming, one_of, suggestion, warn
 
 # In the order of the papers' tables.
 PAPER_RIVALS = ("erm", "irm", "vrex", "mmd", "coral", "dann", "cmmd", "cdann")
@@ -32,6 +39,12 @@ FOR_CAUSES = (CONSTANT, *IMC_RIVALS, LINEAR_RIVAL, MULTICAUSE)
 # As a domain: whichever attribute the dataset declares first.
 ANY_ATTRIBUTE = "attribute"
 
+_WHY_NOT = {
+    Need.CLASSES: "is not for regression",
+    Need.CONSTRAINTS: "has no constraint to enforce: task.json has no attribute that gives one",
+    Need.DOMAINS: "compares domains, and task.json has no env, subject or attribute that varies",
+}
+
 # Within the range of float32.
 _SMALLEST, _LARGEST = 1e-30, 1e30
 _LIMITS = {
@@ -47,7 +60,7 @@ def dataset_names(names: Sequence[str]) -> list[str]:
 
 
 def plan_entrants(
-    datasets: Sequence[str],
+    sources: Mapping[str, RowSource],
     algorithms: Sequence[str],
     domain: str | None,
     fixed: Mapping[str, float],
@@ -55,27 +68,60 @@ def plan_entrants(
     annotated: bool | None = None,
 ) -> list[Entrant]:
     """With no `algorithms`, the usual ones. A fixed setting goes to those that have it."""
-    chosen = dict.fromkeys(checked_name(name, SWEEP) for name in algorithms)
-    entrants = [
-        with_causes(
-            Entrant(dataset, algorithm, domain=_domain(dataset, algorithm, domain)),
-            single_cause,
-            annotated,
-        )
-        for dataset in dataset_names(datasets)
-        for algorithm in chosen or (FOR_CAUSES if DATASETS[dataset].causes else FOR_SHIFTS)
-    ]
-    known = sorted({name for entrant in entrants for name in protocol.space(entrant)})
+    chosen = list(dict.fromkeys(checked_name(name, SWEEP) for name in algorithms))
+    spaces: dict[Entrant, Space] = {}
+    skipped = defaultdict(list)
+    for name, source in sources.items():
+        dataset = source.dataset
+        entrants = [
+            Entrant(
+                name,
+                algorithm,
+                domain=_domain(name, dataset, algorithm, domain),
+                data=source.digest,
+                code=code_digest(algorithm) if is_reference(algorithm) else None,
+            )
+            for algorithm in chosen or (FOR_CAUSES if dataset.causes else FOR_SHIFTS)
+        ]
+        entrants = [with_causes(e, dataset, single_cause, annotated) for e in entrants]
+        reasons = _why_not(source, entrants) if isinstance(source, TaskFolder) else {}
+        spaces |= {e: protocol.space(e, dataset) for e in entrants if e not in reasons}
+        for entrant, reason in reasons.items():
+            skipped[entrant.algorithm].append(f"On {name}, {reason}")
+    for algorithm in chosen:
+        if len(skipped[algorithm]) == len(sources):
+            raise HoldfastError(skipped[algorithm][0])
+        for reason in skipped[algorithm]:
+            warn(f"{reason} It is left out there.")
+    known = sorted({name for space in spaces.values() for name in space})
+    ours = {name for entrant, space in spaces.items() if entrant.code is None for name in space}
     for name, value in fixed.items():
-        _check_setting(name, value, known)
+        _check_setting(name, value, known, name in ours or name in RESERVED)
     return [
-        replace(e, fixed=tuple(sorted(i for i in fixed.items() if i[0] in protocol.space(e))))
-        for e in entrants
+        replace(entrant, fixed=tuple(sorted(item for item in fixed.items() if item[0] in space)))
+        for entrant, space in spaces.items()
     ]
 
 
-def with_causes(entrant: Entrant, single_cause: float | None, annotated: bool | None) -> Entrant:
-    name, dataset = entrant.dataset, DATASETS[entrant.dataset]
+def _why_not(task: TaskFolder, entrants: Sequence[Entrant]) -> dict[Entrant, str]:
+    """The entrants that a task cannot serve. Reading it shows its faults before any work."""
+    domain = next((entrant.domain for entrant in entrants if entrant.domain), None)
+    plain = Entrant(task.name, CONSTANT, domain)
+    with naming(task.path):
+        data = prepare_problem(task.draw(Job(plain, 0, 0, 0)), plain, 0, "cpu").data
+    # With nothing to balance, balancing trains plainly, and its row says so.
+    provided, reasons = provided_by(data) | Need.WEIGHTS | Need.MASKS, {}
+    for entrant in entrants:
+        if lacking := shared_needs(entrant.algorithm) & ~provided:
+            why = next(why for need, why in _WHY_NOT.items() if need in lacking)
+            reasons[entrant] = f"{entrant.algorithm} {why}."
+    return reasons
+
+
+def with_causes(
+    entrant: Entrant, dataset: Dataset, single_cause: float | None, annotated: bool | None
+) -> Entrant:
+    name = entrant.dataset
     if not dataset.causes and (single_cause, annotated) != (None, None):
         raise HoldfastError(
             f"{name} has one cause, so --single-cause and --annotations do not apply. Sweep it "
@@ -96,25 +142,29 @@ def check_share(single_cause: float | None) -> None:
         raise HoldfastError(f"--single-cause is a share from 0 to 1, not {single_cause:g}.")
 
 
-def _domain(dataset: str, algorithm: str, domain: str | None) -> str | None:
-    attributes = list(DATASETS[dataset].shifts)
-    known = [ANY_ATTRIBUTE, *attributes, ENV] if attributes else [ENV]
-    name = one_of(domain or ENV, known, f"domain for {dataset}:")
+def _domain(name: str, dataset: Dataset, algorithm: str, domain: str | None) -> str | None:
+    # A dataset's own domain is no variant, so it is None.
+    known: dict[str, str | None] = (
+        {ANY_ATTRIBUTE: next(iter(dataset.shifts))} if dataset.shifts else {}
+    )
+    known |= {**{attribute: attribute for attribute in dataset.shifts}, ENV: None}
+    known |= {dataset.env: None} if dataset.env else {}
+    folded = {spelling.casefold(): column for spelling, column in known.items()}
+    column = folded[one_of(domain or ENV, folded, f"domain for {name}:")]
     preset, needs = find_preset(algorithm), shared_needs(algorithm)
-    if name == ENV or not preset.record or needs & (Need.WEIGHTS | Need.MASKS):
-        # Those take the attributes from the graph, whatever the domain.
-        return None
-    return attributes[0] if name == ANY_ATTRIBUTE else name
+    # The others take the attributes from the graph, whatever the domain.
+    reads_domain = preset.record and not needs & (Need.WEIGHTS | Need.MASKS)
+    return column if reads_domain and column != dataset.default_domain else None
 
 
-def _check_setting(name: str, value: float, known: Sequence[str]) -> None:
+def _check_setting(name: str, value: float, known: Sequence[str], is_ours: bool) -> None:
     if name not in known:
         remedy = suggestion(name, known) if known else "auto has its own list of settings."
         raise HoldfastError(f"No algorithm of this sweep has the setting {name!r}. {remedy}")
-    least, most = _LIMITS.get(name, (0, _LARGEST))
+    least, most = _LIMITS.get(name, (0, _LARGEST)) if is_ours else (-_LARGEST, _LARGEST)
     if not least <= value <= most:
         raise HoldfastError(
             f"The setting {name} must be from {least:g} to {most:g}, not {value:g}."
         )
-    if name == "discriminator_steps" and value % 1:
+    if is_ours and name == "discriminator_steps" and value % 1:
         raise HoldfastError(f"The setting {name} must be a whole number, not {value:g}.")

@@ -34,17 +34,19 @@ class Prepared(NamedTuple):
 
 @lru_cache(maxsize=1)
 def prepare_problem(problem: Problem, entrant: Entrant, seed: int, device: str) -> Prepared:
-    """A search gets the features and the constraints of `fit`, and a trial those of the paper."""
+    """A task or a search gets the features of `fit`. A paper's own trial gets the paper's."""
     dataset, preset = problem.dataset, find_preset(entrant.algorithm)
-    if dataset.has_images and (preset.is_search or preset.architecture):
+    if dataset.has_images and preset.among:
         problem = with_image_features(problem, device)
     inputs, test = (
         as_inputs(rows.inputs, dataset, preset.is_search) for rows in (problem.train, problem.test)
     )
     spec = Spec(
         graph=dataset.graph,
+        roles=dataset.roles or Roles(),
+        label_kind=type(problem.label_kind),
         algorithm=entrant.algorithm,
-        domain=entrant.domain,
+        domain=entrant.domain or dataset.default_domain,
         seed=seed,
         device=device,
     )
@@ -53,25 +55,27 @@ def prepare_problem(problem: Problem, entrant: Entrant, seed: int, device: str) 
         spec.graph, constraints, problem.label_kind, problem.train.y, problem.guides
     )
     masked = Need.MASKS in shared_needs(entrant.algorithm)
-    if preset.is_search:
-        data = _as_in_fit(problem, entrant, spec, metadata, inputs)
+    annotated = bool(dataset.causes) and protocol.is_annotated(entrant, dataset)
+    if dataset.roles is not None:
+        data = prepare(spec, metadata, inputs, masked)
+    elif preset.is_search:
+        data = _for_a_search(problem, annotated, spec, metadata, inputs)
     else:
         data = _as_in_the_paper(dataset, entrant, spec, metadata, inputs, masked)
     weighting = plan_weighting(data)
-    if dataset.causes and not preset.is_search and protocol.is_annotated(entrant):
+    if annotated and not preset.is_search:
         weighting = protocol.over_causes(problem, weighting)
     return Prepared(data, with_masks(data, weighting) if masked else weighting, data.views_of(test))
 
 
-def _as_in_fit(
-    problem: Problem, entrant: Entrant, spec: Spec, metadata: Metadata, table: pd.DataFrame
+def _for_a_search(
+    problem: Problem, annotated: bool, spec: Spec, metadata: Metadata, table: pd.DataFrame
 ) -> Data:
     dataset = problem.dataset
     kept = tuple(name for name in dataset.columns if name in dataset.shifts)
-    roles = Roles(text=(TEXT,) * (TEXT in table), keep=kept)
-    if problem.train.causes is not None and protocol.is_annotated(entrant):
-        roles = replace(roles, causes=dataset.causes)
-        metadata = replace(metadata, causes=problem.train.causes.astype(np.int64))
+    roles = Roles(text=(TEXT,) * (TEXT in table), keep=kept, causes=dataset.causes * annotated)
+    if annotated:
+        metadata = replace(metadata, causes=np.asarray(problem.train.causes, dtype=np.int64))
     return prepare(replace(spec, roles=roles), metadata, table)
 
 

@@ -42,6 +42,10 @@ class Problem:
     def metric(self) -> Metric:
         return main_metric(self.label_kind)
 
+    @property
+    def domain_count(self) -> int:
+        return int(self.domains.max()) + 1
+
     def split(self, left_out: int | None) -> Split:
         """With a domain left out, that domain's held-out rows are the ones to score."""
         absent = self.domains == left_out
@@ -67,6 +71,7 @@ def draw_problem(
     name: str, seed: int, tie: float | None, folder: Path | None, single_cause: float | None = None
 ) -> Problem:
     rng, dataset = generator(seed, name), DATASETS[name]
+    assert dataset.build is not None
     *training, test = dataset.build(Draw(rng, folder, tie, single_cause))
     *held_out, test_held_out = (hold_out(len(rows.y), rng) for rows in (*training, test))
     train = join(training)

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
-from holdfast.algorithms.presets import PRESETS
+from holdfast.algorithms.presets import PRESETS, find_preset
+from holdfast.base.records import STRICT
 from holdfast.causal.graph import Constraint
 
 AUTO, MULTICAUSE = "auto", "multicause"
 LINEAR_RIVAL, CONSTANT = "balanced-linear", "constant"
 MASKED = "masked"
-BALANCING = ("balanced", LINEAR_RIVAL)
+# The entrants that do nothing but balance, and the sampler that they record where they can.
+BALANCING, BALANCING_SAMPLER = ("balanced", LINEAR_RIVAL), "balanced"
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,13 @@ class Entrant:
     # whether algorithms may know each training row's causes.
     single_cause: float | None = None
     annotated: bool | None = None
+    # Digests of a task folder's files, and of the source of a user's own algorithm.
+    data: str | None = None
+    code: str | None = None
 
     @property
     def is_search(self) -> bool:
-        return self.algorithm in PRESETS and PRESETS[self.algorithm].is_search
+        return self.algorithm in PRESETS and find_preset(self.algorithm).is_search
 
     @property
     def variant(self) -> str:
@@ -49,6 +54,7 @@ class Entrant:
         parts += [f"single cause {self.single_cause:g}"] if self.single_cause is not None else []
         if self.annotated is not None:
             parts.append("annotations" if self.annotated else "no annotations")
+        parts += [f"code {self.code}"] if self.code else []
         return "; ".join([*parts, *(f"{name} {value:g}" for name, value in self.fixed)])
 
 
@@ -57,7 +63,7 @@ class Job:
     entrant: Entrant
     steps: int
     seed: int
-    # `auto` is one job for each seed, since it searches by itself. There, how many trials it has.
+    # A search such as `auto` is one job for each seed. There, how many trials it has.
     trial: int
     # The training domain that an extra run of the rule `leave-one-out` does without.
     left_out: int | None = None
@@ -68,8 +74,8 @@ class ValidationScores:
     """A checkpoint on held-out rows of the training domains."""
 
     step: int
-    # The mean over domains.
-    accuracy: float
+    # The record's metric, as the mean over domains. A file calls it by the metric's name.
+    score: float
     # The criterion of `fit`: lower is better.
     shift_loss: float
     worst_class: float | None = None
@@ -79,8 +85,8 @@ class ValidationScores:
 class TargetScores:
     """A model on the test domain: a tenth of it for the oracle rules, and the rest to report."""
 
-    oracle_accuracy: float
-    accuracy: float
+    oracle_score: float
+    score: float
     worst_group: float
     # For a multi-cause dataset. There the worst group is the worst class.
     best_cause: float | None = None
@@ -108,15 +114,24 @@ class OwnChoice:
 
 @dataclass(frozen=True)
 class Record:
+    __pydantic_config__ = STRICT
+
     job: Job
     test_domain: str
     # How held-out rows stood in for the test domain: a `model.Method`, or MASKED.
     method: str
-    # What the causal features alone score.
-    ceiling: TargetScores
+    # What the causal features alone score, where they are known.
+    ceiling: TargetScores | None
     trials: list[Trial]
     own_choice: OwnChoice | None = None
     holdfast_version: str = "unknown"
+    metric: str = "accuracy"
+    # How many training domains there are.
+    domains: int = 2
+
+    @property
+    def has_causes(self) -> bool:
+        return self.ceiling is not None and self.ceiling.worst_cause is not None
 
 
 @dataclass(frozen=True)
@@ -128,6 +143,7 @@ class Request:
     seeds: int
     trials: int
     leave_one_out: bool
+    domains: int = 2
 
     def jobs(self) -> list[Job]:
         trials = [self.trials] if self.entrant.is_search else range(self.trials)
@@ -135,5 +151,5 @@ class Request:
             Job(self.entrant, self.steps, seed, trial, left_out)
             for seed in range(self.seeds)
             for trial in trials
-            for left_out in ((None, 0, 1) if self.leave_one_out else (None,))
+            for left_out in (None, *range(self.domains * self.leave_one_out))
         ]

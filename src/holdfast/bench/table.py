@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from holdfast.bench.folder import SweepFolder
-from holdfast.bench.records import BALANCING, Entrant, Record, Request
+from holdfast.bench.records import BALANCING, BALANCING_SAMPLER, Entrant, Record, Request
 from holdfast.bench.rules import RULES, SeedRecords
 from holdfast.errors import HoldfastError, listing, one_of, warn
 
@@ -17,18 +17,20 @@ FIGURES = ("accuracy", "worst_group", *CAUSE_FIGURES)
 
 @dataclass(frozen=True)
 class Row:
-    """These are the keys of `table --json`. A figure is None where no trial gave one."""
+    """A line of a table. A figure is None where no trial gave one."""
 
     dataset: str
     algorithm: str
     variant: str
     selection: str
-    accuracy: float | None
-    accuracy_se: float | None
+    metric: str
+    score: float | None
+    score_se: float | None
     worst_group: float | None
     worst_group_se: float | None
-    ceiling: float
-    ceiling_worst_group: float
+    # None where the causal features are not known.
+    ceiling: float | None
+    ceiling_worst_group: float | None
     test_domain: str
     # The seeds that gave a figure, and the fewest trials that a seed had.
     seeds: int
@@ -76,10 +78,10 @@ def read_rows(folder: SweepFolder, rule: str) -> dict[Entrant, Row]:
 def _row(entrant: Entrant, seeds: Sequence[SeedRecords], rule: str) -> Row:
     first = seeds[0].main[0]
     winners = {seed.main[0].job.seed: won for seed in seeds if (won := seed.winner(rule))}
-    ceilings = [seed.main[0].ceiling for seed in seeds]
-    unbalanced = entrant.algorithm in BALANCING and first.trials[0].sampler != "balanced"
+    ceilings = [ceiling for seed in seeds if (ceiling := seed.main[0].ceiling)]
+    unbalanced = entrant.algorithm in BALANCING and first.trials[0].sampler != BALANCING_SAMPLER
     causes = {}
-    for name in CAUSE_FIGURES if first.ceiling.worst_cause is not None else ():
+    for name in CAUSE_FIGURES if first.has_causes else ():
         figures = [getattr(winner.target, name) for winner in winners.values()]
         causes[name], causes[f"{name}_se"] = mean_and_error(figures)
     return Row(
@@ -87,10 +89,11 @@ def _row(entrant: Entrant, seeds: Sequence[SeedRecords], rule: str) -> Row:
         entrant.algorithm,
         "; ".join(filter(None, [entrant.variant, "nothing to balance" * unbalanced])),
         " and ".join(dict.fromkeys(seed.rule_used(rule) for seed in seeds)),
-        *mean_and_error([winner.target.accuracy for winner in winners.values()]),
+        first.metric,
+        *mean_and_error([winner.target.score for winner in winners.values()]),
         *mean_and_error([winner.target.worst_group for winner in winners.values()]),
-        fmean(ceiling.accuracy for ceiling in ceilings),
-        fmean(ceiling.worst_group for ceiling in ceilings),
+        mean_and_error([ceiling.score for ceiling in ceilings])[0],
+        mean_and_error([ceiling.worst_group for ceiling in ceilings])[0],
         first.test_domain,
         len(winners),
         min(seed.budget(rule) for seed in seeds),

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from holdfast.algorithms.presets import find_preset
 from holdfast.algorithms.space import Setting
 from holdfast.base.groups import Floats
 from holdfast.bench.papers import protocol
@@ -18,14 +20,13 @@ from holdfast.errors import HoldfastError
 from holdfast.features.views import Views
 from holdfast.learners.learner import Candidate, Fold, Result
 from holdfast.learners.networks.learner import NetworkLearner
-from holdfast.learners.registry import train_candidates
+from holdfast.learners.registry import LEARNERS, train_candidates
 from holdfast.metrics.groups import by_group
 from holdfast.search.candidates import line_up
 from holdfast.search.criterion import CRITERIA
 from holdfast.search.greedy import rate
 from holdfast.search.run import search
 from holdfast.search.scored_rows import Weighting
-from holdfast.search.selector import Lineup
 from holdfast.search.splits import Splitting
 from holdfast.search.validation import Validation, plan_validation
 
@@ -93,7 +94,7 @@ def run_trial(job: Job, problem: Problem, prepared: Prepared) -> Trials:
     """One draw of the papers' random search."""
     validation = _papers_validation(job, problem, prepared)
     if problem.dataset.causes:
-        [fold], annotated = validation.folds, protocol.is_annotated(job.entrant)
+        [fold], annotated = validation.folds, protocol.is_annotated(job.entrant, problem.dataset)
         train = protocol.with_imc_groups(fold.train, problem, annotated)
         validation = replace(validation, folds=[replace(fold, train=train)])
     recorder = Recorder(problem, validation, prepared.test if job.left_out is None else None)
@@ -112,19 +113,26 @@ def run_search(job: Job, problem: Problem, prepared: Prepared) -> Trials:
     data = replace(data, spec=replace(data.spec, trials=job.trial, steps=job.steps))
     own = plan_validation(data)
     validation = own if job.left_out is None else _papers_validation(job, problem, prepared)
-    # The papers compare networks.
-    ours = line_up(data, len(validation.folds), [NetworkLearner.name]).ours
+    # The papers compare networks, and every trial counts. A task gets all that `fit` does.
+    is_task = problem.dataset.roles is not None
+    learners = (
+        LEARNERS if is_task else [find_preset(job.entrant.algorithm).learner or NetworkLearner.name]
+    )
+    lineup = line_up(data, len(validation.folds), learners)
+    ours, quietly = lineup.ours, partial(train_candidates, title="", verbose=False)
     recorder = Recorder(problem, validation, prepared.test if job.left_out is None else None)
 
     def train(candidates: Sequence[Candidate], folds: Sequence[Fold]) -> Iterator[Result]:
-        return recorder.passing(train_candidates(candidates, folds, "", verbose=False))
+        return recorder.passing(quietly(candidates, folds))
 
     choice = None
     if job.left_out is not None:
         list(train(ours.candidates, validation.folds))
     else:
         try:
-            chosen = search(Lineup(ours, {}), validation, data.prior, train).chosen
+            chosen = search(
+                lineup, validation, data.prior, train, quietly if is_task else None
+            ).chosen
         except HoldfastError:
             if not set(ours.candidates) <= set(recorder.failures):
                 raise

@@ -2,38 +2,53 @@
 
 import warnings
 from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
 from holdfast.algorithms.presets import find_preset
+from holdfast.algorithms.references import code_digest
 from holdfast.bench.preparing import prepare_problem
-from holdfast.bench.problem import Problem, draw_problem
-from holdfast.bench.records import Job, Record
+from holdfast.bench.problem import Problem
+from holdfast.bench.records import Entrant, Job, Record
+from holdfast.bench.sources import RowSource
 from holdfast.bench.trials import run_constant, run_search, run_trial
-from holdfast.errors import HoldfastWarning
+from holdfast.errors import HoldfastError, HoldfastWarning
 
 
-def run_job(job: Job, folder: Path | None, device: str) -> Record:
+def run_job(job: Job, source: RowSource, device: str) -> Record:
     """On one thread, so that the result does not depend on how many cores there are."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     # The warnings are advice on a user's own table, and a diverging trial overflows.
     quiet = warnings.catch_warnings(action="ignore", category=HoldfastWarning)
     with threadpool_limits(1), quiet, np.errstate(all="ignore"):
-        entrant = job.entrant
-        problem = draw_problem(entrant.dataset, job.seed, entrant.tie, folder, entrant.single_cause)
-        return record_job(job, problem, device)
+        _check_code(job.entrant)
+        return record_job(job, source.draw(job), device)
 
 
 def record_job(job: Job, problem: Problem, device: str) -> Record:
     preset = find_preset(job.entrant.algorithm)
     run = run_search if preset.is_search else run_trial if preset.is_trained else run_constant
-    method, trials, choice = run(
-        job, problem, prepare_problem(problem, job.entrant, job.seed, device)
+    prepared = prepare_problem(problem, job.entrant, job.seed, device)
+    method, trials, choice = run(job, problem, prepared)
+    return Record(
+        job=job,
+        test_domain=problem.dataset.test_domain,
+        method=method,
+        ceiling=None if problem.test.causal is None else problem.target(problem.test.causal),
+        trials=trials,
+        own_choice=choice,
+        holdfast_version=version("holdfast"),
+        metric=problem.metric.name,
+        domains=problem.domain_count,
     )
-    ceiling = problem.target(problem.test.causal)
-    test_domain = problem.dataset.test_domain
-    return Record(job, test_domain, method, ceiling, trials, choice, version("holdfast"))
+
+
+def _check_code(entrant: Entrant) -> None:
+    if entrant.code is not None and code_digest(entrant.algorithm) != entrant.code:
+        raise HoldfastError(
+            f"The code of {entrant.algorithm} is not what the sweep began with. Run the sweep "
+            "again, with the same code on every machine."
+        )

@@ -109,7 +109,8 @@ def sweep(
         list[str],
         Argument(
             metavar="DATASET...",
-            help="slab-, mnist- or norb- with causal, independent or both; slab-confounded, "
+            help="A task folder, with task.json, train.csv.gz and test.csv.gz. Or a name: "
+            "slab-, mnist- or norb- with causal, independent or both; slab-confounded, "
             "slab-selected or slab-anti-causal; synthetic-nlp, hatexplain, playing-cards, "
             "odds-evens, celeba-jewelry or coco-bag.",
         ),
@@ -119,7 +120,7 @@ def sweep(
         list[str] | None,
         Option(
             metavar="NAME",
-            help=f"{', '.join(names_for(SWEEP))}. Repeatable.",
+            help=f"{', '.join(names_for(SWEEP))}. Or your own, as package.module:name. Repeatable.",
             show_default="those of the dataset's paper, and ours",
         ),
     ] = None,
@@ -153,15 +154,17 @@ def sweep(
     workers: Workers = None,
     device: Device = "auto",
 ) -> None:
-    """Train algorithms on benchmark datasets by random search, and keep every trial."""
+    """Train algorithms on tasks or benchmark datasets by random search, and keep every trial."""
     from holdfast.bench.plan import plan_entrants
+    from holdfast.bench.sources import find_sources
     from holdfast.bench.sweep import Budget, Machines, run_sweep
 
     fixed = _parse_settings(fix or [])
-    entrants = plan_entrants(datasets, algorithm or [], domain, fixed, single_cause, annotations)
+    sources = find_sources(datasets, data)
+    entrants = plan_entrants(sources, algorithm or [], domain, fixed, single_cause, annotations)
     budget = Budget(trials, seeds, steps, leave_one_out)
     with resumable():
-        run_sweep(entrants, budget, Machines(data, device, workers, ray), out, say)
+        run_sweep(entrants, sources, budget, Machines(device, workers, ray), out, say)
     say(f"Saved to {out}. For the results: holdfast table {out}")
 
 
@@ -172,7 +175,7 @@ def table(
     settings: Settings = False,
     as_json: shared.Json = False,
 ) -> None:
-    """Show a sweep's test accuracy, as the mean and standard error over seeds."""
+    """Show a sweep's test accuracy or error, as the mean and standard error over seeds."""
     from holdfast.bench.folder import SweepFolder
     from holdfast.bench.formats import format_rows
     from holdfast.bench.table import read_rows
@@ -205,14 +208,16 @@ def study(
     from holdfast.bench.formats import format_rows
     from holdfast.bench.papers.studies import STUDIES, study_entrants
     from holdfast.bench.rules import LEAVE_ONE_OUT, RULES
+    from holdfast.bench.sources import find_sources
     from holdfast.bench.sweep import Budget, Machines, run_sweep
     from holdfast.bench.table import read_rows
 
     name, select = one_of(name, STUDIES, "study"), one_of(select, RULES, "selection rule")
     entrants, style = study_entrants(name, datasets or []), _style(style, as_json)
+    sources = find_sources([entrant.dataset for entrant in entrants], data)
     budget, folder = Budget(trials, seeds, steps, select == LEAVE_ONE_OUT), SweepFolder(out)
     with resumable():
-        run_sweep(entrants, budget, Machines(data, device, workers, ray), out, say)
+        run_sweep(entrants, sources, budget, Machines(device, workers, ray), out, say)
     found = read_rows(folder, select)
     rows = {entrant: found[entrant] for entrant in entrants}
     typer.echo(format_rows(list(rows.values()), style, settings))

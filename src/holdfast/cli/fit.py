@@ -50,7 +50,12 @@ def fit(
         Option(metavar="N", help="For --finetune.", show_default="32", rich_help_panel=ENCODERS),
     ] = None,
     algorithm: Annotated[
-        str, Option(metavar="NAME", help=f"{', '.join(names_for(FIT))}.", rich_help_panel=SEARCH)
+        str,
+        Option(
+            metavar="NAME",
+            help=f"{', '.join(names_for(FIT))}. Or your own, as package.module:name.",
+            rich_help_panel=SEARCH,
+        ),
     ] = "auto",
     domain: shared.Domain = None,
     trials: Annotated[

@@ -14,7 +14,7 @@ from holdfast.data.roles import Roles
 from holdfast.data.spec import Spec
 from holdfast.data.suspects import find_suspects
 from holdfast.errors import HoldfastError, listing, suggestion, warn
-from holdfast.features.embedded import EmbeddedColumn, find_sources
+from holdfast.features.embedded import EmbeddedColumn, find_encoders
 from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.features.module_inputs import ModuleInputs, ModuleRows
 from holdfast.features.pretrained.embedding import Runner
@@ -58,7 +58,7 @@ def fit_encoder(table: Table, spec: Spec) -> TableEncoder | SparseEncoder:
             "need a DataFrame."
         )
     names = [] if sparse.issparse(table) else roles.features(table, spec.graph)
-    sources = find_sources(spec.encoders, roles.text, roles.image)
+    sources = find_encoders(spec.encoders, roles.text, roles.image)
     if spec.finetune and not sources:
         raise HoldfastError(
             "There is no encoder to fine-tune. Name a column with --image, or with --text and an "

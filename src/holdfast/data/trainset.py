@@ -10,7 +10,7 @@ from holdfast.base.groups import Cells, Codes, Continuum, Floats
 from holdfast.base.seeds import generator
 from holdfast.data.coded_rows import CodedRows
 from holdfast.data.data import Data
-from holdfast.data.masking import Masks
+from holdfast.data.masking import Masks, PartMasks
 from holdfast.data.weighting import Balancing
 from holdfast.model.predictors import AnyPredictor, Rescaled
 
@@ -108,6 +108,11 @@ class JoinedSets(NamedTuple):
         train = replace(sets[0], **joined, offsets=_offsets(sets), constraints=_constraints(sets))
         ends = np.cumsum([len(s.rows) for s in sets])
         return cls(train, np.split(np.arange(ends[-1]), ends[:-1]), [s.masks for s in sets])
+
+    def of_columns(self, columns: Codes) -> "JoinedSets":
+        """For a network that reads only these of the features."""
+        masks = [m.of_columns(columns) if isinstance(m, PartMasks) else m for m in self.masks]
+        return self._replace(masks=masks)
 
 
 def _offsets(sets: Sequence[TrainSet]) -> Floats | None:

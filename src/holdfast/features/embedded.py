@@ -78,7 +78,7 @@ def items_of(column: pd.Series, medium: Medium) -> list[str]:
     return ["" if spelling(cell) is None else str(cell).strip() for cell in cells]
 
 
-def find_sources(
+def find_encoders(
     names: Sequence[str], text: Sequence[str], image: Sequence[str]
 ) -> dict[Medium, Source]:
     """The encoder of each medium. Text needs none, and images have a default."""

@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError
 
 from holdfast.base.files import replace_file
-from holdfast.base.records import unknown_field
+from holdfast.base.records import STRICT, unknown_field
 from holdfast.errors import HoldfastError
 from holdfast.model.migration import migrate
 from holdfast.model.model import Model
@@ -34,8 +34,7 @@ _HEADER = ("format", "format_version", "weights")
 
 @dataclass(frozen=True)
 class Stored:
-    # A field that is not understood may be one that changes predictions.
-    __pydantic_config__ = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
+    __pydantic_config__ = STRICT
 
     # The estimator's arguments.
     parameters: dict[str, Any]

@@ -31,7 +31,7 @@ def write_predictions(
         table = pd.DataFrame({"prediction": decisions})
     else:
         table = pd.DataFrame(scores, columns=[f"probability_{name}" for name in classes])
-        table.insert(0, "prediction", (classes if exact else _inert(classes))[decisions])
+        table.insert(0, "prediction", (classes if exact else _inert_classes(classes))[decisions])
     try:
         if kind == "Parquet":
             table.to_parquet(path, index=False)
@@ -50,7 +50,12 @@ def write_predictions(
         raise HoldfastError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def _inert(classes: np.ndarray) -> np.ndarray:
+def inert(text: str) -> str:
+    """With an apostrophe before it, if a spreadsheet would run it."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _inert_classes(classes: np.ndarray) -> np.ndarray:
     risky = [name for name in classes if isinstance(name, str) and _FORMULA.match(name)]
     if not risky:
         return classes
@@ -58,4 +63,4 @@ def _inert(classes: np.ndarray) -> np.ndarray:
         f"A spreadsheet would take {listing(risky)} for a formula, so an apostrophe is written "
         "before it. For the exact values, use --out with .parquet or .jsonl."
     )
-    return np.array([f"'{name}" if name in risky else name for name in classes], dtype=object)
+    return np.array([inert(name) if name in risky else name for name in classes], dtype=object)

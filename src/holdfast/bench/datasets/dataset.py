@@ -9,16 +9,18 @@ import numpy as np
 
 from holdfast.base.groups import Codes
 from holdfast.causal.graph import CausalGraph, from_shifts
+from holdfast.data.roles import Roles
 
 LABEL, ENV = "label", "env"
 
 
 class Rows(NamedTuple):
-    # Float32 as [rows, columns], texts as [rows], or bytes as [rows, height, width(, colours)].
-    inputs: np.ndarray
-    y: Codes
-    # The class that the causal features point to. No invariant model can do better.
-    causal: Codes
+    # Float32 as [rows, columns], texts as [rows], bytes as [rows, height, width(, colours)], or a
+    # task's table.
+    inputs: Any
+    y: np.ndarray
+    # The class that the causal features point to, where it is known. No invariant model beats it.
+    causal: Codes | None
     # The attributes and the environment.
     codes: Mapping[str, Codes]
     # For a multi-cause dataset: which are present, as [rows, causes], and which rows validate.
@@ -40,12 +42,12 @@ class Draw(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    # Gives the rows of each training domain, then those of the test domain.
-    build: Callable[[Draw], list[Rows]]
+    # Gives the rows of each training domain, then those of the test domain. A task has files.
+    build: Callable[[Draw], list[Rows]] | None
     shifts: Mapping[str, str]
     test_domain: str
     hidden: tuple[int, ...]
-    # Over both training domains.
+    # Over all training domains.
     batch_size: int
     steps: int
     # Settings that the paper fixes for this dataset.
@@ -66,13 +68,22 @@ class Dataset:
     classes: tuple[str, ...] = ()
     # Whether algorithms may know which causes a training row has, unless the user says otherwise.
     annotated: bool = False
+    label: str = LABEL
+    env: str | None = ENV
+    # For a task's table, which is read and searched as `fit` does it: the roles of its columns.
+    roles: Roles | None = None
+
+    @property
+    def default_domain(self) -> str | None:
+        """The attribute that algorithms compare across where there is no environment."""
+        return next(iter(self.shifts), None) if self.env is None else None
 
     @property
     def graph(self) -> CausalGraph:
         return from_shifts(
             self.shifts,
-            label=LABEL,
-            env=ENV,
+            label=self.label,
+            env=self.env,
             anti_causal=self.anti_causal,
             same_population=self.same_population,
         )

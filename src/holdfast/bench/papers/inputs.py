@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,9 @@ class WordCounts:
         return Parts.of_matrix(self.views(inputs)["scaled"].matrix)
 
 
-def as_inputs(rows: np.ndarray, dataset: Dataset, as_table: bool) -> pd.DataFrame | np.ndarray:
+def as_inputs(rows: Any, dataset: Dataset, as_table: bool) -> pd.DataFrame | np.ndarray:
+    if isinstance(rows, pd.DataFrame):
+        return rows
     if rows.ndim == 1:
         return pd.DataFrame({TEXT: rows})
     if dataset.columns or as_table:

@@ -43,10 +43,10 @@ class PaperLearner(Learner):
         return [protocol.architecture(self._job, self._dataset)]
 
     def settings(self, algorithm: Algorithm, architecture: Any, alone: bool) -> list[Setting]:
-        return [protocol.setting(self._job)]
+        return [protocol.setting(self._job, self._dataset)]
 
     def candidate(self) -> Candidate:
-        algorithm = protocol.algorithm(self._job.entrant, self.provided)
+        algorithm = protocol.algorithm(self._job.entrant, self._dataset, self.provided)
         [shape] = self.architectures(algorithm, folds=1)
         return Candidate(algorithm, self, shape, *self.settings(algorithm, shape, alone=True))
 
@@ -58,7 +58,10 @@ class PaperLearner(Learner):
         # Not by the algorithm: all start from the same weights, and differ by method alone.
         rng = generator(job.seed, job.entrant.dataset, job.trial)
         sets, device = JoinedSets.of([fold.train]), resolve_device(self.spec.device)
-        stack = new_stack(sets, self.features.matrix, [candidate.setting], shape, device, [rng])
+        matrix, basic_width = self.features
+        if not shape.extra_features and basic_width < matrix.shape[1]:
+            matrix, sets = matrix[:, :basic_width], sets.of_columns(np.arange(basic_width))
+        stack = new_stack(sets, matrix, [candidate.setting], shape, device, [rng])
         network, predictor = self._network(stack, shape, algorithm.bounded)
         for step in train(algorithm, stack, network, shape):
             yield Result.of(folds, candidate, step, [predictor()])

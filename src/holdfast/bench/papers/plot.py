@@ -22,7 +22,7 @@ def penalty_figure(rows: Mapping[Entrant, Row]) -> Figure:
     figure = Figure(figsize=(9, 4.4), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
     for axes, key, title in zip(
-        panels, ("accuracy", "worst_group"), ("all rows", "worst group"), strict=True
+        panels, ("score", "worst_group"), ("all rows", "worst group"), strict=True
     ):
         for line, points in lines.items():
             known = [(weight, row) for weight, row in points if row.seeds]
@@ -36,7 +36,8 @@ def penalty_figure(rows: Mapping[Entrant, Row]) -> Figure:
                 capsize=3,
                 label=line.variant,
             )
-        ceiling = first.ceiling if key == "accuracy" else first.ceiling_worst_group
+        ceiling = first.ceiling if key == "score" else first.ceiling_worst_group
+        assert ceiling is not None
         axes.axhline(100 * ceiling, color="grey", linestyle=":", label="causal features alone")
         axes.set(xscale="log", xlabel="penalty weight", title=title, ylim=(0, 100))
     panels[0].set_ylabel("test accuracy, %")

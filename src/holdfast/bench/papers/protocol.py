@@ -1,5 +1,6 @@
 """How the papers train: the search spaces, the constraints, the samplers and the weights."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,8 +20,7 @@ from holdfast.algorithms.space import (
     draw_setting,
 )
 from holdfast.base.groups import Cells, Codes, Floats, sizes
-from holdfast.bench.datasets import DATASETS
-from holdfast.bench.datasets.dataset import ENV, Dataset
+from holdfast.bench.datasets.dataset import Dataset
 from holdfast.bench.problem import Problem
 from holdfast.bench.records import Entrant, Job
 from holdfast.causal.constraints import derive_constraints
@@ -40,11 +40,11 @@ _FEWEST_CHECKPOINTS, _MOST_CHECKPOINTS = 4, 50
 _CAUSE_CHECKPOINTS = 5
 
 
-def space(entrant: Entrant) -> dict[str, Hyperparameter]:
+def space(entrant: Entrant, dataset: Dataset) -> dict[str, Hyperparameter]:
     preset = find_preset(entrant.algorithm)
     if preset.is_search or not preset.is_trained:
         return {}
-    dataset, own = DATASETS[entrant.dataset], _published(entrant)
+    own = _published(entrant)
     found = {"learning_rate": Choice(1e-3, LEARNING_RATES), "weight_decay": WEIGHT_DECAY}
     if preset.architecture == LINEAR.name:
         # A linear model needs larger steps to converge.
@@ -64,18 +64,21 @@ def space(entrant: Entrant) -> dict[str, Hyperparameter]:
     # Masks would teach a shortcut too, so the graph's constraints and offsets stay in force.
     if constraints(dataset):
         found["penalty"] = Choice(3.0, (0.3, 3.0, 15.0))
-    applies = {"local": dataset.has_images, "adjustment": dataset.shifts or is_annotated(entrant)}
+    applies = {
+        "local": dataset.has_images,
+        "adjustment": dataset.shifts or is_annotated(entrant, dataset),
+    }
     return found | {name: own.space[name] for name in own.space if applies.get(name, True)}
 
 
-def setting(job: Job) -> dict[str, float | str]:
+def setting(job: Job, dataset: Dataset) -> dict[str, float | str]:
     entrant, needs = job.entrant, shared_needs(job.entrant.algorithm)
-    found: dict[str, float | str] = {**draw_setting(space(entrant), job.seed, job.trial)}
+    found: dict[str, float | str] = {**draw_setting(space(entrant, dataset), job.seed, job.trial)}
     if Need.CONSTRAINTS in needs:
         found["kernel"] = "rbf"
     elif Need.MASKS in needs and "penalty" in found:
         found["kernel"] = "mean"
-    fixed = {**DATASETS[entrant.dataset].fixed, **dict(entrant.fixed)}
+    fixed = {**dataset.fixed, **dict(entrant.fixed)}
     return {name: fixed.get(name, value) for name, value in found.items()}
 
 
@@ -90,18 +93,19 @@ def architecture(job: Job, dataset: Dataset) -> NetworkArchitecture:
     return NetworkArchitecture(
         name="paper",
         hidden=() if find_preset(name).architecture == LINEAR.name else dataset.hidden,
-        learning_rate=float(setting(job)["learning_rate"]),
+        learning_rate=float(setting(job, dataset)["learning_rate"]),
         batch_size=dataset.batch_size,
         steps=job.steps,
         checkpoints=tuple((number + 1) / count for number in range(count)),
+        extra_features=dataset.roles is None,
         paper_defaults=True,
     )
 
 
-def algorithm(entrant: Entrant, provided: Need) -> Algorithm:
+def algorithm(entrant: Entrant, dataset: Dataset, provided: Need) -> Algorithm:
     """Unless an algorithm has its own sampler, CACM evens out domains, and IMC classes too."""
     own = _published(entrant)
-    if DATASETS[entrant.dataset].causes:
+    if dataset.causes:
         if entrant.algorithm in _DAGGERED:
             return own
         swapped = {plain: even_classes, even_domains: even_classes, even_groups: balanced}
@@ -115,12 +119,14 @@ def constraints(dataset: Dataset) -> list[Constraint]:
     """The graph's, but where it is valid an independent attribute compares environments (Eq. 2)."""
     derived = derive_constraints(dataset.graph)
     independent = [name for name, shift in dataset.shifts.items() if shift == "independent"]
-    skipped = independent if independent and dataset.same_population else [ENV]
+    skipped: Sequence[str | None] = (
+        independent if independent and dataset.same_population else [dataset.env]
+    )
     return [constraint for constraint in derived if constraint.attribute not in skipped]
 
 
-def is_annotated(entrant: Entrant) -> bool:
-    return DATASETS[entrant.dataset].annotated if entrant.annotated is None else entrant.annotated
+def is_annotated(entrant: Entrant, dataset: Dataset) -> bool:
+    return dataset.annotated if entrant.annotated is None else entrant.annotated
 
 
 def with_imc_groups(train: TrainSet, problem: Problem, annotated: bool) -> TrainSet:

@@ -16,7 +16,6 @@ from holdfast.base.devices import CPU, resolve_device
 from holdfast.base.groups import Codes
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
-from holdfast.data.masking import PartMasks
 from holdfast.data.trainset import JoinedSets, TrainSet
 from holdfast.features.views import Features, Matrix
 from holdfast.learners.learner import Candidate, Fold, Learner, Result
@@ -126,10 +125,9 @@ class NetworkLearner(Learner):
         algorithm, shape = candidates[0].algorithm, candidates[0].architecture
         settings = [candidate.setting for _ in folds for candidate in candidates]
         rngs = [generator(self.spec.seed, algorithm.name, shape.name, n) for n in range(len(folds))]
-        masks = [
-            m.of_columns(inputs.columns) if isinstance(m, PartMasks) else m for m in sets.masks
-        ]
-        stack = new_stack(sets._replace(masks=masks), inputs.matrix, settings, shape, device, rngs)
+        stack = new_stack(
+            sets.of_columns(inputs.columns), inputs.matrix, settings, shape, device, rngs
+        )
         network = StackedNetwork(
             inputs.matrix,
             [*shape.hidden, sets.train.outputs],

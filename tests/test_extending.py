@@ -1,0 +1,122 @@
+"""A new algorithm, learner or metric is one record and one registration."""
+
+import json
+import re
+import sys
+import types
+
+import numpy as np
+import pytest
+from samples import tied_table
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from holdfast import InvariantClassifier, load
+from holdfast.algorithms.algorithm import Algorithm
+from holdfast.algorithms.needs import Need
+from holdfast.algorithms.objectives import mean_cross_entropy
+from holdfast.algorithms.presets import PRESETS, Preset
+from holdfast.algorithms.space import Choice
+from holdfast.base.groups import TWO_LOGITS
+from holdfast.learners.end_to_end.finetuned import FinetuningLearner
+from holdfast.learners.end_to_end.own_module import ModuleLearner
+from holdfast.learners.learner import Architecture, Learner, Result
+from holdfast.learners.networks.learner import ADDITIVE, LINEAR, MLP
+from holdfast.learners.registry import LEARNERS
+from holdfast.learners.trees import TREES
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.metric import METRICS, Metric
+from holdfast.model.predictors import Predictor
+from holdfast.search.candidates import OPENING
+
+TABLE = tied_table(300)
+FIT = "fit t.csv --label y --shift lamp=selected --env site --steps 20 --out m --json"
+
+
+def test_an_algorithm(holdfast, monkeypatch, in_process):
+    def decoupled(stack):
+        weight = stack.numbers("decoupling")
+        return lambda out: (
+            mean_cross_entropy(out.logits, out.y) + weight * out.logits.square().mean((1, 2))
+        )
+
+    record = Algorithm(
+        needs=Need.CLASSES, objective=decoupled, space={"decoupling": Choice(0.1, (1,))}
+    )
+    monkeypatch.setitem(sys.modules, "holdfast.algorithms.sd", types.SimpleNamespace(SD=record))
+    monkeypatch.setitem(PRESETS, "sd", Preset("sd:SD"))
+
+    TABLE.to_csv("t.csv", index=False)
+    members = json.loads(holdfast(f"{FIT} --algorithm sd").out)["chosen"]["members"]
+    assert {(m["algorithm"], "decoupling" in m["setting"]) for m in members} == {("sd", True)}
+    assert "sd is not for regression" in holdfast(f"{FIT} --algorithm sd --task regression").err
+    holdfast("sweep slab-causal --algorithm sd --trials 1 --seeds 1 --steps 4 --out s")
+    [row] = json.loads(holdfast("table s --json --settings").out)
+    assert row["settings"][0]["decoupling"] == 0.1
+
+
+class ExactLearner(Learner):
+    name = "exact"
+
+    @classmethod
+    def supports(cls, algorithm, label_kind):
+        return algorithm.reweighting == (1, 0) and Need.CONSTRAINTS not in algorithm.needs
+
+    def suits_data(self):
+        return True
+
+    def architectures(self, algorithm, folds):
+        return [Architecture(name="exact", steps=1)]
+
+    def settings(self, algorithm, architecture, alone):
+        return [{"c": 1.0}]
+
+    def train(self, candidates, folds, progress):
+        for candidate in candidates:
+            yield Result.of(folds, candidate, 1, [self.solved(fold.train) for fold in folds])
+
+    def solved(self, train):
+        rows = self.features.matrix[train.rows]
+        model = LogisticRegression().fit(rows, train.y, train.weights)
+        weight, bias = (
+            np.multiply.outer(part, TWO_LOGITS) for part in (model.coef_[0], *model.intercept_)
+        )
+        return Predictor(np.arange(rows.shape[1]), (weight,), (bias,))
+
+
+def test_a_learner(monkeypatch, tmp_path):
+    monkeypatch.setitem(LEARNERS, "exact", ExactLearner)
+    # One step teaches the other learners next to nothing.
+    model = InvariantClassifier({"lamp": "selected"}, algorithm="balanced", steps=1)
+    model.fit(TABLE, TABLE.y).save(tmp_path)
+    assert "exact" in {member["model"] for member in load(tmp_path).chosen_["members"]}
+
+
+def test_a_metric(holdfast, monkeypatch, fitted):
+    def auc(truth, predictions, weights):
+        return roc_auc_score(truth, predictions.scores[:, 1], sample_weight=weights)
+
+    monkeypatch.setitem(
+        METRICS, "auc", Metric("auc", "area under the curve", "AUC", Classes, auc, True)
+    )
+
+    fitted.save("m")
+    TABLE.to_csv("t.csv", index=False)
+    expected = roc_auc_score(TABLE.y, fitted.predict_proba(TABLE)[:, 1])
+    found = json.loads(holdfast("evaluate m t.csv --json").out)
+    assert found["auc"] == fitted.evaluate(TABLE, TABLE.y).metrics["auc"] == pytest.approx(expected)
+    assert found["baselines"]["plain"]["auc"] > 0.9
+    assert re.search(f"AUC +{expected:.4g}", holdfast("evaluate m t.csv").out)
+
+
+def test_the_opening_of_the_list_names_what_exists():
+    architectures = [
+        LINEAR,
+        MLP,
+        ADDITIVE,
+        TREES,
+        ModuleLearner.architecture,
+        FinetuningLearner.architecture,
+    ]
+    assert {name for name, _ in OPENING} <= set(PRESETS["auto"].among)
+    assert {name for _, name in OPENING} == {shape.name for shape in architectures}
