@@ -58,9 +58,9 @@ def draw_graph(graph: CausalGraph) -> Drawing:
         for number, (start, end) in enumerate(pairwise(route)):
             y, x0, x1 = top + _ROW * number, half + x[start], half + x[end]
             x1 += np.clip((x0 - x1) / 6, -width[end] / 4, width[end] / 4)
-            hessian = (_ROW - _NODE_HEIGHT) / 2
-            path += f"{'L' if path else 'M'}{x0:.0f},{y} C{x0:.0f},{y + hessian} "
-            path += f"{x1:.0f},{y + hessian / 2} {x1:.0f},{y + 2 * hessian - 2} "
+            bend = (_ROW - _NODE_HEIGHT) / 2
+            path += f"{'L' if path else 'M'}{x0:.0f},{y} C{x0:.0f},{y + bend} "
+            path += f"{x1:.0f},{y + bend / 2} {x1:.0f},{y + 2 * bend - 2} "
         return path.strip()
 
     roles: dict[str | None, str] = {graph.env: "observed"}

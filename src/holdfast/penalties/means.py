@@ -24,14 +24,14 @@ def mean_difference(logits: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
     # On the CPU, NumPy's calls cost half as much as torch's.
     if logits.is_cpu and not torch.is_grad_enabled():
         values = logits.detach().numpy().mT[..., None, :].repeat(constraints, -2)
-        value, gradient = _value_and_slope(values, *parts)
+        value, gradient = _value_and_gradient(values, *parts)
         return torch.from_numpy(np.array(value, single)), torch.from_numpy(gradient.astype(single))
     parts = [part.astype(single) if part.dtype == float else part for part in parts]
     on_device = [send(part, logits.device) for part in parts]
-    return _value_and_slope(logits.mT[..., None, :].expand(*runs, -1), *on_device)
+    return _value_and_gradient(logits.mT[..., None, :].expand(*runs, -1), *on_device)
 
 
-def _value_and_slope(values: Any, starts: Any, *layout: Any) -> tuple[Any, Any]:
+def _value_and_gradient(values: Any, starts: Any, *layout: Any) -> tuple[Any, Any]:
     """For arrays and tensors alike."""
     cell, stratum, in_cell, in_stratum, vote = layout
     of_row, of_cell = starts + cell, starts + stratum
