@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from samples import tied_table
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import brier_score_loss
 
 from holdfast import InvariantClassifier, load
-from holdfast.algorithms.algorithm import Algorithm
+from holdfast.algorithms.algorithm import Algorithm, Reweighting
 from holdfast.algorithms.needs import Need
 from holdfast.algorithms.objectives import mean_cross_entropy
 from holdfast.algorithms.presets import PRESETS, Preset
@@ -60,7 +60,7 @@ class ExactLearner(Learner):
 
     @classmethod
     def supports(cls, algorithm, label_kind):
-        return algorithm.reweighting == (1, 0) and Need.CONSTRAINTS not in algorithm.needs
+        return algorithm.reweighting == Reweighting(1) and Need.CONSTRAINTS not in algorithm.needs
 
     def suits_data(self):
         return True
@@ -92,21 +92,22 @@ def test_a_learner(monkeypatch, tmp_path):
     assert "exact" in {member["model"] for member in load(tmp_path).chosen_["members"]}
 
 
-def test_a_metric(holdfast, monkeypatch, fitted):
-    def auc(truth, predictions, weights):
-        return roc_auc_score(truth, predictions.scores[:, 1], sample_weight=weights)
+def test_a_metric(holdfast, monkeypatch):
+    def brier(truth, predictions, weights):
+        return brier_score_loss(truth, predictions.scores[:, 1], sample_weight=weights)
 
-    monkeypatch.setitem(
-        METRICS, "auc", Metric("auc", "area under the curve", "AUC", Classes, auc, True)
-    )
+    metric = Metric("brier", "Brier score", "Brier", Classes, brier, higher_is_better=False)
+    monkeypatch.setitem(METRICS, "brier", metric)
 
-    fitted.save("m")
     TABLE.to_csv("t.csv", index=False)
-    expected = roc_auc_score(TABLE.y, fitted.predict_proba(TABLE)[:, 1])
+    low, high = json.loads(holdfast(f"{FIT} --trials 2").out)["estimates"]["brier"]["interval"]
+    assert 0 < low < high < 0.25
+    expected = brier_score_loss(TABLE.y == "b", load("m").predict_proba(TABLE)[:, 1])
     found = json.loads(holdfast("evaluate m t.csv --json").out)
-    assert found["auc"] == fitted.evaluate(TABLE, TABLE.y).metrics["auc"] == pytest.approx(expected)
-    assert found["baselines"]["plain"]["auc"] > 0.9
-    assert re.search(f"AUC +{expected:.4g}", holdfast("evaluate m t.csv").out)
+    assert found["brier"] == pytest.approx(expected)
+    gap = found["brier"] - found["baselines"]["plain"]["brier"]
+    assert found["differences"]["plain"]["brier"]["value"] == pytest.approx(gap)
+    assert re.search(f"Brier +{expected:.3f}", holdfast("evaluate m t.csv").out)
 
 
 def test_the_opening_of_the_list_names_what_exists():

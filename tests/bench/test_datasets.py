@@ -11,6 +11,7 @@ from holdfast.bench.datasets.mnist import rotated
 from holdfast.bench.papers import protocol
 from holdfast.bench.problem import draw_problem
 from holdfast.bench.records import TargetScores
+from holdfast.metrics.label_kind import Predictions
 
 
 def build(name, folder=None, tie=None):
@@ -121,7 +122,9 @@ def test_a_tenth_of_each_domain_is_held_out_and_a_left_out_domain_only_scores():
     assert sorted([*whole.train, *whole.held_out]) == list(range(20_000))
     assert (set(env[without.train]), set(env[without.held_out])) == ({1}, {0})
     right_where_held_out = np.where(problem.test_held_out, problem.test.y, -1)
-    assert problem.target(right_where_held_out) == TargetScores(1, score=0, worst_group=0)
+    assert problem.target(Predictions.of_decisions(right_where_held_out)) == TargetScores(
+        1, score=0, worst_group=0
+    )
 
 
 @pytest.mark.parametrize(

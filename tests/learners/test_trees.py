@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,13 +8,16 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from lightgbm import LGBMClassifier
-from samples import CEILING, tied_table
+from samples import CEILING, folds_of, tied_data, tied_table
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, log_loss
 
 from holdfast import CACMPenalty, InvariantClassifier, load
 from holdfast.algorithms.boosted import BoostedObjective
+from holdfast.algorithms.presets import find_algorithm
 from holdfast.base.groups import MISSING, Cells, Continuum, rank_of
+from holdfast.learners.learner import Candidate
+from holdfast.learners.trees import TREES, TreeLearner
 
 
 @given(st.integers(0, 10**6), st.sampled_from([2, 3, 5]), st.booleans())
@@ -133,3 +138,20 @@ def test_a_round_with_no_split_does_not_end_the_training():
     table = pd.DataFrame({"x": x, "flag": np.arange(3000) < 15})
     best = log_loss(y, expit(6 * np.sin(2 * x)))
     assert log_loss(y, one_candidate(table, y, 100).predict_proba(table)) < best + 0.02
+
+
+def test_a_fold_with_no_column_to_split_on_keeps_the_prior():
+    table = pd.DataFrame({"x": [1.0] + [0.0] * 199, "a": np.arange(200) // 2 % 2})
+    model = InvariantClassifier({"a": "causal"}, algorithm="trees", steps=2)
+    np.testing.assert_allclose(model.fit(table, np.arange(200) % 2).predict_proba(table), 0.5)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_lightgbms_own_objective_grows_the_trees_of_ours_with_no_penalty(classes):
+    data = tied_data(600, classes)
+    learner, folds = TreeLearner(data), folds_of(data, (np.arange(500), np.arange(500, 600)))
+    shape, algorithm = replace(TREES, steps=8), find_algorithm("balanced-adjusted")
+    settings = [{"leaves": 4.0}, {"leaves": 4.0, "penalty": 1e-12}]
+    candidates = [Candidate(algorithm, learner, shape, setting) for setting in settings]
+    results = [r.outputs for r in learner.train(candidates, folds, lambda _: None) if r.step == 8]
+    np.testing.assert_allclose(*results, atol=1e-4)

@@ -24,7 +24,9 @@ TABLE = tied_table(300, seed=5).assign(
 @pytest.fixture(scope="module")
 def other():
     graph = 'digraph { Xc -> y -> S; lamp -> S; S [selected=yes]; U -> Xc; U [observed="no"] }'
-    return InvariantClassifier(graph=graph, text="note", **QUICK).fit(TABLE, TABLE.y)
+    return InvariantClassifier(graph=graph, text="note", time="day", keep="day", **QUICK).fit(
+        TABLE, TABLE.y
+    )
 
 
 def test_a_loaded_model_is_the_saved_one_and_can_be_fitted_again(other, tmp_path):

@@ -7,7 +7,7 @@ from samples import tied_data, tied_table
 from holdfast import HoldfastWarning, InvariantClassifier
 from holdfast.learners.learner import Result
 from holdfast.search.candidates import line_up
-from holdfast.search.run import search
+from holdfast.search.run import Trainers, search
 from holdfast.search.validation import plan_validation
 
 ROWS = 8000
@@ -29,7 +29,8 @@ def run_search(noise_of, validation=VALIDATION, screen=True):
             logits = np.float32(np.c_[-score, score])
             yield Result(candidate, 1, (), logits, logits)
 
-    return search(LINEUP, validation, DATA.prior, train, train if screen else None), calls
+    trainers = Trainers(train, train, train if screen else None)
+    return search(LINEUP, validation, DATA.prior, trainers), calls
 
 
 def only_linear_cacm_is_good(candidate):

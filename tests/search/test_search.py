@@ -9,7 +9,6 @@ from scipy import sparse
 from scipy.special import softmax
 
 from holdfast import HoldfastError, HoldfastWarning
-from holdfast.algorithms.presets import PRESETS
 from holdfast.base.groups import Cells
 from holdfast.causal.balancing import BalancingPlan
 from holdfast.features.views import Features
@@ -17,7 +16,7 @@ from holdfast.learners.learner import Result
 from holdfast.search.candidates import line_up
 from holdfast.search.copies import copy_codes
 from holdfast.search.criterion import LogLoss, violation
-from holdfast.search.run import search
+from holdfast.search.run import Trainers, search
 from holdfast.search.scored_rows import ScoredRows
 from holdfast.search.splits import leave_out_splits, stratified_splits
 from holdfast.search.validation import plan_validation
@@ -36,7 +35,7 @@ def run_search(logits_of):
             logits = np.float32(logits_of(candidate))
             yield Result(candidate, 1, (), logits, logits)
 
-    return search(line_up(DATA, 5), VALIDATION, DATA.prior, train)
+    return search(line_up(DATA, 5), VALIDATION, DATA.prior, Trainers(train, train))
 
 
 def test_the_search_does_not_flatter_its_estimate():
@@ -144,7 +143,7 @@ def test_candidates_follow_what_the_data_allow():
     def offered(data):
         return {(c.algorithm.name, c.architecture.name) for c in line_up(data, 5).ours.candidates}
 
-    unmasked = set(PRESETS["auto"].among) - {"multicause"}
+    unmasked = {"erm", "balanced", "adjusted", "balanced-adjusted", "cacm", "balanced-cacm"}
     assert offered(DATA) == {(a, model) for a in unmasked for model in ("linear", "mlp")}
     untied = replace(DATA, coded=replace(DATA.coded, plan=BalancingPlan((), (), ())))
     assert {algorithm for algorithm, _ in offered(untied)} == {"erm", "cacm"}

@@ -1,5 +1,6 @@
 """An algorithm is a record of parts. The training loop calls them, and nothing reads its name."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,7 +11,8 @@ from holdfast.algorithms.objectives import Objective, cross_entropy
 from holdfast.algorithms.space import Setting, Space, draw_setting
 from holdfast.algorithms.stack import Network, Stack
 from holdfast.algorithms.updates import Adam, Update
-from holdfast.base.groups import Codes
+from holdfast.base.groups import Codes, Floats
+from holdfast.data.trainset import TrainSet
 from holdfast.features.views import Matrix
 
 
@@ -33,6 +35,11 @@ class Reweighting(NamedTuple):
 
     weight_power: float = 0.0
     offset_share: float = 0.0
+    # As a share of the time that the training rows span.
+    half_life: float = math.inf
+
+    def weights(self, train: TrainSet, rows: Codes) -> Floats:
+        return train.weights[rows] ** self.weight_power * 0.5 ** (train.age[rows] / self.half_life)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -37,16 +37,16 @@ def plain(train: TrainSet, rows: Codes, size: int, rng: np.random.Generator) -> 
     return _draw(rows, np.ones(len(rows)), size, rng)
 
 
-def weighted(power: float) -> Sampler:
-    """Rows in proportion to a power of their balancing weights."""
+def weighted(weights: Callable[[TrainSet, Codes], Floats]) -> Sampler:
+    """Rows in proportion to their weights."""
 
     def draw(train: TrainSet, rows: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
-        return _draw(rows, train.weights[rows] ** power, size, rng)
+        return _draw(rows, weights(train, rows), size, rng)
 
     return Sampler("balanced", draw)
 
 
-balanced = weighted(1.0)
+balanced = weighted(lambda train, rows: train.weights[rows])
 
 
 @sampler("even_domains")

@@ -68,7 +68,11 @@ class CustomAlgorithm:
         hyperparameters: Mapping[str, Sequence[float]] | None = None,
         needs: Names = None,
     ) -> None:
-        space = {name: _choice(name, values) for name, values in (hyperparameters or {}).items()}
+        listed = {name: _listed(name, values) for name, values in (hyperparameters or {}).items()}
+        space = {
+            n: Choice(float(values[0]), tuple(map(float, values))) for n, values in listed.items()
+        }
+        is_whole = {n: all(isinstance(v, numbers.Integral) for v in listed[n]) for n in listed}
         try:
             inspect.signature(loss).bind(None, **space)
         except TypeError as error:
@@ -84,12 +88,12 @@ class CustomAlgorithm:
         self._record = Algorithm(
             needs=needed,
             batches=even_groups if Need.GROUPS in needed else by_domain,
-            objective=partial(_objective, loss, tuple(space)),
+            objective=partial(_objective, loss, is_whole),
             space=space,
         )
 
 
-def _choice(name: str, values: Any) -> Choice:
+def _listed(name: str, values: Any) -> list[Any]:
     if name in RESERVED:
         raise HoldfastError(f"holdfast has a hyperparameter {name!r} of its own. Rename yours.")
     listed = list(values) if isinstance(values, Iterable) else [values]
@@ -98,10 +102,13 @@ def _choice(name: str, values: Any) -> Choice:
             f"The hyperparameter {name!r} must be a list of numbers, as in [1, 0.1, 10], not "
             f"{values!r}."
         )
-    return Choice(float(listed[0]), tuple(map(float, listed)))
+    return listed
 
 
-def _objective(loss: Callable[..., Tensor], names: Sequence[str], stack: Stack) -> Objective:
+def _objective(
+    loss: Callable[..., Tensor], is_whole: Mapping[str, bool], stack: Stack
+) -> Objective:
+    """A hyperparameter that was listed as whole numbers reaches the loss as an int."""
     by_row = [
         stack.resident(a) for a in (stack.train.domain, stack.train.group, stack.train.weights)
     ]
@@ -119,7 +126,9 @@ def _objective(loss: Callable[..., Tensor], names: Sequence[str], stack: Stack) 
         for trial, (setting, state) in enumerate(zip(stack.settings, states, strict=True)):
             parts: list[Any] = [tensor[trial] for tensor in tensors]
             batch = Batch._make([*parts, outputs.step / stack.steps, state])
-            losses.append(_called(loss, batch, {name: setting[name] for name in names}))
+            values = {name: float(setting[name]) for name in is_whole}
+            own = {n: int(v) if is_whole[n] and v.is_integer() else v for n, v in values.items()}
+            losses.append(_called(loss, batch, own))
         return torch.stack(losses)
 
     return objective

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from torch import Tensor
 
-from holdfast.algorithms.algorithm import Algorithm, GridContext
+from holdfast.algorithms.algorithm import Algorithm, GridContext, Reweighting
 from holdfast.algorithms.batches import sampler, weighted
 from holdfast.algorithms.cacm import weighted_penalty
 from holdfast.algorithms.needs import Need
@@ -34,7 +34,8 @@ def partly_balanced(
 
     At full strength a few single-cause rows would crowd out the many that masks learn from.
     """
-    return weighted(1.0 if train.offsets is None else 0.5)(train, rows, size, rng)
+    power = 1.0 if train.offsets is None else 0.5
+    return weighted(Reweighting(power).weights)(train, rows, size, rng)
 
 
 def masked(stack: Stack, rows: Codes) -> Matrix:

@@ -9,6 +9,7 @@ from holdfast.base.groups import count
 from holdfast.causal.constraints import why_no_constraint
 from holdfast.data.data import Data
 from holdfast.metrics.classes import Classes
+from holdfast.metrics.goal import WORST_GROUP
 
 
 class Need(Flag):
@@ -19,6 +20,8 @@ class Need(Flag):
     # A tie that weights remove, and the same tie as logits.
     WEIGHTS = auto()
     OFFSETS = auto()
+    # That tie is of attributes or causes, and not only the environment's share of each class.
+    TIE = auto()
     # Two or more.
     DOMAINS = auto()
     GROUPS = auto()
@@ -26,6 +29,9 @@ class Need(Flag):
     MASKS = auto()
     # A hidden layer under the last one, to work on.
     HIDDEN_LAYER = auto()
+    # A declared time, and the worst group as the aim.
+    TIME = auto()
+    WORST_GROUP = auto()
 
 
 def provided_by(data: Data) -> Need:
@@ -36,8 +42,11 @@ def provided_by(data: Data) -> Need:
         Need.CONSTRAINTS: bool(data.coded.constraints),
         Need.WEIGHTS: balancing is not None,
         Need.OFFSETS: balancing is not None and balancing.offsets is not None,
+        Need.TIE: bool(data.coded.plan.attributes) or data.coded.causes is not None,
         Need.DOMAINS: count(data.coded.domains(data.spec.domain)) > 1,
         Need.MASKS: data.has_masks,
+        Need.TIME: data.metadata.origins.time is not None,
+        Need.WORST_GROUP: data.spec.goal.metric == WORST_GROUP,
     }
     provided = Need.GROUPS | Need.HIDDEN_LAYER
     for need, is_there in has.items():

@@ -5,7 +5,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from holdfast.errors import one_of
+from holdfast.errors import HoldfastError, one_of
 
 if TYPE_CHECKING:
     from holdfast.algorithms.algorithm import Algorithm
@@ -38,7 +38,19 @@ class Preset:
         return bool(self.record or self.among)
 
 
-_FOR_SHIFTS = ("balanced", "erm", "adjusted", "balanced-adjusted", "balanced-cacm", "cacm")
+_FOR_SHIFTS = (
+    "balanced",
+    "erm",
+    "adjusted",
+    "balanced-adjusted",
+    "balanced-cacm",
+    "cacm",
+    "recent",
+    "balanced-recent",
+    "reversed",
+    "reversed2",
+    "reversed3",
+)
 
 PRESETS = {
     "auto": Preset(among=(*_FOR_SHIFTS, "multicause")),
@@ -65,6 +77,11 @@ PRESETS = {
     "constant": Preset(commands=(SWEEP,)),
     "adjusted": Preset("reweighted:ADJUSTED", commands=()),
     "balanced-adjusted": Preset("reweighted:BALANCED_ADJUSTED", commands=()),
+    "recent": Preset("reweighted:RECENT", commands=()),
+    "balanced-recent": Preset("reweighted:BALANCED_RECENT", commands=()),
+    "reversed": Preset("reweighted:REVERSED", commands=()),
+    "reversed2": Preset("reweighted:REVERSED2", commands=()),
+    "reversed3": Preset("reweighted:REVERSED3", commands=()),
     "balanced-cacm": Preset("cacm:BALANCED_CACM", commands=()),
 }
 
@@ -76,6 +93,11 @@ def names_for(command: str) -> list[str]:
 def checked_name(name: object, command: str) -> str:
     if is_reference(str(name)):
         return find_algorithm(str(name).strip()).name
+    if "." in str(name):
+        raise HoldfastError(
+            f"Unknown algorithm {name!r}. For your own, put a colon before the object's name: "
+            f"{':'.join(str(name).rsplit('.', 1))}."
+        )
     return one_of(name, names_for(command), "algorithm")
 
 

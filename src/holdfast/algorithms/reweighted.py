@@ -5,6 +5,7 @@ row its full say: training adds the tie to the logits, so the model need not lea
 is that of Menon et al. (ICLR 2021), taken for each attribute value.
 """
 
+import math
 from functools import partial
 
 from torch import Tensor
@@ -24,13 +25,16 @@ def adjusted(stack: Stack, share: Tensor | float) -> Objective:
     return lambda out: mean_cross_entropy(out.logits + share * out.of_rows(offsets), out.y)
 
 
-def reweighted(weight_power: float = 0.0, offset_share: float = 0.0) -> Algorithm:
-    needs = Need.WEIGHTS if weight_power else Need.NOTHING
+def reweighted(needs: Need = Need.NOTHING, **parts: float) -> Algorithm:
+    """`parts` are the fields of a `Reweighting`."""
+    how = Reweighting(**parts)
+    is_weighted, share = how.weight_power or how.half_life < math.inf, how.offset_share
+    needs |= Need.WEIGHTS if how.weight_power else Need.NOTHING
     return Algorithm(
-        needs=needs | Need.OFFSETS if offset_share else needs,
-        batches=weighted(weight_power) if weight_power else plain,
-        objective=partial(adjusted, share=offset_share) if offset_share else cross_entropy,
-        reweighting=Reweighting(weight_power, offset_share),
+        needs=needs | Need.OFFSETS if share else needs,
+        batches=weighted(how.weights) if is_weighted else plain,
+        objective=partial(adjusted, share=share) if share else cross_entropy,
+        reweighting=how,
     )
 
 
@@ -38,5 +42,11 @@ ERM = reweighted()
 BALANCED = reweighted(weight_power=1.0)
 ADJUSTED = reweighted(offset_share=1.0)
 # The square root of the weights removes half of the tie's log-odds, and the offset the rest.
-BALANCED_ADJUSTED = reweighted(weight_power=0.5, offset_share=0.5)
+BALANCED_ADJUSTED = reweighted(Need.TIE, weight_power=0.5, offset_share=0.5)
+RECENT = reweighted(Need.TIME, half_life=0.25)
+BALANCED_RECENT = reweighted(Need.TIME | Need.TIE, weight_power=1.0, half_life=0.25)
+# The worst groups are those that go against the tie, and turning it round can serve them best.
+REVERSED = reweighted(Need.WORST_GROUP, weight_power=1.0, offset_share=1.0)
+REVERSED2 = reweighted(Need.WORST_GROUP, weight_power=2.0)
+REVERSED3 = reweighted(Need.WORST_GROUP, weight_power=2.0, offset_share=2.0)
 ERM_CLASS_BALANCED = Algorithm(needs=Need.CLASSES, batches=even_classes)

@@ -4,7 +4,7 @@ import math
 import numbers
 import secrets
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,11 @@ from holdfast.data.roles import Roles
 from holdfast.data.spec import Spec
 from holdfast.errors import HoldfastError, listing
 from holdfast.metrics.classes import Classes
+from holdfast.metrics.goal import Goal
 from holdfast.metrics.quantity import Quantity
 from holdfast.tables.inputs import as_names
+
+_LISTED_ROLES = ("text", "image", "drop", "keep", "causes")
 
 
 def checked_spec(
@@ -40,12 +43,19 @@ def checked_spec(
     if rate is not None and not (isinstance(rate, numbers.Real) and 0 < float(rate) < math.inf):
         raise HoldfastError(f"The learning rate must be a number above 0, not {rate!r}.")
     graph = _graph(arguments, label_column, has_env)
-    roles = Roles(**{role.name: as_names(arguments[role.name]) for role in fields(Roles)})
     of_label = label_names(arguments, graph, label_column)
+    roles = Roles(
+        **{role: as_names(arguments[role]) for role in _LISTED_ROLES},
+        subject=_one_column(arguments, "subject", of_label),
+        time=_one_column(arguments, "time", of_label),
+    )
     spec = Spec(
         graph=graph,
         roles=replace(roles, drop=tuple(name for name in roles.drop if name not in of_label)),
         label_kind=label_kind,
+        goal=Goal.checked(
+            label_kind, arguments["metric"], arguments["positive"], arguments["miss_cost"]
+        ),
         algorithm=checked_name(arguments["algorithm"], FIT),
         domain=None if arguments["domain"] is None else str(arguments["domain"]),
         trials=optional("trials"),
@@ -77,9 +87,10 @@ def stored_arguments(arguments: Mapping[str, Any], spec: Spec) -> dict[str, Any]
         "shifts": None if shifts is None else {str(name): kind for name, kind in shifts.items()},
         "label": spec.graph.label if is_drawn else arguments["label"],
         "graph": to_dot(spec.graph) if is_drawn else None,
-        **{role: list(names) or None for role, names in vars(spec.roles).items()},
+        **{role: list(getattr(spec.roles, role)) or None for role in _LISTED_ROLES},
         "encoder": list(spec.encoders) or None,
         "module": None,
+        "miss_cost": spec.goal.miss_cost,
         "device": spec.device,
         "random_state": spec.seed,
     }
@@ -89,6 +100,18 @@ def whole_number(value: object, name: str, least: int) -> int:
     if not isinstance(value, numbers.Integral) or int(value) < least:
         raise HoldfastError(f"{name} must be a whole number, {least} or more, not {value!r}.")
     return int(value)
+
+
+def _one_column(arguments: Mapping[str, Any], role: str, of_label: set[str]) -> str | None:
+    name = arguments[role]
+    if not isinstance(name, str | None):
+        raise HoldfastError(
+            f"{role} names one column. Where X lacks it, pass its values to fit under that name, "
+            "as fit(X, y, attributes={name: values})."
+        )
+    if name in of_label:
+        raise HoldfastError(f"{name!r} is named as the label and as the {role}. Give it one role.")
+    return name
 
 
 def _graph(arguments: Mapping[str, Any], label_column: str | None, has_env: bool) -> CausalGraph:

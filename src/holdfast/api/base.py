@@ -55,6 +55,11 @@ class InvariantEstimator(BaseEstimator):
         drop: Names = None,
         keep: Names = None,
         causes: Names = None,
+        subject: str | None = None,
+        time: str | None = None,
+        metric: str | None = None,
+        positive: Any = None,
+        miss_cost: float | None = None,
         encoder: Names = None,
         finetune: bool = False,
         module: Any = None,
@@ -79,6 +84,11 @@ class InvariantEstimator(BaseEstimator):
         self.drop = drop
         self.keep = keep
         self.causes = causes
+        self.subject = subject
+        self.time = time
+        self.metric = metric
+        self.positive = positive
+        self.miss_cost = miss_cost
         self.encoder = encoder
         self.finetune = finetune
         self.module = module
@@ -95,8 +105,8 @@ class InvariantEstimator(BaseEstimator):
     def fit(self, X: Any, y: Any = None, attributes: Any = None, env: Any = None) -> Self:
         """Attributes, causes and the environment are columns of X, or are passed beside it.
 
-        `attributes` holds attributes and causes by name, as a DataFrame or dict, or else
-        the values of a single attribute. A Dataset of (input, label) needs no `y`.
+        `attributes` holds attributes, causes, the subject and the time by name, as a DataFrame or
+        dict, or else the values of a single attribute. A Dataset of (input, label) needs no `y`.
         """
         # Imported here, so that loading a model and predicting need no training code.
         from holdfast.api.arguments import checked_spec, label_names, stored_arguments
@@ -106,7 +116,7 @@ class InvariantEstimator(BaseEstimator):
         label_column = labels.name if isinstance(labels.name, str) else self.label
         spec = checked_spec(arguments, self._label_kind, label_column, has_env=env is not None)
         graph, roles = spec.graph, spec.roles
-        columns = guide_columns(graph, table, attributes, env, roles.causes)
+        columns = guide_columns(graph, table, attributes, env, roles.causes, roles.origins)
         names = list(table.columns) if has_names(X) else None
         if names is not None:
             table = respell(table, [*graph.guides, *roles.names, *roles.causes])
@@ -146,6 +156,7 @@ class InvariantEstimator(BaseEstimator):
         self._stored = stored
         self.constraints_ = list(stored.model.constraints)
         self.chosen_ = summary.as_json(stored.model)["chosen"]
+        self.estimates_ = summary.estimate_table(stored.model)
         self.n_features_in_ = stored.input_width
         if stored.input_names is not None:
             self.feature_names_in_ = np.array(stored.input_names, dtype=object)
@@ -153,8 +164,8 @@ class InvariantEstimator(BaseEstimator):
             del self.feature_names_in_
         return self
 
-    def _predictions(self, X: Any) -> Predictions:
-        return self._model.predict(self._reader(X))
+    def _predictions(self, X: Any, threshold: float | None = None) -> Predictions:
+        return self._model.predict(self._reader(X), threshold)
 
     def _reader(self, X: Any) -> Reader:
         check_is_fitted(self)
@@ -170,24 +181,31 @@ class InvariantEstimator(BaseEstimator):
         return table, labels, rows
 
     def _evaluate(
-        self, X: Any, y: Any, by: Names, causes: Names, attributes: Any, report: PathLike | None
+        self,
+        X: Any,
+        y: Any,
+        by: Names,
+        causes: Names,
+        attributes: Any,
+        against: Any,
+        report: PathLike | None,
     ) -> Any:
         from holdfast.diagnostics import evaluation
 
         model, read, (table, labels, _) = self._model, self._reader(X), self._labelled(X, y)
         by, causes, labels = as_names(by), as_names(causes), labels.rename(model.graph.label)
+        request = evaluation.Request(by, causes, against)
         table = table if has_names(X) else pd.DataFrame(index=range(len(labels)))
-        beside = side_columns(
-            attributes, model.graph, len(labels), [*by, *(causes or model.causes)]
-        )
+        named = [*by, *(causes or model.causes), *as_names(self.subject), *as_names(self.time)]
+        beside = side_columns(attributes, model.graph, len(labels), named)
         table = table.assign(**{name: column.array for name, column in beside.items()})
         if report is None:
-            return evaluation.evaluate(model, read, labels, table, by, causes).result
+            return evaluation.evaluate(model, read, labels, table, request).result
 
         from holdfast.diagnostics.report import check_report_path, write_report
 
         check_report_path(Path(report))
         with noting() as notes:
-            scored = evaluation.evaluate(model, read, labels, table, by, causes)
+            scored = evaluation.evaluate(model, read, labels, table, request)
         write_report(model, scored, table, notes, Path(report))
         return scored.result

@@ -27,6 +27,14 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         drop: Columns to ignore.
         keep: Attribute, cause or environment columns to use as features too.
         causes: Columns that say, each for one cause of the label, whether a row has it.
+        subject: The column of a person, device or shop with several rows. New rows come from new
+            ones, so validation keeps each in one fold.
+        time: A column of dates or numbers. New rows come later, so validation goes forwards.
+        metric: What selection and the decision rule aim at: "accuracy" (the default),
+            "balanced-accuracy", "worst-group", "auc" or "log-loss".
+        positive: Of two classes, the one to find. By default it is yes, true or 1, or else a class
+            of under a third of the rows, or else the last.
+        miss_cost: How many false alarms one missed `positive` costs.
         encoder: A pretrained model for text or images, or one for each: a Hugging Face name or a
             folder. By default text gets tf-idf, and images "microsoft/resnet-50".
         finetune: Train the encoders too.
@@ -48,6 +56,7 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         chosen_: The ensemble that the search chose.
         shift_accuracy_: The estimated accuracy under shift, or None where none is valid.
         shift_accuracy_interval_: Its 90% interval, or None.
+        estimates_: By metric, the `value` under shift with the `low` and `high` of its interval.
     """
 
     _label_kind = Classes
@@ -56,8 +65,9 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         """[rows, classes], in the order of `classes_`. Columns are found by name."""
         return self._predictions(X).scores
 
-    def predict(self, X: Any) -> np.ndarray:
-        decisions = self._predictions(X).decisions
+    def predict(self, X: Any, *, threshold: float | None = None) -> np.ndarray:
+        """By the saved decision rule, or positive from the probability `threshold` up."""
+        decisions = self._predictions(X, threshold).decisions
         return self.classes_[decisions]
 
     def evaluate(
@@ -68,16 +78,18 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         by: Names = None,
         causes: Names = None,
         attributes: Any = None,
+        against: Any = None,
         report: PathLike | None = None,
     ) -> Evaluation:
-        """Accuracy overall and in each group, beside that of the baselines.
+        """Every metric overall and by group, beside that of the baselines.
 
         A group is a class with one value of each column in `by`, which defaults to the attributes.
         `causes` are columns that say which causes a row has, and default to those of `fit`.
         Where X lacks those columns, pass them as the DataFrame or dict `attributes`.
+        `against` holds another model's labels or probabilities for these rows, to compare with.
         `report` names an HTML file to write.
         """
-        return self._evaluate(X, y, by, causes, attributes, report)
+        return self._evaluate(X, y, by, causes, attributes, against, report)
 
     def _adopt(self, stored: Stored) -> Self:
         model = stored.model

@@ -13,16 +13,17 @@ from holdfast.tables.inputs import Names
 
 
 class InvariantRegressor(RegressorMixin, InvariantEstimator):
-    """A regressor that keeps working when nuisance attributes shift. It minimises squared error.
+    """A regressor that keeps working when nuisance attributes shift.
 
-    It takes the arguments of `InvariantClassifier`, but for `causes` and the algorithms that need
-    classes.
+    It takes the arguments of `InvariantClassifier`, but for `causes`, `positive`, `miss_cost` and
+    the algorithms that need classes. `metric` is "rmse" (the default) or "mae".
 
     Attributes:
         constraints_: The derived constraints, each with `attribute` and `given`.
         chosen_: The ensemble that the search chose.
         shift_rmse_: The estimated root mean squared error under shift, or None where none is valid.
         shift_rmse_interval_: Its 90% interval, or None.
+        estimates_: By metric, the `value` under shift with the `low` and `high` of its interval.
     """
 
     _label_kind = Quantity
@@ -37,15 +38,17 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         *,
         by: Names = None,
         attributes: Any = None,
+        against: Any = None,
         report: PathLike | None = None,
     ) -> RegressionEvaluation:
         """The error overall and in each group, beside that of the baselines.
 
         A group is a third of the training labels, with one value of each column in
         `by`, which defaults to the attributes. Where X lacks those, pass them as `attributes`.
+        `against` holds another model's predictions for these rows, to compare with.
         `report` names an HTML file to write.
         """
-        return self._evaluate(X, y, by, None, attributes, report)
+        return self._evaluate(X, y, by, None, attributes, against, report)
 
     def _adopt(self, stored: Stored) -> Self:
         estimate = stored.model.outcome.chosen.estimate

@@ -15,7 +15,8 @@ from pydantic import TypeAdapter, ValidationError
 from holdfast.base.files import replace_file
 from holdfast.base.records import STRICT, unknown_field
 from holdfast.bench.records import Record, Request
-from holdfast.errors import HoldfastError
+from holdfast.errors import HoldfastError, listing
+from holdfast.metrics.metric import METRICS
 
 FORMAT = "holdfast-sweep"
 # Version 2 added task folders and users' algorithms. Its new fields' defaults fit version 1.
@@ -86,7 +87,12 @@ class SweepFolder:
             self.requests()  # A newer format is refused before any of its trials is read.
         adapter, remedy = TypeAdapter(Record), "Remove it, and run the sweep again to redo it"
         paths = sorted((self.path / "trials").glob("[!.]*.json"))
-        found = (_read(path, adapter, remedy, _from_file) for path in paths)
+        found = [_read(path, adapter, remedy, _from_file) for path in paths]
+        if unknown := {record.metric for record in found} - set(METRICS):
+            raise HoldfastError(
+                f"The sweep {self.path} is scored by {listing(unknown)}, which this holdfast does "
+                "not know. Upgrade holdfast."
+            )
         return list({record.job: record for record in found}.values())
 
     def add_requests(self, requests: Sequence[Request]) -> None:

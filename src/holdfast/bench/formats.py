@@ -17,6 +17,8 @@ from holdfast.tables.writing import inert
 
 FORMATS = ("text", "markdown", "latex", "csv", "json")
 
+_OTHERS_SHOWN = ("balanced_accuracy", "auc", "log_loss", "calibration_error", "mae")
+
 
 def format_rows(rows: Sequence[Row], name: str, settings: bool) -> str:
     name = one_of(name, FORMATS, "format")
@@ -59,8 +61,9 @@ def _fields(row: Row, settings: bool) -> dict[str, Any]:
     found = {key: values.pop(key) for key in ("dataset", "algorithm", "variant", "selection")}
     found |= dict.fromkeys(of_accuracy)
     found |= zip(of_accuracy if row.metric == ACCURACY.name else own, figures, strict=True)
-    left_out = ("metric", "causes") if settings else ("metric", "causes", "settings")
-    return found | {key: values[key] for key in values if key not in left_out} | row.causes
+    left_out = ("metric", "causes", "others", *["settings"] * (not settings))
+    kept = {key: values[key] for key in values if key not in left_out}
+    return found | kept | row.causes | row.others
 
 
 def _block(rows: Sequence[Row], name: str, settings: bool) -> str:
@@ -75,6 +78,11 @@ def _block(rows: Sequence[Row], name: str, settings: bool) -> str:
         **{
             figure.replace("_", " "): partial(_cause_cell, figure)
             for figure in (CAUSE_FIGURES if first.causes else ())
+        },
+        **{
+            METRICS[other].heading: partial(_other_cell, METRICS[other])
+            for other in _OTHERS_SHOWN
+            if any(other in row.others for row in rows)
         },
         "seeds": lambda row: row.seeds,
         "trials": lambda row: row.trials,
@@ -116,6 +124,10 @@ def _cell(metric: Metric, mean: float | None, error: float | None) -> str:
     if metric.is_share or mean is None:
         return percent(mean, error)
     return metric.show(mean) + ("" if error is None else f" ± {error:.2g}")
+
+
+def _other_cell(metric: Metric, row: Row) -> str:
+    return _cell(metric, row.others.get(metric.name), row.others.get(f"{metric.name}_se"))
 
 
 def _cause_cell(figure: str, row: Row) -> str:

@@ -42,7 +42,8 @@ ANY_ATTRIBUTE = "attribute"
 _WHY_NOT = {
     Need.CLASSES: "is not for regression",
     Need.CONSTRAINTS: "has no constraint to enforce: task.json has no attribute that gives one",
-    Need.DOMAINS: "compares domains, and task.json has no env, subject or attribute that varies",
+    Need.DOMAINS: "compares domains, and the task has fewer than two. Name a column that varies "
+    "as env or subject in task.json, or an attribute with --domain",
 }
 
 # Within the range of float32.

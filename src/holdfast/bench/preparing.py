@@ -18,6 +18,7 @@ from holdfast.causal.constraints import derive_constraints
 from holdfast.data.checks import checked_rows
 from holdfast.data.data import Data
 from holdfast.data.metadata import Metadata
+from holdfast.data.origins import Origins
 from holdfast.data.preparing import prepare
 from holdfast.data.roles import Roles
 from holdfast.data.spec import Spec
@@ -57,7 +58,8 @@ def prepare_problem(problem: Problem, entrant: Entrant, seed: int, device: str) 
     masked = Need.MASKS in shared_needs(entrant.algorithm)
     annotated = bool(dataset.causes) and protocol.is_annotated(entrant, dataset)
     if dataset.roles is not None:
-        data = prepare(spec, metadata, inputs, masked)
+        origins = Origins.read(spec.roles, {name: inputs[name] for name in spec.roles.origins})
+        data = prepare(spec, replace(metadata, origins=origins), inputs, masked)
     elif preset.is_search:
         data = _for_a_search(problem, annotated, spec, metadata, inputs)
     else:

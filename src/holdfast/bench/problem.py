@@ -1,9 +1,10 @@
 """A dataset as one seed draws it: training rows for anyone, and a test domain that only scores."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from holdfast.metrics.causes import evaluate_causes
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.groups import by_group
 from holdfast.metrics.label_kind import Predictions
-from holdfast.metrics.metric import Metric, main_metric
+from holdfast.metrics.metric import Metric, main_metric, metrics_for
 from holdfast.metrics.quantity import Quantity
 from holdfast.search.splits import Split
 
@@ -34,6 +35,8 @@ class Problem:
     guides: Mapping[str, AttributeValues]
     domains: Codes
     test_groups: Codes
+    # A task's test groups with the classes together, where it has any.
+    test_slices: Codes | None = None
     # Whether each row is held out: a tenth of its domain, or the dataset's validation split.
     train_held_out: np.ndarray
     test_held_out: np.ndarray
@@ -52,18 +55,27 @@ class Problem:
         scored = self.train_held_out & (absent | (left_out is None))
         return Split(np.flatnonzero(~self.train_held_out & ~absent), np.flatnonzero(scored))
 
-    def target(self, decisions: np.ndarray) -> TargetScores:
+    def target(self, predictions: Predictions) -> TargetScores:
         """The one place where test labels are read."""
         metric, held_out = self.metric, self.test_held_out
-        y, predictions = self.test.y[~held_out], Predictions.of_decisions(decisions[~held_out])
-        figures = [
-            metric(self.test.y[held_out], Predictions.of_decisions(decisions[held_out])),
+        oracle = metric(self.test.y[held_out], predictions.take(held_out))
+        y, predictions = self.test.y[~held_out], predictions.take(~held_out)
+        figures: list[Any] = [
             metric(y, predictions),
             metric.worst(by_group(metric, y, predictions, self.test_groups[~held_out])),
         ]
         if (causes := self.test.causes) is not None:
             figures += cause_figures(self.dataset, y, predictions.decisions, causes[~held_out])
-        return TargetScores(*figures)
+        return replace(TargetScores(oracle, *figures), others=self._others(y, predictions))
+
+    def _others(self, y: np.ndarray, predictions: Predictions) -> dict[str, float]:
+        found = {}
+        for metric in metrics_for(self.label_kind)[1:] if predictions.has_scores else ():
+            found[metric.name] = metric(y, predictions)
+            if self.test_slices is not None:
+                each = by_group(metric, y, predictions, self.test_slices[~self.test_held_out])
+                found[f"worst_group_{metric.name}"] = metric.worst(each)
+        return {name: figure for name, figure in found.items() if not np.isnan(figure)}
 
 
 @lru_cache(maxsize=1)

@@ -1,6 +1,6 @@
 """What a sweep is asked to do, and what it writes down. These records are its stored format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from holdfast.algorithms.presets import PRESETS, find_preset
 from holdfast.base.records import STRICT
@@ -92,6 +92,8 @@ class TargetScores:
     best_cause: float | None = None
     worst_cause: float | None = None
     worst_subgroup: float | None = None
+    # Further metrics by name. Those called worst_group_* are over a task's groups, less the label.
+    others: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ class Row:
     settings: list[dict[str, Any]]
     # For a multi-cause dataset: each of CAUSE_FIGURES, and its standard error.
     causes: dict[str, float | None]
+    # The same for the further metrics that every seed has.
+    others: dict[str, float | None]
 
 
 def read_rows(folder: SweepFolder, rule: str) -> dict[Entrant, Row]:
@@ -84,6 +86,10 @@ def _row(entrant: Entrant, seeds: Sequence[SeedRecords], rule: str) -> Row:
     for name in CAUSE_FIGURES if first.has_causes else ():
         figures = [getattr(winner.target, name) for winner in winners.values()]
         causes[name], causes[f"{name}_se"] = mean_and_error(figures)
+    others, each = {}, [winner.target.others for winner in winners.values()]
+    for name in each[0] if each else ():
+        if all(name in found for found in each):
+            others[name], others[f"{name}_se"] = mean_and_error([found[name] for found in each])
     return Row(
         entrant.dataset,
         entrant.algorithm,
@@ -101,6 +107,7 @@ def _row(entrant: Entrant, seeds: Sequence[SeedRecords], rule: str) -> Row:
         sum(trial.failure is not None for seed in seeds for trial in seed.trials.values()),
         [{"seed": seed, **setting} for seed, won in winners.items() for setting in won.settings],
         causes,
+        others,
     )
 
 

@@ -3,8 +3,11 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
+from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,7 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 from holdfast.base.groups import MISSING, Codes, bin_codes, combine, group_rows
 from holdfast.base.seeds import generator
 from holdfast.bench.datasets.dataset import Dataset, Rows
-from holdfast.bench.problem import Problem, hold_out
+from holdfast.bench.problem import HELD_OUT_SHARE, Problem, hold_out
 from holdfast.bench.records import Job
 from holdfast.data.metadata import Metadata
 from holdfast.data.roles import Roles
@@ -48,6 +51,9 @@ class Description:
     groups: list[str] | str | None = None
     # How the test rows differ, in words.
     shift: str | None = None
+    # Of the two tables, as the options of `fit`.
+    encoding: str | None = None
+    separator: str | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,10 @@ def _draw(folder: TaskFolder, seed: int) -> Problem:
     problem, rng = _read(folder), generator(seed, "held out")
     held_out = np.zeros(len(problem.domains), dtype=bool)
     for rows in group_rows(problem.domains):
-        held_out[rows] = hold_out(len(rows), rng)
+        # Rounding up would take half of a domain of two rows, so a small one rounds at random.
+        rounding = rng.random() if len(rows) * HELD_OUT_SHARE < 1 else 0
+        held_out[rows] = rng.permutation(len(rows)) + rounding < HELD_OUT_SHARE * len(rows)
+    held_out[rng.integers(len(held_out))] |= not held_out.any()
     return replace(
         problem, train_held_out=held_out, test_held_out=hold_out(len(problem.test.y), rng)
     )
@@ -99,13 +108,13 @@ def _read(folder: TaskFolder) -> Problem:
     assert dataset.roles is not None
     groups = as_names(described.groups) or (graph.label, *(graph.attributes or graph.guides))
     declared = [*graph.guides, *dataset.roles.names]
-    with naming(path := _table_file(folder.path, "train")):
-        train, labels = _labelled(path, graph.label, declared)
+    with _reading(path := _table_file(folder.path, "train")):
+        train, labels = _labelled(path, described, declared)
         require(train, declared, f"{DESCRIPTION} names")
         kind, y = (Quantity if is_regression else Classes).fit(labels)
         metadata = Metadata.read(graph, [], (kind, y), train)
-    with naming(path := _table_file(folder.path, "test")):
-        test, labels = _labelled(path, graph.label, [*train.columns, *groups])
+    with _reading(path := _table_file(folder.path, "test")):
+        test, labels = _labelled(path, described, [*train.columns, *groups])
         if len(test) < 2:
             raise HoldfastError("It needs two rows or more: a tenth is set aside for the oracle.")
         test_y, (by_label, _) = kind.read(labels)
@@ -122,6 +131,7 @@ def _read(folder: TaskFolder) -> Problem:
         guides=metadata.guides,
         domains=combine(domain, len(y)),
         test_groups=combine([by_label] * (graph.label in groups) + codes, len(test)),
+        test_slices=combine(codes, len(test)) if codes else None,
         train_held_out=np.zeros(len(y), dtype=bool),
         test_held_out=np.zeros(len(test), dtype=bool),
     )
@@ -130,7 +140,6 @@ def _read(folder: TaskFolder) -> Problem:
 def _dataset(described: Description) -> Dataset:
     """With no environment, the subjects are the domains. Neither they nor the time are features."""
     env = described.env or described.subject
-    unread = tuple(name for name in (described.time, described.subject) if name not in (None, env))
     return Dataset(
         build=None,
         shifts=described.attributes or {},
@@ -141,7 +150,7 @@ def _dataset(described: Description) -> Dataset:
         same_population=False,
         label=described.label,
         env=env,
-        roles=Roles(text=as_names(described.text), drop=as_names(map(str, unread))),
+        roles=Roles(text=as_names(described.text), subject=described.subject, time=described.time),
     )
 
 
@@ -149,8 +158,25 @@ def _is_regression(described: Description) -> bool:
     return one_of(described.task, ("classification", "regression"), "task") == "regression"
 
 
-def _labelled(path: Path, label: str, names: Sequence[str]) -> tuple[pd.DataFrame, pd.Series]:
-    table, labels = split_labels(read_table(path), label)
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Messages name the options of `fit`, which here are keys of the description."""
+    try:
+        with naming(path):
+            yield
+    except HoldfastError as error:
+        if not (option := re.search("--(encoding|separator|task|time|subject)", str(error))):
+            raise
+        raise HoldfastError(
+            f'{error} In a task, that is the key "{option[1]}" of {DESCRIPTION}.'
+        ) from error
+
+
+def _labelled(
+    path: Path, described: Description, names: Sequence[str]
+) -> tuple[pd.DataFrame, pd.Series]:
+    rows = read_table(path, described.encoding, described.separator)
+    table, labels = split_labels(rows, described.label)
     return respell(table, names), labels
 
 
@@ -177,6 +203,9 @@ def _description(path: Path) -> Description:
         raise HoldfastError(f"{path} is not JSON in UTF-8: {error}.") from error
     known = [key.name for key in fields(Description)]
     for key in content.keys() - {*known, *_NOTES}:
+        # A misspelt role would train on its column as a feature.
+        if get_close_matches(key.casefold(), [*known, "environment"], cutoff=0.75):
+            raise HoldfastError(f"{path} has the unknown key {key!r}. {suggestion(key, known)}")
         warn(f"{path} has the key {key!r}, which has no effect. {suggestion(key, known)}")
     return described
 

@@ -23,9 +23,8 @@ from holdfast.learners.networks.learner import NetworkLearner
 from holdfast.learners.registry import LEARNERS, train_candidates
 from holdfast.metrics.groups import by_group
 from holdfast.search.candidates import line_up
-from holdfast.search.criterion import CRITERIA
 from holdfast.search.greedy import rate
-from holdfast.search.run import search
+from holdfast.search.run import Trainers, search
 from holdfast.search.scored_rows import Weighting
 from holdfast.search.splits import Splitting
 from holdfast.search.validation import Validation, plan_validation
@@ -40,8 +39,7 @@ class Recorder:
         held_out = np.concatenate([fold.held_out for fold in validation.folds])
         # The IMC paper takes the mean over rows, and the CACM paper over domains.
         self._domains = problem.domains[held_out] * (not problem.dataset.causes)
-        criterion = CRITERIA[type(problem.label_kind)]
-        self._criterion = criterion(validation.rows, validation.priors, np.arange(len(held_out)))
+        self._criterion = validation.criterion()
         self._seen: dict[Candidate, list[ValidationScores]] = defaultdict(list)
         self._targets: dict[Candidate, list[TargetScores]] = defaultdict(list)
         self.failures: dict[Candidate, str] = {}
@@ -55,7 +53,7 @@ class Recorder:
             else:
                 self._seen[candidate].append(scores)
                 if (test := self._test) is not None:
-                    serving = result.predictors[self._validation.splitting.serving]
+                    serving = result.predictors[-1 if self._validation.final else 0 :]
                     outputs = np.mean([predictor.outputs(test) for predictor in serving], axis=0)
                     self._targets[candidate].append(self.target_scores(outputs))
             yield result
@@ -80,7 +78,7 @@ class Recorder:
         return ValidationScores(step, float(by_domain.mean()), loss, metric.worst(by_class))
 
     def target_scores(self, outputs: Floats) -> TargetScores:
-        return self._problem.target(self._problem.label_kind.predictions(outputs).decisions)
+        return self._problem.target(self._problem.label_kind.predictions(outputs))
 
 
 class Trials(NamedTuple):
@@ -123,16 +121,17 @@ def run_search(job: Job, problem: Problem, prepared: Prepared) -> Trials:
     recorder = Recorder(problem, validation, prepared.test if job.left_out is None else None)
 
     def train(candidates: Sequence[Candidate], folds: Sequence[Fold]) -> Iterator[Result]:
-        return recorder.passing(quietly(candidates, folds))
+        """Any trial may be chosen by some rule, so each gets its final model."""
+        final = [validation.final] if validation.final else []
+        return recorder.passing(quietly(candidates, [*folds, *final]))
 
     choice = None
     if job.left_out is not None:
         list(train(ours.candidates, validation.folds))
     else:
         try:
-            chosen = search(
-                lineup, validation, data.prior, train, quietly if is_task else None
-            ).chosen
+            trainers = Trainers(train, quietly, quietly if is_task else None)
+            chosen = search(lineup, validation, data.prior, trainers).chosen
         except HoldfastError:
             if not set(ours.candidates) <= set(recorder.failures):
                 raise

@@ -9,12 +9,14 @@ from threadpoolctl import threadpool_limits
 
 from holdfast.algorithms.presets import find_preset
 from holdfast.algorithms.references import code_digest
+from holdfast.base.seeds import generator
 from holdfast.bench.preparing import prepare_problem
 from holdfast.bench.problem import Problem
 from holdfast.bench.records import Entrant, Job, Record
 from holdfast.bench.sources import RowSource
 from holdfast.bench.trials import run_constant, run_search, run_trial
 from holdfast.errors import HoldfastError, HoldfastWarning
+from holdfast.metrics.label_kind import Predictions
 
 
 def run_job(job: Job, source: RowSource, device: str) -> Record:
@@ -25,6 +27,8 @@ def run_job(job: Job, source: RowSource, device: str) -> Record:
     quiet = warnings.catch_warnings(action="ignore", category=HoldfastWarning)
     with threadpool_limits(1), quiet, np.errstate(all="ignore"):
         _check_code(job.entrant)
+        # A researcher's loss may draw from torch's global generator.
+        torch.manual_seed(int(generator(job.seed, "loss", job.trial).integers(2**63)))
         return record_job(job, source.draw(job), device)
 
 
@@ -33,11 +37,12 @@ def record_job(job: Job, problem: Problem, device: str) -> Record:
     run = run_search if preset.is_search else run_trial if preset.is_trained else run_constant
     prepared = prepare_problem(problem, job.entrant, job.seed, device)
     method, trials, choice = run(job, problem, prepared)
+    causal = problem.test.causal
     return Record(
         job=job,
         test_domain=problem.dataset.test_domain,
         method=method,
-        ceiling=None if problem.test.causal is None else problem.target(problem.test.causal),
+        ceiling=None if causal is None else problem.target(Predictions.of_decisions(causal)),
         trials=trials,
         own_choice=choice,
         holdfast_version=version("holdfast"),

@@ -19,6 +19,8 @@ def audit(
     text: shared.Texts = None,
     image: shared.Images = None,
     drop: shared.Drops = None,
+    subject: shared.Subject = None,
+    time: shared.Time = None,
     task: shared.Task = "classification",
     encoder: shared.Encoders = None,
     encoding: shared.Encoding = None,
@@ -35,7 +37,7 @@ def audit(
     from holdfast.tables.inputs import as_names
 
     kind, encoders = Quantity if shared.is_regression(task) else Classes, as_names(encoder)
-    roles = Roles(as_names(text), as_names(drop), image=as_names(image))
+    roles = Roles(as_names(text), as_names(drop), image=as_names(image), subject=subject, time=time)
     rows = read_labelled(data, label, image, encoding, separator)
     found = audit_table(
         *rows, as_names(attribute), env, roles, label_kind=kind, encoders=encoders, verbose=True

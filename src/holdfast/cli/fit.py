@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from holdfast.algorithms.presets import FIT, names_for
 from holdfast.cli import options as shared
-from holdfast.cli.options import COLUMNS, ENCODERS, SEARCH
+from holdfast.cli.options import COLUMNS, ENCODERS, GOAL, SEARCH
 
 
 def fit(
@@ -29,12 +29,41 @@ def fit(
         list[str] | None,
         Option(
             metavar="COL",
-            help="An attribute, cause or environment to use as a feature too. Repeatable.",
+            help="A declared column to use as a feature too. Repeatable.",
             rich_help_panel=COLUMNS,
         ),
     ] = None,
     cause: shared.Causes = None,
+    subject: shared.Subject = None,
+    time: shared.Time = None,
     task: shared.Task = "classification",
+    metric: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="accuracy, balanced-accuracy, worst-group, auc or log-loss. For regression, rmse "
+            "or mae.",
+            show_default="accuracy, or rmse",
+            rich_help_panel=GOAL,
+        ),
+    ] = None,
+    positive: Annotated[
+        str | None,
+        Option(
+            metavar="LABEL",
+            help="Of two classes, the one to find.",
+            show_default="yes, true or 1; or a rare class",
+            rich_help_panel=GOAL,
+        ),
+    ] = None,
+    miss_cost: Annotated[
+        float | None,
+        Option(
+            metavar="N",
+            help="How many false alarms one missed --positive costs.",
+            rich_help_panel=GOAL,
+        ),
+    ] = None,
     encoder: shared.Encoders = None,
     finetune: Annotated[
         bool, Option("--finetune", help="Train the encoders too.", rich_help_panel=ENCODERS)
@@ -106,6 +135,11 @@ def fit(
         drop=drop,
         keep=keep,
         causes=cause,
+        subject=subject,
+        time=time,
+        metric=metric,
+        positive=positive,
+        miss_cost=miss_cost,
         encoder=encoder,
         finetune=finetune,
         algorithm=algorithm,

@@ -75,6 +75,14 @@ def predict(
             show_default="CSV on standard output",
         ),
     ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(
+            metavar="P",
+            help="Give the positive class from this probability up.",
+            show_default="the rule that fit saved",
+        ),
+    ] = None,
     encoding: shared.Encoding = None,
     separator: shared.Separator = None,
 ) -> None:
@@ -87,7 +95,7 @@ def predict(
     table = read_rows(data, model.get_params()["image"], encoding, separator)
     if out is not None and out.exists() and any(map(out.samefile, [data, *folder.iterdir()])):
         raise HoldfastError(f"--out would overwrite {out}, which is an input. Choose another name.")
-    write_predictions(*model._predictions(table), getattr(model, "classes_", None), out)
+    write_predictions(*model._predictions(table, threshold), getattr(model, "classes_", None), out)
 
 
 @app.command()
@@ -103,6 +111,13 @@ def evaluate(
         ),
     ] = None,
     cause: shared.Causes = None,
+    against: Annotated[
+        Path | None,
+        Option(
+            metavar="PREDICTIONS",
+            help="Another model's labels or probabilities for these rows, to compare with.",
+        ),
+    ] = None,
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Also write a page to hand to a colleague.")
     ] = None,
@@ -110,17 +125,20 @@ def evaluate(
     separator: shared.Separator = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Show accuracy overall, in every group and on every cause, beside that of the baselines."""
+    """Show how a model does overall, in every group and on every cause, beside the baselines."""
     from holdfast.api.loading import load
     from holdfast.cli.printing import evaluation_json, evaluation_text
     from holdfast.cli.reading import read_labelled
+    from holdfast.tables.reading import read_table
 
     model = load(folder)
     if cause and not hasattr(model, "classes_"):
         raise HoldfastError("--cause is for classes, and this model is a regression.")
     label, images = model._stored.label_column, model.get_params()["image"]
     rows = read_labelled(data, label, images, encoding, separator)
-    result = model.evaluate(*rows, by=by, report=report, **({"causes": cause} if cause else {}))
+    rival = None if against is None else read_table(against)
+    causes = {"causes": cause} if cause else {}
+    result = model.evaluate(*rows, by=by, against=rival, report=report, **causes)
     typer.echo(shared.as_json(evaluation_json(result)) if as_json else evaluation_text(result))
     if report is not None:
         typer.echo(f"Saved the report to {report}", err=True)

@@ -10,6 +10,7 @@ from holdfast.errors import HoldfastError, one_of
 
 GRAPH = "Causal graph"
 COLUMNS = "Columns"
+GOAL = "What to aim at"
 SEARCH = "Search"
 ENCODERS = "Pretrained encoders"
 FILES = "Reading files"
@@ -30,6 +31,24 @@ Images = Annotated[
 Drops = Annotated[
     list[str] | None,
     Option(metavar="COL", help="A column to ignore. Repeatable.", rich_help_panel=COLUMNS),
+]
+Subject = Annotated[
+    str | None,
+    Option(
+        "--subject",
+        metavar="COL",
+        help="A person, device or shop with several rows. New rows come from new ones.",
+        rich_help_panel=COLUMNS,
+    ),
+]
+Time = Annotated[
+    str | None,
+    Option(
+        "--time",
+        metavar="COL",
+        help="A date or a number. New rows come later.",
+        rich_help_panel=COLUMNS,
+    ),
 ]
 Task = Annotated[
     str, Option(metavar="NAME", help="classification or regression.", rich_help_panel=COLUMNS)

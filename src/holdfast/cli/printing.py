@@ -1,5 +1,7 @@
 """An evaluation as tables and as JSON."""
 
+import textwrap
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,10 +11,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from holdfast.diagnostics.verdict import AGAINST, RIVAL_TITLES, STRONGEST_FIRST
+from holdfast.metrics.goal import described
+from holdfast.metrics.groups import worst_large_group
+from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
 from holdfast.metrics.metric import METRICS
 from holdfast.metrics.results import AnyEvaluation, Evaluation
-from holdfast.model.summary import BASELINE_TITLES
 
+_WIDTH = 96
 _OF_CAUSES = {"best cause": "best_cause_accuracy", "worst cause": "worst_cause_accuracy"}
 _OF_SUBGROUPS = {"worst subgroup": "worst_subgroup_accuracy"}
 
@@ -22,44 +28,90 @@ def evaluation_json(result: AnyEvaluation) -> dict[str, Any]:
     if isinstance(result, Evaluation) and result.causes is not None:
         found["causes"] = [key | figures for key, figures in _lines(result.causes)]
         found["subgroups"] = [key | figures for key, figures in _lines(result.subgroups)]
-    return found | {"baselines": {name: _headline(b) for name, b in result.baselines.items()}}
+    gaps: dict[str, dict[str, Any]] = defaultdict(dict)
+    assert result.differences is not None
+    for (rival, metric), value, low, high in result.differences.itertuples():
+        gaps[rival][metric] = {"value": value, "interval": None if pd.isna(low) else [low, high]}
+    return found | {
+        "slices": _slices(result),
+        "baselines": {
+            n: _headline(b) | {"slices": _slices(b)} for n, b in result.baselines.items()
+        },
+        "differences": gaps,
+        "verdict": result.verdict,
+    }
 
 
 def evaluation_text(result: AnyEvaluation) -> str:
-    tables = [_table(result, "groups", _overall(result), "(blank)")]
+    parts = [_table(result, "groups", _overall(result), "(blank)")]
     if isinstance(result, Evaluation) and result.causes is not None:
-        tables.append(_table(result, "causes", _OF_CAUSES, "(none)"))
-        tables.append(_table(result, "subgroups", _OF_SUBGROUPS, "(none)"))
-    return "\n\n".join(tables)
+        parts.append(_table(result, "causes", _OF_CAUSES, "(none)"))
+        parts.append(_table(result, "subgroups", _OF_SUBGROUPS, "(none)"))
+    if result.slices is not None and len(result.slices) > 1:
+        parts.append(_slice_table(result, result.slices))
+    parts += [textwrap.fill(line, _WIDTH) for line in result.verdict.splitlines()]
+    return "\n\n".join(parts)
 
 
 def _overall(result: AnyEvaluation) -> dict[str, str]:
     """Headings, and the names of their figures. The main metric is first."""
-    main, *others = (METRICS[name] for name in result.metrics)
+    main, *others = map(described, result.metrics)
     worst = {"worst group": f"worst_group_{main.name}"}
     return {main.heading: main.name, **worst, **{m.heading: m.name for m in others}}
 
 
 def _table(result: AnyEvaluation, field: str, totals: Mapping[str, str], blank: str) -> str:
-    """One of an evaluation's tables beside the baselines', and under it the figures `totals`."""
-    others = {BASELINE_TITLES[name]: other for name, other in sorted(result.baselines.items())}
+    """One of an evaluation's tables beside the rivals', and under it the figures `totals`."""
+    others = {t: result.baselines[n] for n, t in RIVAL_TITLES.items() if n in result.baselines}
     models: list[Any] = [result, *others.values()]
     frame = getattr(result, field)
     main = METRICS[frame.columns[1]]
+    table = _empty_table(frame, ["rows", "holdfast", "90% interval", *others])
+    for position, (key, line) in enumerate(_lines(frame)):
+        ours, *rest = (main.show(getattr(m, field)[main.name].iloc[position]) for m in models)
+        low, high = map(main.show, line["interval"])
+        table.add_row(
+            _name(key, blank), str(line["rows"]), ours, f"{low.rstrip('%')}-{high}", *rest
+        )
+    table.add_section()
+    for title, name in totals.items():
+        show = (described(name) if name in result.metrics else main).show
+        if title == "worst group" and frame.rows.min() < ENOUGH_FOR_A_GROUP <= frame.rows.max():
+            lines: list[Any] = [worst_large_group(main, model.groups) for model in models]
+            ours, *rest = (show(line[main.name]) for line in lines)
+            table.add_row(f"worst of {ENOUGH_FOR_A_GROUP}+ rows", "", ours, "", *rest)
+        ours, *rest = (show(_figure(model, name)) for model in models)
+        table.add_row(title, str(frame.rows.sum()) if name == main.name else "", ours, "", *rest)
+    return _rendered(table)
+
+
+def _slice_table(result: AnyEvaluation, slices: pd.DataFrame) -> str:
+    """Ours, with the strongest rival's in brackets."""
+    rival = next(name for name in (AGAINST, *STRONGEST_FIRST) if name in result.baselines)
+    theirs, metrics = result.baselines[rival].slices, list(map(described, slices.columns[1:]))
+    assert theirs is not None
+    table = _empty_table(slices, ["rows", *(metric.heading for metric in metrics)])
+    for position, key in enumerate(_keys(slices)):
+        pairs = ((m.show(f[m.name].iloc[position]) for f in (slices, theirs)) for m in metrics)
+        cells = ("{} ({})".format(*pair) for pair in pairs)
+        table.add_row(_name(key, "(blank)"), str(slices.rows.iloc[position]), *cells)
+    return f"{_rendered(table)}\nIn brackets: {RIVAL_TITLES[rival]}."
+
+
+def _empty_table(frame: pd.DataFrame, titles: list[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     # Text, so that brackets in the user's values are not read as markup.
     table.add_column(Text(", ".join(map(str, frame.index.names))))
-    for title in ("rows", "holdfast", "90% interval", *others):
+    for title in titles:
         table.add_column(title, justify="right")
-    for position, (key, line) in enumerate(_lines(frame)):
-        name = ", ".join(blank if value is None else value for value in key.values())
-        ours, *rest = (main.show(getattr(m, field)[main.name].iloc[position]) for m in models)
-        low, high = map(main.show, line["interval"])
-        table.add_row(Text(name), str(line["rows"]), ours, f"{low.rstrip('%')}-{high}", *rest)
-    table.add_section()
-    for title, figure in totals.items():
-        ours, *rest = (METRICS.get(figure, main).show(_headline(model)[figure]) for model in models)
-        table.add_row(title, str(frame.rows.sum()) if figure == main.name else "", ours, "", *rest)
+    return table
+
+
+def _name(key: dict[str, Any], blank: str) -> Text:
+    return Text(", ".join(blank if value is None else value for value in key.values()))
+
+
+def _rendered(table: Table) -> str:
     # Wide enough that no figure is ever cut short.
     console = Console(width=10_000, color_system=None)
     with console.capture() as capture:
@@ -67,19 +119,34 @@ def _table(result: AnyEvaluation, field: str, totals: Mapping[str, str], blank: 
     return "\n".join(line.rstrip() for line in capture.get().splitlines())
 
 
+def _keys(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each line's key, by the names of the index."""
+    return list(map(_with_nulls, frame.index.to_frame().to_dict("records")))
+
+
 def _lines(frame: pd.DataFrame) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each line's key by the names of the index, and its figures."""
-    keys = frame.index.to_frame().to_dict("records")
     return [
-        (
-            {name: None if pd.isna(value) else value for name, value in key.items()},
-            {"rows": rows, frame.columns[1]: figure, "interval": [low, high]},
-        )
-        for key, (_, rows, figure, low, high) in zip(keys, frame.itertuples(), strict=True)
+        (key, {"rows": rows, frame.columns[1]: figure, "interval": [low, high]})
+        for key, (_, rows, figure, low, high) in zip(_keys(frame), frame.itertuples(), strict=True)
     ]
+
+
+def _slices(result: AnyEvaluation) -> list[dict[str, Any]]:
+    if (slices := result.slices) is None:
+        return []
+    lines = zip(_keys(slices), slices.to_dict("records"), strict=True)
+    return [{"group": key, **_with_nulls(figures)} for key, figures in lines]
+
+
+def _figure(result: AnyEvaluation, name: str) -> Any:
+    return result.metrics.get(name, getattr(result, name, None))
 
 
 def _headline(result: AnyEvaluation) -> dict[str, Any]:
     names = (_overall(result) | _OF_CAUSES | _OF_SUBGROUPS).values()
-    figures = {name: result.metrics.get(name, getattr(result, name, None)) for name in names}
-    return {name: figure for name, figure in figures.items() if figure is not None}
+    figures = {name: _figure(result, name) for name in names}
+    return _with_nulls({name: figure for name, figure in figures.items() if figure is not None})
+
+
+def _with_nulls(values: Mapping[Any, Any]) -> dict[str, Any]:
+    return {name: None if pd.isna(value) else value for name, value in values.items()}

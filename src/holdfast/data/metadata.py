@@ -1,7 +1,7 @@
 """All that is known of some rows but their features: the label, attributes and causes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from holdfast.base.groups import Codes, Floats, bin_codes, rank_of, renumber
 from holdfast.causal.graph import CausalGraph, Constraint
 from holdfast.data.causes import read_causes
+from holdfast.data.origins import Origins
 from holdfast.features.attributes import AttributeEncoder, AttributeValues
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.quantity import Quantity
@@ -25,6 +26,7 @@ class Metadata:
     guides: Mapping[str, AttributeValues]
     # [rows, causes], as `read_causes` gives them.
     causes: Codes | None = None
+    origins: Origins = field(default_factory=Origins)
 
     @classmethod
     def read(
@@ -48,6 +50,7 @@ class Metadata:
             label=self.label[rows],
             guides={name: values.take(rows) for name, values in self.guides.items()},
             causes=None if self.causes is None else self.causes[rows],
+            origins=self.origins.take(rows),
         )
 
     @cached_property

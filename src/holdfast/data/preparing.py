@@ -81,7 +81,9 @@ def _warn_of_suspects(
     # Unnamed columns come out of a pipeline, and are nothing that a user could drop.
     if not encoder.names or list(table.columns) == array_names(table.shape[1]):
         return
-    for suspect in find_suspects(table, [n for n in encoder.names if n not in roles.names], y):
+    for suspect in find_suspects(
+        table, [n for n in encoder.names if n not in roles.names], y, roles
+    ):
         # A cause is meant to determine the label.
         if suspect.kind != "leak" or not has_causes:
             warn(str(suspect))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from holdfast.causal.graph import CausalGraph
 from holdfast.data.roles import Roles
 from holdfast.metrics.classes import Classes
+from holdfast.metrics.goal import Goal
 from holdfast.metrics.quantity import Quantity
 
 
@@ -13,6 +14,7 @@ class Spec:
     graph: CausalGraph
     roles: Roles = field(default_factory=Roles)
     label_kind: type[Classes | Quantity] = Classes
+    goal: Goal = field(default_factory=Goal)
     algorithm: str = "auto"
     # An attribute for an algorithm to compare across, in place of the environment.
     domain: str | None = None

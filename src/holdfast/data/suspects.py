@@ -1,4 +1,4 @@
-"""Columns that should not be features: identifiers, and those that give the label away."""
+"""Columns that should not be features: identifiers, leaks, and an undeclared subject or time."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,45 +7,81 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import MISSING, Codes
+from holdfast.base.groups import MISSING, Codes, count
+from holdfast.data.roles import Roles
 from holdfast.tables.dates import date_format
-from holdfast.tables.values import factorize, looks_numeric, to_numbers, typed
+from holdfast.tables.values import factorize, is_numeric, looks_numeric, to_numbers, typed
 
 _FEWEST_ROWS, _MOST_ROWS = 40, 5000
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|ssn|mrn)($|[\W_]))|[A-Za-z]ID$|[a-z]Id$")
 _MAYBE_ID_NAME = re.compile(r"(^|[\W_])(key|no|nr|number|code)$", re.IGNORECASE)
 _TIME_NAME = re.compile(r"year|day|week|month|time|date", re.IGNORECASE)
+_SUBJECT_NAME = re.compile(
+    r"(patient|person|subject|participant|user|customer|client|member|student|employee|speaker|"
+    r"author|household|account|device|machine|shop|store)[\W_]?(no|nr|nbr|num|number|code|key)?",
+    re.IGNORECASE,
+)
+_MOMENT_NAME = re.compile(r"year|date|timestamp", re.IGNORECASE)
+_BIRTH_NAME = re.compile(r"birth|born|(^|[\W_])dob($|[\W_])", re.IGNORECASE)
+_FEWEST_SUBJECTS, _LEAST_REPEATED = 10, 0.05
 _FEWEST_IN_CLASS = 10
 _AGREEMENT = 0.97
 
 
 class Suspect(NamedTuple):
     column: str
-    kind: Literal["identifier", "leak"]
+    kind: Literal["identifier", "leak", "subject", "time"]
 
     def __str__(self) -> str:
-        if self.kind == "identifier":
-            return (
-                f"Column {self.column!r} looks like an identifier, which tells nothing of new "
-                "rows. Leave it out with --drop."
-            )
-        return (
-            f"Column {self.column!r} gives the label away by itself. If it is not known at the "
-            "time of a prediction, it is a leak: leave it out with --drop."
-        )
+        why = {
+            "identifier": "looks like an identifier, which tells nothing of new rows. Leave it out "
+            "with --drop.",
+            "leak": "gives the label away by itself. If it is not known at the time of a "
+            "prediction, it is a leak: leave it out with --drop.",
+            "subject": "looks like an id with several rows for each value. If new rows will come "
+            "from new ones, declare it with --subject, or the estimate will be too good.",
+            "time": "looks like a date. If new rows will come later, declare it with --time, or "
+            "the estimate will be too good.",
+        }
+        return f"Column {self.column!r} {why[self.kind]}"
 
 
-def find_suspects(table: pd.DataFrame, names: Iterable[str], y: Codes) -> Iterator[Suspect]:
+def find_suspects(
+    table: pd.DataFrame, names: Iterable[str], y: Codes, roles: Roles
+) -> Iterator[Suspect]:
     if len(table) < _FEWEST_ROWS:
         return
     rows = np.random.default_rng(0).permutation(len(table))[:_MOST_ROWS]
     for name in names:
         column = typed(table[name].iloc[rows])
         value = _ordered(column)
-        if _identifies(column, value, len(table)):
+        if roles.subject is None and _is_repeated_id(table[name], value):
+            yield Suspect(name, "subject")
+        elif _identifies(column, value, len(table)):
             yield Suspect(name, "identifier")
         elif _determines(value, y[rows]) or _is_filled_for_one_class(value, y[rows]):
             yield Suspect(name, "leak")
+        elif roles.time is None and _tells_time(column, value):
+            yield Suspect(name, "time")
+    # Dropping an id does not keep its rows from both sides of a fold.
+    for name in roles.drop if roles.subject is None else ():
+        if name in table and _is_repeated_id(table[name], np.empty(0)):
+            yield Suspect(name, "subject")
+
+
+def _is_repeated_id(column: pd.Series, sample: np.ndarray) -> bool:
+    name = str(column.name).strip()
+    if not (_ID_NAME.search(name) or _SUBJECT_NAME.fullmatch(name)) or (sample % 1 > 0).any():
+        return False
+    codes = factorize(column)[0]
+    return _FEWEST_SUBJECTS <= count(codes) <= (1 - _LEAST_REPEATED) * (codes != MISSING).sum()
+
+
+def _tells_time(column: pd.Series, value: np.ndarray) -> bool:
+    name = str(column.name).strip()
+    if _BIRTH_NAME.search(name) or len(np.unique(value)) < 3:
+        return False
+    return bool(_MOMENT_NAME.fullmatch(name) if is_numeric(column) else date_format(column))
 
 
 def _ordered(column: pd.Series) -> np.ndarray:

@@ -32,6 +32,8 @@ class TrainSet:
     offsets: Floats | None
     # By attribute: one entry for each constraint that compares something on these rows.
     constraints: Mapping[str, Cells | Continuum]
+    # From 0 for the newest row to 1 for the oldest. 0 where no time is declared.
+    age: Floats
     # What algorithms compare and even out. A blank is a value of its own in both.
     domain: Codes
     group: Codes
@@ -69,6 +71,7 @@ class TrainSet:
                 name: Continuum(cells.stratum, coded.ranks[name]) if name in coded.ranks else cells
                 for name, cells in coded.cells.items()
             },
+            age=np.zeros(len(rows)) if metadata.origins.time is None else metadata.origins.age,
             domain=coded.domains(spec.domain),
             group=coded.groups([spec.domain] if spec.domain else graph.attributes or graph.guides),
             masks=masks,
@@ -101,7 +104,7 @@ class JoinedSets(NamedTuple):
 
     @classmethod
     def of(cls, sets: Sequence[TrainSet]) -> "JoinedSets":
-        arrays = ("rows", "y", "targets", "weights", "domain", "group")
+        arrays = ("rows", "y", "targets", "weights", "age", "domain", "group")
         joined: dict[str, Any] = {
             name: np.concatenate([getattr(s, name) for s in sets]) for name in arrays
         }

@@ -2,6 +2,7 @@
 
 import shlex
 import textwrap
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from tabulate import tabulate
 
 from holdfast.data.independence import Evidence
 from holdfast.diagnostics.audit import Audit, ColumnTie, beyond_chance
+from holdfast.tables.inputs import as_names
 
 _COLUMNS_SHOWN, _GROUPS_SHOWN, _ENVIRONMENTS_SHOWN = 12, 24, 4
 _WIDTH = 96
@@ -21,22 +23,38 @@ def questions(attribute: str, label: str) -> dict[str, str]:
         "causal": f"If a row's {label} were changed, would its {attribute} change as a result?",
         "selected": f"Did the chance of a row being collected depend on {attribute} and {label} "
         "together?",
-        "confounded": f"Does something else, which is not in the table, affect both {attribute} "
-        f"and {label}?",
+        "confounded": f"Are the true causes of {label} spread alike over the values of "
+        f"{attribute}, so that only something beside them ties the two? A rater or a lab that is "
+        "stricter than others, and gets like cases, is such a thing.",
     }
+
+
+def _if_no_answer_fits(attribute: str, label: str) -> str:
+    return (
+        f"If all are no, the groups differ in the true causes of {label}, as those of race, sex or "
+        "age often do. No constraint holds then. For the best ranking, leave it out with --drop "
+        f"and check each group with evaluate --by {attribute}. For even errors across the groups, "
+        "make it confounded and add --metric worst-group."
+    )
 
 
 def fit_command(audit: Audit, data: str, options: Sequence[str]) -> str:
     """A tied attribute gets TYPE, which `fit` refuses. Nothing is guessed."""
     words = ["holdfast", "fit", data, "--label", audit.label]
-    identifiers = [suspect.column for suspect in audit.suspects if suspect.kind == "identifier"]
+    found = defaultdict(list)
+    for suspect in audit.suspects:
+        found[suspect.kind].append(suspect.column)
+    # Of several that look alike, the user has to choose.
+    subject, time = (found[kind] if len(found[kind]) == 1 else [] for kind in ("subject", "time"))
     for option, names in {
         "--task": ["regression"] if audit.regression else [],
         "--shift": [f"{name}={_shift(audit, name) or 'TYPE'}" for name in audit.attributes],
         "--env": [] if audit.env is None else [audit.env],
+        "--subject": as_names(audit.roles.subject) or subject,
+        "--time": as_names(audit.roles.time) or time,
         "--text": audit.roles.text,
         "--image": [*audit.roles.image, *audit.paths],
-        "--drop": [*audit.roles.drop, *identifiers],
+        "--drop": [*audit.roles.drop, *found["identifier"]],
     }.items():
         words += [word for name in names for word in (option, name)]
     return shlex.join([*words, *options, "--out", "model"])
@@ -168,9 +186,11 @@ def _attribute(audit: Audit, name: str) -> list[str]:
         lines += textwrap.wrap(
             question, _WIDTH, initial_indent=f"  {shift:12}", subsequent_indent=" " * 14
         )
-    return lines + _wrap(
-        f"If {name} itself rightly decides {audit.label}, it is a feature: do not declare it."
-    )
+    return [
+        *lines,
+        *_wrap(_if_no_answer_fits(name, audit.label) if audit.is_tied(name) else ""),
+        *_wrap(f"If {name} ought to decide {audit.label}, it is a feature: do not declare it."),
+    ]
 
 
 def _notes(audit: Audit) -> list[str]:

@@ -11,6 +11,7 @@ import pandas as pd
 from holdfast.base.groups import MISSING, Codes, bin_edges, count
 from holdfast.causal.graph import from_shifts
 from holdfast.data.independence import Evidence, change, dependence
+from holdfast.data.origins import Origins
 from holdfast.data.preparing import fit_encoder
 from holdfast.data.roles import Roles
 from holdfast.data.spec import Spec
@@ -82,7 +83,8 @@ def audit(
     label = str(labels.name)
     graph = from_shifts(dict.fromkeys(attributes, "selected"), label=label, env=env)
     table = respell(table, [*graph.guides, *roles.names])
-    guides = guide_columns(graph, table, None, None)
+    guides = guide_columns(graph, table, None, None, origins=roles.origins)
+    Origins.read(roles, guides)
     spec = Spec(graph=graph, **options)
     label_kind: type[LabelKind] = spec.label_kind
     kind, values = label_kind.fit(labels)
@@ -96,14 +98,15 @@ def audit(
     paths = [name for name in unnamed if _holds_paths(table[name])]
     prose = [name for name in unnamed if name not in paths and _holds_prose(table[name])]
     plain = [name for name in unnamed if name not in paths + prose]
-    suspects = list(find_suspects(table, plain, y))
-    unread = [*paths, *(s.column for s in suspects if s.kind == "identifier")]
+    suspects = list(find_suspects(table, plain, y, roles))
+    unread = [*paths, *(s.column for s in suspects if s.kind in ("identifier", "subject"))]
+    unread = [name for name in unread if name not in roles.drop]
     tested = {name: _coarse(table[name]) for name in plain if name not in unread}
     tested |= {name: coded[name][0] for name in graph.attributes}
     ties = [_tie(name, codes, y, coded.get(env or "")) for name, codes in tested.items()]
     ties.sort(key=_importance, reverse=True)
 
-    roles = Roles((*roles.text, *prose), roles.drop, image=roles.image)
+    roles = replace(roles, text=(*roles.text, *prose))
     told: dict[str, Predictability | None] = dict.fromkeys(graph.attributes)
     if told and set(features) - set(unread):
         rows = np.sort(np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS_FOR_FEATURES])

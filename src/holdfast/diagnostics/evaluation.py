@@ -7,48 +7,92 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import Coded
+from holdfast.base.groups import MISSING, Coded, Codes, sizes
 from holdfast.data.causes import read_causes
+from holdfast.diagnostics.against import read_against
+from holdfast.diagnostics.verdict import AGAINST, verdict
 from holdfast.errors import listing, warn
 from holdfast.features.attributes import AttributeEncoder
 from holdfast.metrics.causes import evaluate_causes
-from holdfast.metrics.groups import Grouping
+from holdfast.metrics.differences import Figures, differences
+from holdfast.metrics.groups import Grouping, by_group, index_groups
+from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
 from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.metric import Metric
+from holdfast.metrics.one_class import warn_of_one_class
 from holdfast.metrics.results import AnyEvaluation, Evaluation, evaluate_predictions
-from holdfast.model.model import Model, Reader, ensemble_outputs
+from holdfast.model.model import Model, Reader
 from holdfast.tables.inputs import require, respell
+from holdfast.tables.values import factorize
 
 
 class Scored(NamedTuple):
     result: AnyEvaluation
-    # The label's values, and each ensemble's predictions of them, ours first.
+    # The label's values, and each model's predictions of them, ours first.
     truth: np.ndarray
     predictions: list[Predictions]
     grouping: Grouping
 
 
-def evaluate(
-    model: Model,
-    read: Reader,
-    labels: pd.Series,
-    table: pd.DataFrame,
-    by: Sequence[str],
-    causes: Sequence[str],
-) -> Scored:
-    """`table` holds the columns to group by: those in `by`, or else the model's attributes.
+class Request(NamedTuple):
+    # The columns to group by, and those of the causes. By default the model's own.
+    by: Sequence[str]
+    causes: Sequence[str]
+    # The user's own predictions.
+    against: Any = None
 
-    So too for `causes`, and the model's own.
-    """
-    kind, label = model.label_kind, model.graph.label
+
+def evaluate(
+    model: Model, read: Reader, labels: pd.Series, table: pd.DataFrame, request: Request
+) -> Scored:
+    """`table` holds the columns that the request or the model names."""
+    kind, label, metrics = model.label_kind, model.graph.label, model.metrics
     truth, by_label = kind.read(labels)
-    grouping = {label: by_label, **_grouping(model, table, by)}
-    columns = _cause_columns(model, table, causes)
-    predictions = [model.decide(outputs) for outputs in ensemble_outputs(model.ensembles, read)]
-    results: list[Any] = [evaluate_predictions(kind, truth, p, grouping) for p in predictions]
+    grouping = {label: by_label, **_grouping(model, table, request.by)}
+    columns = _cause_columns(model, table, request.causes)
+    own = {} if request.against is None else {AGAINST: read_against(request.against, model, table)}
+    ours, *others = predictions = model.predict_each(model.ensembles, read)
+    warn_of_one_class(kind, truth, ours.decisions, "rows")
+    rivals = dict(zip(model.outcome.baselines, others, strict=True)) | own
+    results: list[Any] = [
+        evaluate_predictions(metrics, truth, found, grouping) for found in (ours, *rivals.values())
+    ]
     if columns:
-        results = _with_causes(results, predictions, by_label, columns)
-    baselines = dict(zip(model.outcome.baselines, results[1:], strict=True))
-    return Scored(replace(results[0], baselines=baselines), truth, predictions, grouping)
+        results = _with_causes(results, [ours, *rivals.values()], by_label, columns)
+    gaps = differences(_figures(metrics, truth, grouping), ours, rivals, _units(model, table))
+    result = replace(
+        results[0],
+        baselines=dict(zip(rivals, results[1:], strict=True)),
+        differences=gaps,
+        verdict=verdict(gaps, model.goal.aim(kind)),
+    )
+    return Scored(result, truth, [*predictions, *own.values()], grouping)
+
+
+def _figures(metrics: Sequence[Metric], truth: np.ndarray, grouping: Grouping) -> Figures:
+    """Every metric, and the main one in the worst of the groups that have enough rows."""
+    main, group = metrics[0], index_groups(grouping, len(truth))[0]
+    is_large = sizes(group) >= ENOUGH_FOR_A_GROUP
+
+    def figures(predictions: Predictions, rows: Codes) -> dict[str, float]:
+        taken = predictions if len(rows) == len(truth) else predictions.take(rows)
+        found = {metric.name: metric(truth[rows], taken) for metric in metrics}
+        if len(large := rows[is_large[rows]]):
+            decided = Predictions.of_decisions(predictions.decisions[large])
+            each = by_group(main, truth[large], decided, group[large])
+            found[f"worst_group_{main.name}"] = main.worst(each)
+        return found
+
+    return figures
+
+
+def _units(model: Model, table: pd.DataFrame) -> Codes:
+    """Each row's subject, where the table says. Otherwise rows are taken to be independent."""
+    name, rows = model.outcome.subject, np.arange(len(table))
+    if name is None or name not in (table := respell(table, [name])):
+        return rows
+    codes = factorize(table[name])[0]
+    return np.where(codes == MISSING, codes.max() + 1 + rows, codes)
 
 
 def _with_causes(

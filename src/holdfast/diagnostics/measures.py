@@ -1,9 +1,10 @@
 """What the report measures beyond accuracy. Each takes all models at once, ours first."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from holdfast.base.groups import MISSING, Cells, Coded, Codes, Floats, count
 from holdfast.causal.graph import Constraint
@@ -15,17 +16,7 @@ from holdfast.tables.values import positions
 # From the training tie, through none, to its reverse.
 POWERS = np.linspace(1, -1, 21)
 
-_BINS = 10
-_ROWS_FOR_A_BIN = 30
-
-
-class Calibration(NamedTuple):
-    """Means over bins with as many rows each."""
-
-    predicted: Floats
-    observed: Floats
-    # The mean gap between the two.
-    error: float
+_OUTPUTS_AT_ONCE = 50
 
 
 class Sweep(NamedTuple):
@@ -40,11 +31,11 @@ class Sweep(NamedTuple):
 
 
 def violations(
-    predictions: Floats, constraint: Constraint, codes: Mapping[str, Codes]
+    predictions: Sequence[Floats], constraint: Constraint, codes: Mapping[str, Codes]
 ) -> Floats | None:
     """The share of the predictions' variance within strata that the attribute explains.
 
-    It is less what chance would explain. Predictions are [models, rows, outputs].
+    It is less what chance would explain. Each model's predictions are [rows, outputs].
     """
     if any(name not in codes for name in (constraint.attribute, *constraint.given)):
         return None
@@ -53,22 +44,25 @@ def violations(
     if cells.vacuous or count(cells.cell) == known.sum():
         return None
 
+    starts = range(0, predictions[0].shape[1], _OUTPUTS_AT_ONCE)
+
     def variance_within(group: Codes) -> Floats:
-        centred = predictions[:, known] - predictions[:, known].mean(axis=1, keepdims=True)
-        totals = np.zeros((group.max() + 1, *centred[:, 0].shape))
-        np.add.at(totals, group, centred.swapaxes(0, 1))
-        means = (totals / np.bincount(group).clip(min=1)[:, None, None])[group].swapaxes(0, 1)
-        return np.square(centred - means).sum((1, 2)) / (len(group) - count(group))
+        squares = [
+            sum(
+                _squares_within(of_model[known, start : start + _OUTPUTS_AT_ONCE], group)
+                for start in starts
+            )
+            for of_model in predictions
+        ]
+        return np.array(squares) / (len(group) - count(group))
 
     in_cells, in_strata = variance_within(cells.cell[known]), variance_within(cells.stratum[known])
     return ((in_strata - in_cells) / in_strata.clip(min=1e-12)).clip(min=0)
 
 
-def calibration(predicted: Floats, observed: Floats) -> Calibration:
-    bins = int(np.clip(len(predicted) // _ROWS_FOR_A_BIN, 1, _BINS))
-    parts = np.array_split(np.argsort(predicted, kind="stable"), bins)
-    said, seen = (np.array([values[p].mean() for p in parts]) for values in (predicted, observed))
-    return Calibration(said, seen, float(np.average(abs(said - seen), weights=[*map(len, parts)])))
+def _squares_within(values: Floats, group: Codes) -> float:
+    frame = pd.DataFrame(values, dtype=float)
+    return float(np.square(frame - frame.groupby(group).transform("mean")).to_numpy().sum())
 
 
 def without_trend(predictions: Floats, numbers: Floats, bins: Codes) -> Floats:

@@ -1,5 +1,6 @@
 """One self-contained HTML page on a model and some labelled rows."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +14,13 @@ from holdfast.base.groups import Codes, Floats
 from holdfast.diagnostics.charts import draw_chart
 from holdfast.diagnostics.drawing import draw_graph
 from holdfast.diagnostics.evaluation import Scored
-from holdfast.diagnostics.measures import POWERS, calibration, sweep_tie, violations, without_trend
+from holdfast.diagnostics.measures import POWERS, sweep_tie, violations, without_trend
+from holdfast.diagnostics.verdict import RIVAL_TITLES
 from holdfast.errors import HoldfastError
-from holdfast.metrics.groups import Grouping, all_groups, with_interval
+from holdfast.metrics.calibration import calibration, claims
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.groups import Grouping, all_groups, with_interval, worst_large_group
+from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
 from holdfast.metrics.label_kind import Predictions
 from holdfast.metrics.metric import Metric
 from holdfast.metrics.quantity import Quantity
@@ -65,21 +70,31 @@ class RowView(NamedTuple):
     outcomes: Floats
     said: Floats
     seen: Floats
-    # [models, rows, outputs], and the same for a constraint that is given the label.
-    scores: Floats
-    scores_given_label: Floats
+    # For each model [rows, outputs], and the same for a constraint that is given the label.
+    scores: Sequence[Floats]
+    scores_given_label: Sequence[Floats]
 
 
-def _of_classes(kind: Any, truth: Codes, predictions: list[Predictions]) -> RowView:
-    scores, decisions = (np.array(part) for part in zip(*predictions, strict=True))
-    right = (decisions == truth).astype(float)
-    return RowView(truth, right, scores.max(axis=2), right, scores, scores)
+def _of_classes(model: Model, truth: Codes, predictions: list[Predictions]) -> RowView:
+    assert isinstance(model.label_kind, Classes)
+    # Labels alone are a claim of certainty.
+    certain = np.eye(len(model.label_kind.labels), dtype=np.float32)
+    scores = [
+        p.scores if p.has_scores else certain.take(p.decisions, 0, mode="clip") for p in predictions
+    ]
+    right = np.array([p.decisions == truth for p in predictions], dtype=float)
+    positive = model.goal.positive_code(model.label_kind)
+    said, seen = np.swapaxes([claims(truth, of_model, positive) for of_model in scores], 0, 1)
+    return RowView(truth, right, said, seen, scores, scores)
 
 
-def _of_quantity(kind: Any, truth: Floats, predictions: list[Predictions]) -> RowView:
+def _of_quantity(model: Model, truth: Floats, predictions: list[Predictions]) -> RowView:
+    kind = model.label_kind
+    assert isinstance(kind, Quantity)
     y, said = kind.strata(truth), np.array([p.decisions for p in predictions])
     scores, seen = kind.targets(said)[..., None], np.broadcast_to(truth, said.shape)
-    return RowView(y, np.square(said - truth), said, seen, scores, without_trend(scores, truth, y))
+    given_label = without_trend(scores, truth, y)
+    return RowView(y, np.square(said - truth), said, seen, [*scores], [*given_label])
 
 
 def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any]:
@@ -90,7 +105,7 @@ def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any
     )
     guides = {g.name: g.encode(table[g.name]) for g in model.guides if g.name in table}
     view = _of_quantity if regression else _of_classes
-    rows = view(model.label_kind, scored.truth, scored.predictions)
+    rows = view(model, scored.truth, scored.predictions)
     codes = {label: rows.y, **{name: found[0] for name, found in guides.items()}}
     curves = list(map(calibration, rows.said, rows.seen))
     tables = {"groups": _lines(metric, [r.groups for r in results], scored.grouping)}
@@ -104,13 +119,16 @@ def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any
         "regression": regression,
         "measure": metric.title,
         "figure": metric.show,
-        "names": ["holdfast", *(summary.BASELINE_TITLES[name] for name in result.baselines)],
+        "names": ["holdfast", *(RIVAL_TITLES[name] for name in result.baselines)],
         "styles": ["ours", *result.baselines],
         "results": results,
         "overall": [with_interval(metric, scored.truth, p) for p in scored.predictions],
-        "worst": [
-            found.groups.iloc[_worst_first(metric, found.groups)[0]].tolist() for found in results
-        ],
+        "enough": ENOUGH_FOR_A_GROUP,
+        "has_small_groups": result.groups.rows.min() < ENOUGH_FOR_A_GROUP,
+        "worst": [worst_large_group(metric, found.groups) for found in results],
+        "other_metrics": model.metrics[1:],
+        "slices": _slices(results),
+        "positive": None if model.threshold is None else _positive(model),
         "tables": tables,
         "graph": draw_graph(model.graph),
         "violations": [
@@ -126,22 +144,40 @@ def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any
     }
 
 
+def _positive(model: Model) -> object:
+    assert isinstance(model.label_kind, Classes)
+    return model.label_kind.labels[model.goal.positive_code(model.label_kind)]
+
+
 def _worst_first(metric: Metric, frame: pd.DataFrame) -> Codes:
-    return metric.merit(frame[metric.name].to_numpy()).argsort(kind="stable")
+    """Groups with few rows go last, since chance makes many of them the worst."""
+    return np.lexsort((metric.merit(frame[metric.name]), frame.rows < ENOUGH_FOR_A_GROUP))
+
+
+def _plain(key: Any) -> tuple[Any, ...]:
+    return tuple(None if pd.isna(v) else v for v in (key if isinstance(key, tuple) else [key]))
+
+
+def _slices(results: list[Any]) -> dict[str, Any] | None:
+    """The largest, each with every model's figures."""
+    if (ours := results[0].slices) is None or len(ours) < 2:
+        return None
+    shown = np.sort((-ours.rows.to_numpy()).argsort(kind="stable")[:_LINES_SHOWN])
+    return {
+        "titles": ours.index.names,
+        "lines": [(_plain(ours.index[n]), [r.slices.iloc[n] for r in results]) for n in shown],
+        "left_out": len(ours) - len(shown),
+    }
 
 
 def _lines(
     metric: Metric, frames: list[pd.DataFrame], grouping: Grouping | None = None
 ) -> dict[str, Any]:
     """A table's lines with each model's figure and interval. An empty group has none."""
-
-    def plain(key: Any) -> tuple[Any, ...]:
-        return tuple(None if pd.isna(v) else v for v in (key if isinstance(key, tuple) else [key]))
-
     ours, figures = frames[0], np.stack([frame.to_numpy(float)[:, 1:] for frame in frames], axis=1)
-    filled = [*zip(map(plain, ours.index), ours.rows, figures, strict=True)]
+    filled = [*zip(map(_plain, ours.index), ours.rows, figures, strict=True)]
     by_key = {line[0]: line for line in filled}
-    keys = by_key if grouping is None else map(plain, all_groups(grouping)[0].index)
+    keys = by_key if grouping is None else map(_plain, all_groups(grouping)[0].index)
     lines: list[Any] = [by_key.get(key, (key, 0, None)) for key in keys]
     if len(lines) > _LINES_SHOWN:
         lines = [filled[n] for n in _worst_first(metric, ours)] + [

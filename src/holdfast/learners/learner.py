@@ -44,6 +44,11 @@ class Candidate:
     architecture: Any
     setting: Setting = field(hash=False)
 
+    @property
+    def is_constrained(self) -> bool:
+        """A rival may have a penalty too, but only that of the constraints has a kernel."""
+        return "kernel" in self.setting
+
     def __str__(self) -> str:
         setting = ", ".join(f"{name} {value}" for name, value in sorted(self.setting.items()))
         return f"{self.architecture.name} {self.algorithm.name} ({setting})"
@@ -93,13 +98,16 @@ class Result:
             # A diverged trial overflows here; the search reports it.
             with np.errstate(all="ignore"):
                 parts = [model.outputs(rows) for model, fold, rows in scored if len(fold.held_out)]
-                return np.concatenate(parts, dtype=np.float32)
+                none = np.empty((0, len(folds[0].train.prior)))
+                return np.concatenate([none, *parts], dtype=np.float32)
 
         outputs = held_out([fold.views for fold in folds])
         assert outputs is not None
         permuted = held_out([fold.permuted for fold in folds])
         shifted = outputs if permuted is None else permuted
-        masked = held_out([fold.masked for fold in folds])
+        # Masks hide the networks' features, which no other view has.
+        is_masked = candidate.learner.view == "scaled"
+        masked = held_out([fold.masked for fold in folds]) if is_masked else None
         return cls(candidate, step, tuple(predictors), outputs, shifted, masked)
 
 
@@ -135,6 +143,10 @@ class Learner(ABC):
         self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress
     ) -> Iterator[Result]:
         """Every candidate on every fold, with a result for each checkpoint."""
+
+    def until(self, candidate: Candidate, step: int) -> Candidate:
+        """The candidate with no checkpoint after this step, if that would save time."""
+        return candidate
 
     @cached_property
     def provided(self) -> Need:

@@ -1,9 +1,9 @@
-"""The tree learner: LightGBM, with each algorithm as a custom objective."""
+"""The tree learner: LightGBM, with row weights, offsets and, as a custom objective, the penalty."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.boosted import BoostedObjective
 from holdfast.algorithms.needs import Need, shared_needs
 from holdfast.algorithms.space import Setting
-from holdfast.base.groups import Codes
+from holdfast.base.groups import Codes, Floats
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
 from holdfast.data.trainset import TrainSet
@@ -26,12 +26,12 @@ from holdfast.model.forest import Forest, lightgbm, readable
 
 # Past these, a round of boosting costs more than trees are likely to bring.
 _MOST_COLUMNS, _MOST_CLASSES = 256, 10
-# A round takes time in proportion to the rows, and more than these teach small trees little.
-_MOST_ROWS = 100_000
+# The same for the baseline, which then gets fewer rounds.
+_MOST_BASELINE_COLUMNS, _MOST_BASELINE_CLASSES, _FEWER_ROUNDS = 5000, 100, 100
+# A round takes time in proportion to its rows and columns, and more teach a small tree little.
+_MOST_ROWS, _MOST_COLUMNS_IN_A_TREE = 100_000, 100
 _FASTEST_RATE = 0.5
-_FIXED = {
-    "objective": "none",
-    "feature_fraction": 0.5,
+_FIXED: dict[str, Any] = {
     "lambda_l2": 5.0,
     "max_bin": 255,
     "feature_pre_filter": False,
@@ -64,23 +64,38 @@ class TreeLearner(Learner):
         return algorithm.reweighting is not None and adjustable
 
     def suits_data(self) -> bool:
+        # Masked validation hides the networks' features, which trees do not read.
+        is_masked = Need.MASKS in shared_needs(self.spec.algorithm)
+        return not is_masked and self._is_table_within(_MOST_COLUMNS, _MOST_CLASSES)
+
+    def can_be_a_baseline(self) -> bool:
+        return self._is_table_within(_MOST_BASELINE_COLUMNS, _MOST_BASELINE_CLASSES)
+
+    def _is_table_within(self, columns: int, classes: int) -> bool:
         table, roles = self.data.inputs, self.spec.roles
         if not isinstance(table, pd.DataFrame) or roles.text or roles.image:
             return False
-        # Masked validation hides the networks' features, which trees do not read.
-        if Need.MASKS in shared_needs(self.spec.algorithm):
-            return False
-        return table.shape[1] <= _MOST_COLUMNS and len(self.data.prior) <= _MOST_CLASSES
+        return table.shape[1] <= columns and len(self.data.prior) <= classes
 
     def architectures(self, algorithm: Algorithm, folds: int) -> list[TreeArchitecture]:
-        return [replace(TREES, steps=self.asked_steps or TREES.steps)]
+        shape = TREES
+        if self.spec.algorithm != self.name and not self._is_table_within(
+            _MOST_COLUMNS, _MOST_CLASSES
+        ):
+            shape = replace(shape, steps=_FEWER_ROUNDS, total_rate=shape.total_rate / 3)
+        return [replace(shape, steps=self.asked_steps or shape.steps)]
+
+    def until(self, candidate: Candidate, step: int) -> Candidate:
+        shape = candidate.architecture
+        kept = tuple(share for share in shape.checkpoints if round(share * shape.steps) <= step)
+        return replace(candidate, architecture=replace(shape, checkpoints=kept))
 
     def settings(
         self, algorithm: Algorithm, architecture: TreeArchitecture, alone: bool
     ) -> list[Setting]:
         sizes: list[Setting] = [{"leaves": 6.0}, {"leaves": 20.0}]
         if Need.CONSTRAINTS not in algorithm.needs:
-            return sizes
+            return [*sizes, {"leaves": 20.0, "random_cuts": 1.0}]
         # Beside balancing a light penalty is enough, and trees with the penalty alone never win.
         unaided = [1.0, 3.0, 10.0] if alone or Need.WEIGHTS not in self.provided else []
         weights = [0.2, 1.0] if Need.WEIGHTS in algorithm.needs else unaided
@@ -96,10 +111,10 @@ class TreeLearner(Learner):
 
         def work(job: tuple[Candidate, int], advance: Callable[[], bool]) -> list[Forest]:
             candidate, number = job
-            rng = generator(self.spec.seed, "trees", number)
-            return self._grow(features, categories, candidate, folds[number].train, rng, advance)
+            rng = generator(self.spec.seed, "trees", number, candidate.algorithm.name)
+            return self._grow(features, categories, candidate, folds[number], rng, advance)
 
-        rounds = len(folds) * sum(candidate.architecture.steps for candidate in candidates)
+        rounds = len(folds) * sum(candidate.architecture.stops[-1] for candidate in candidates)
         jobs = list(product(candidates, range(len(folds))))
         grown, by_fold = side_by_side(work, jobs, lambda: progress(1 / rounds)), []
         for (candidate, _), stops in zip(jobs, grown, strict=True):
@@ -114,28 +129,30 @@ class TreeLearner(Learner):
         features: Features,
         categories: list[int],
         candidate: Candidate,
-        train: TrainSet,
+        fold: Fold,
         rng: np.random.Generator,
         advance: Callable[[], bool],
     ) -> list[Forest]:
         """One forest for each checkpoint."""
-        shape, (matrix, width) = candidate.architecture, features
-        used = np.sort(rng.permutation(len(train.rows))[:_MOST_ROWS])
+        shape, (matrix, width), train = candidate.architecture, features, fold.train
+        # The final model draws each tree's rows from all of them. A fold needs only a sample.
+        used = np.sort(
+            rng.permutation(len(train.rows))[: _MOST_ROWS if len(fold.held_out) else None]
+        )
         rate = min(shape.total_rate / shape.steps, _FASTEST_RATE)
-        parameters = _FIXED | {
-            "num_class": train.outputs if train.outputs > 2 else 1,
-            "num_leaves": int(candidate.setting["leaves"]),
-            "min_data_in_leaf": int(np.clip(len(used) // 20, 1, 20)),
-            # LightGBM's 100 would leave a small table's categories unsplit.
-            "min_data_per_group": int(np.clip(len(used) // 20, 1, 100)),
-            "learning_rate": rate,
-            "seed": int(rng.integers(2**31)),
-        }
+        parameters = _parameters(candidate.setting, len(used), width, train.outputs)
+        parameters |= {"learning_rate": rate, "seed": int(rng.integers(2**31))}
+        objective, labels = _objective(candidate, train, used, rate)
+        if objective is not None:
+            parameters["objective"] = "none"
         inputs = readable(matrix[train.rows[used], :width])
-        dataset = lightgbm().Dataset(inputs, categorical_feature=categories, params=parameters)
+        dataset = lightgbm().Dataset(
+            inputs, categorical_feature=categories, params=parameters, **labels
+        )
         booster = lightgbm().Booster(parameters, dataset)
-        objective = _objective(candidate, train, used, rate)
-        for _ in range(shape.steps):
+        # Where no column varies enough to split on, a custom objective would make LightGBM fail.
+        can_split = any(map(dataset.feature_num_bin, range(width)))
+        for _ in range(shape.stops[-1] * can_split):
             if not advance():
                 break
             # It tells of a round with no split, but the next round draws other columns.
@@ -144,18 +161,41 @@ class TreeLearner(Learner):
         return [Forest.of(text, width, train.prior, self.view) for text in texts]
 
 
-def _objective(candidate: Candidate, train: TrainSet, used: Codes, rate: float) -> BoostedObjective:
-    assert candidate.algorithm.reweighting is not None
-    power, share = candidate.algorithm.reweighting
-    weights, offsets = train.weights[used] ** power, train.prior
-    if share and train.offsets is not None:
-        offsets = offsets + share * train.offsets[used]
-    return BoostedObjective(
-        train.targets[used],
-        train.outputs,
-        weights / weights.mean(),
-        offsets,
-        [constraint.take(used) for constraint in train.constraints.values()],
-        float(candidate.setting.get("penalty", 0)),
-        rate,
-    )
+def _parameters(setting: Setting, rows: int, width: int, outputs: int) -> dict[str, Any]:
+    # Cuts at random places give smoother trees, which need more columns to choose from.
+    is_random = "random_cuts" in setting
+    return _FIXED | {
+        "objective": {1: "regression", 2: "binary"}.get(outputs, "multiclass"),
+        "num_class": outputs if outputs > 2 else 1,
+        "num_leaves": int(setting["leaves"]),
+        "extra_trees": is_random,
+        "feature_fraction": min(0.7 if is_random else 0.5, _MOST_COLUMNS_IN_A_TREE / width),
+        "bagging_fraction": min(_MOST_ROWS / rows, 1),
+        "bagging_freq": 1,
+        "min_data_in_leaf": int(np.clip(rows // 20, 1, 20)),
+        # LightGBM's 100 would leave a small table's categories unsplit.
+        "min_data_per_group": int(np.clip(rows // 20, 1, 100)),
+        # Its own settings overfit a category with hundreds of values.
+        "cat_smooth": min(rows / 200, 50),
+        "cat_l2": min(rows / 200, 50),
+    }
+
+
+def _objective(
+    candidate: Candidate, train: TrainSet, used: Codes, rate: float
+) -> tuple[BoostedObjective | None, dict[str, Floats]]:
+    """Our own for a penalty. Otherwise LightGBM's is quicker, and its dataset takes these."""
+    how = candidate.algorithm.reweighting
+    assert how is not None
+    weights, offsets = how.weights(train, used), np.tile(train.prior, (len(used), 1))
+    weights /= weights.mean()
+    if how.offset_share and train.offsets is not None:
+        offsets += how.offset_share * train.offsets[used]
+    if penalty := float(candidate.setting.get("penalty", 0)):
+        constraints = [constraint.take(used) for constraint in train.constraints.values()]
+        targets = train.targets[used]
+        return BoostedObjective(
+            targets, train.outputs, weights, offsets, constraints, penalty, rate
+        ), {}
+    start = offsets if train.outputs > 2 else offsets @ ([-1, 1] if train.outputs == 2 else [1])
+    return None, {"label": train.targets[used], "weight": weights, "init_score": start}

@@ -1,13 +1,14 @@
 """A metric in every group that occurs. A blank is a value of its own, so no row is lost."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from holdfast.base.groups import MISSING, Coded, Codes, Floats, combine, group_rows
+from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
 from holdfast.metrics.label_kind import Predictions
 from holdfast.metrics.metric import Metric
 
@@ -26,6 +27,21 @@ def metric_table(
     for rows in group_rows(group):
         lines.append((len(rows), *with_interval(metric, truth[rows], predictions.take(rows))))
     return pd.DataFrame(lines, index, ["rows", metric.name, "low", "high"])
+
+
+def slice_table(
+    metrics: Sequence[Metric], truth: np.ndarray, predictions: Predictions, columns: Grouping
+) -> pd.DataFrame:
+    """For each group: `rows`, and each metric under its name. NaN where it has no meaning."""
+    group, index = index_groups(columns, len(truth))
+    figures = {metric.name: by_group(metric, truth, predictions, group) for metric in metrics}
+    return pd.DataFrame({"rows": np.bincount(group), **figures}, index)
+
+
+def worst_large_group(metric: Metric, groups: pd.DataFrame) -> pd.Series | None:
+    """That line of a `metric_table`. Among many small groups, chance puts one at the bottom."""
+    large = groups[groups.rows >= ENOUGH_FOR_A_GROUP]
+    return large.iloc[metric.merit(large[metric.name]).argmin()] if len(large) else None
 
 
 def with_interval(

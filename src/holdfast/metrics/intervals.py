@@ -10,6 +10,8 @@ from holdfast.base.groups import Floats
 CONFIDENCE = 0.9
 # Below this, too much of the shifted distribution is unseen for sampling error to be the doubt.
 MIN_COVERAGE = 0.9
+# With fewer rows, chance moves a group's accuracy by over 15 points.
+ENOUGH_FOR_A_GROUP = 30
 
 _Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 

@@ -24,6 +24,11 @@ class Predictions(NamedTuple):
     def of_decisions(cls, decisions: np.ndarray) -> "Predictions":
         return cls(decisions, decisions)
 
+    @property
+    def has_scores(self) -> bool:
+        """Numbers are their own scores. Class codes are not."""
+        return self.scores.dtype.kind == "f"
+
     def take(self, rows: np.ndarray) -> "Predictions":
         return Predictions(self.scores[rows], self.decisions[rows])
 
@@ -75,6 +80,9 @@ class LabelKind(ABC):
     def decide(self, scores: Floats) -> np.ndarray:
         """The likeliest value for each row."""
 
-    def predictions(self, outputs: Floats) -> Predictions:
+    def predictions(self, outputs: Floats, bias: Floats | float = 0.0) -> Predictions:
+        """`bias` moves the decisions, and leaves the scores as they are."""
         scores = self.link(outputs)
-        return Predictions(scores, self.decide(scores))
+        return Predictions(
+            scores, self.decide(self.link(outputs + bias) if np.any(bias) else scores)
+        )

@@ -1,14 +1,16 @@
 """What `evaluate` returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from holdfast.metrics.classes import Classes
-from holdfast.metrics.groups import Grouping, metric_table
-from holdfast.metrics.label_kind import LabelKind, Predictions
-from holdfast.metrics.metric import main_metric, metrics_for
+from holdfast.metrics.groups import Grouping, metric_table, slice_table
+from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.metric import Metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,8 +18,11 @@ class Evaluation:
     """`accuracy` is the plain mean over rows. `metrics` has every metric by its name.
 
     `groups` is indexed by the label and the grouping columns. It has the columns `rows`,
-    `accuracy`, and `low` and `high` for a 90% interval. `baselines` has the same for "plain"
-    training and, where there was something to balance, the "balanced_linear" model.
+    `accuracy`, and `low` and `high` for a 90% interval. `slices` has every metric for each value of
+    the grouping columns, with the classes together. `baselines` has the same for each baseline.
+
+    `differences` is ours minus a rival's, by rival and metric, with the columns `value`, `low` and
+    `high`. `verdict` says it in words.
 
     The rest is None unless causes are named. `causes` has a line for each that occurs alone.
     `subgroups` splits those by class, and adds the rows that have no cause, under a blank.
@@ -33,6 +38,9 @@ class Evaluation:
     causes: pd.DataFrame | None = None
     subgroups: pd.DataFrame | None = None
     metrics: dict[str, float] = field(default_factory=dict, repr=False)
+    slices: pd.DataFrame | None = field(default=None, repr=False)
+    differences: pd.DataFrame | None = field(default=None, repr=False)
+    verdict: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +48,7 @@ class RegressionEvaluation:
     """`rmse` and `mae` are over all rows, in the label's units. `metrics` has every metric.
 
     `groups` is indexed by the label's bin and the grouping columns. It has the columns `rows`,
-    `rmse`, and `low` and `high` for a 90% interval. `baselines` has the same for "plain" training
-    and, where there was something to balance, the "balanced_linear" model.
+    `rmse`, and `low` and `high` for a 90% interval. The rest is as in `Evaluation`.
     """
 
     rmse: float
@@ -50,18 +57,24 @@ class RegressionEvaluation:
     groups: pd.DataFrame
     baselines: dict[str, "RegressionEvaluation"] = field(default_factory=dict, repr=False)
     metrics: dict[str, float] = field(default_factory=dict, repr=False)
+    slices: pd.DataFrame | None = field(default=None, repr=False)
+    differences: pd.DataFrame | None = field(default=None, repr=False)
+    verdict: str = ""
 
 
 AnyEvaluation = Evaluation | RegressionEvaluation
 
 
 def evaluate_predictions(
-    kind: LabelKind, truth: np.ndarray, predictions: Predictions, columns: Grouping
+    metrics: Sequence[Metric], truth: np.ndarray, predictions: Predictions, columns: Grouping
 ) -> AnyEvaluation:
-    main = main_metric(kind)
-    figures = {metric.name: metric(truth, predictions) for metric in metrics_for(kind)}
+    """The main metric and the label's column come first."""
+    main, beside = metrics[0], dict([*columns.items()][1:])
+    figures = {metric.name: metric(truth, predictions) for metric in metrics}
     groups = metric_table(main, truth, predictions, columns)
     worst = main.worst(groups[main.name])
-    if isinstance(kind, Classes):
-        return Evaluation(figures["accuracy"], worst, groups, metrics=figures)
-    return RegressionEvaluation(figures["rmse"], figures["mae"], worst, groups, metrics=figures)
+    slices = slice_table(metrics, truth, predictions, beside) if beside else None
+    shared: dict[str, Any] = {"groups": groups, "metrics": figures, "slices": slices}
+    if main.label_kind is Classes:
+        return Evaluation(figures["accuracy"], worst, **shared)
+    return RegressionEvaluation(figures["rmse"], figures["mae"], worst, **shared)

@@ -1,6 +1,6 @@
 """The predictors that a search chose, and how their outputs are combined."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Estimate:
-    """The label's main metric under shift. The value is None where no estimate is valid."""
+    """A metric under shift. The value is None where no estimate is valid."""
 
     value: float | None = None
     interval: tuple[float, float] | None = None
@@ -43,10 +43,15 @@ class Ensemble:
     """The weighted mean of its members' calibrated outputs."""
 
     members: list[Member]
-    # For each class, the log of its share in training, and the push that evens out errors.
+    # For each class, the log of its share in training.
     prior: list[float]
-    class_bias: list[float]
+    # Of the label's main metric, and of the others by their names.
     estimate: Estimate
+    other_estimates: dict[str, Estimate] = field(default_factory=dict)
+    # What the decision rule adds to the outputs. The probabilities do not have it.
+    decision_bias: list[float] = field(default_factory=list)
+    # What format version 1 added to the outputs themselves.
+    class_bias: list[float] = field(default_factory=list)
 
     @property
     def state(self) -> dict[str, np.ndarray] | None:
@@ -57,7 +62,7 @@ class Ensemble:
 
     def outputs(self, views: Views) -> Floats:
         prior = np.array(self.prior)
-        total = prior + self.class_bias
+        total = prior + (self.class_bias or 0.0)
         for member in self.members:
             weight = member.share * member.scale / len(member.predictors)
             for predictor in member.predictors:

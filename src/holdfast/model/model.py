@@ -1,20 +1,24 @@
 """A trained model: everything that predicting, evaluating and saving need."""
 
+import numbers
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+from scipy.special import expit
 
 from holdfast.base.groups import Floats
 from holdfast.causal.graph import CausalGraph, Constraint
+from holdfast.errors import HoldfastError
 from holdfast.features.attributes import AttributeEncoder
 from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.features.module_inputs import ModuleInputs
 from holdfast.features.pretrained.embedding import State
 from holdfast.features.views import Views
 from holdfast.metrics.classes import Classes
+from holdfast.metrics.goal import Goal
 from holdfast.metrics.label_kind import Predictions
 from holdfast.metrics.metric import Metric, main_metric
 from holdfast.metrics.quantity import Quantity
@@ -24,7 +28,20 @@ AnyEncoder = TableEncoder | SparseEncoder | ModuleInputs
 # Some rows' features in chunks, as a network in this state gives them, or with None the encoder.
 Reader = Callable[[State | None], Iterable[Views]]
 # How held-out rows stood in for new ones.
-Method = Literal["reweighted", "permuted", "leave-out", "ordinary", "heuristic"]
+Method = Literal["reweighted", "permuted", "leave-out", "forward", "ordinary", "heuristic"]
+
+# With more, the probabilities of several models are kept in single precision, to save memory.
+_MANY_CLASSES = 100
+
+
+@dataclass(frozen=True)
+class Price:
+    """The ranking within the attributes' groups, where the constraints cost too much of it."""
+
+    constrained: float
+    unconstrained: float
+    # Whether the chosen model therefore does without them.
+    refused: bool
 
 
 @dataclass(frozen=True)
@@ -32,7 +49,7 @@ class Outcome:
     """What the search found."""
 
     chosen: Ensemble
-    # "plain" and, where there is something to balance, "balanced_linear".
+    # "plain", "lightgbm" for a table, and "balanced_linear" where there is something to balance.
     baselines: dict[str, Ensemble]
     candidates: int
     method: Method
@@ -42,6 +59,10 @@ class Outcome:
     coverage: float
     # The column whose values were held out in turn. None where rows were held out at random.
     left_out: str | None
+    # The column by which validation went forwards, and that whose values it kept apart.
+    time: str | None = None
+    subject: str | None = None
+    price: Price | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +87,7 @@ class Model:
     label_kind: Classes | Quantity
     algorithm: str
     outcome: Outcome
+    goal: Goal = field(default_factory=Goal)
     # The columns that said which causes a training row had.
     causes: list[str] = field(default_factory=list)
     # For the report.
@@ -81,23 +103,61 @@ class Model:
     def metric(self) -> Metric:
         return main_metric(self.label_kind)
 
-    def predict(self, read: Reader) -> Predictions:
-        return self.decide(ensemble_outputs([self.outcome.chosen], read)[0])
+    @property
+    def metrics(self) -> list[Metric]:
+        return self.goal.metrics(self.label_kind)
 
-    def decide(self, outputs: Floats) -> Predictions:
+    def predict(self, read: Reader, threshold: float | None = None) -> Predictions:
+        """With a `threshold`, a row is positive from that probability up, whatever `fit` chose."""
+        if threshold is None:
+            return self.predict_each([self.outcome.chosen], read, float)[0]
+        positive = self._thresholded_class(threshold)
+        scores = self.predict(read).scores
+        return Predictions(
+            scores, np.where(scores[:, positive] >= threshold, positive, 1 - positive)
+        )
+
+    def predict_each(
+        self, ensembles: Sequence[Ensemble], read: Reader, precision: type | None = None
+    ) -> list[Predictions]:
+        """Computed in float64, so that a row's result does not depend on its neighbours."""
+        if precision is None:
+            precision = np.float32 if len(ensembles[0].prior) > _MANY_CLASSES else float
+        sharing = defaultdict(list)
+        for position, ensemble in enumerate(ensembles):
+            sharing[id(ensemble.state)].append(position)
+        found: list[list[Predictions]] = [[] for _ in ensembles]
+        for positions in sharing.values():
+            for chunk in read(ensembles[positions[0]].state):
+                doubles = chunk.map(lambda matrix: matrix.astype(float))
+                for position in positions:
+                    ensemble = ensembles[position]
+                    scores, decisions = self.decide(ensemble, ensemble.outputs(doubles))
+                    found[position].append(Predictions(scores.astype(precision), decisions))
+        return [_joined(found.pop(0)) for _ in ensembles]
+
+    def decide(self, ensemble: Ensemble, outputs: Floats) -> Predictions:
         """The one decision rule, for Python, the commands, `evaluate` and the baselines alike."""
-        return self.label_kind.predictions(outputs)
+        return self.label_kind.predictions(outputs, np.array(ensemble.decision_bias or 0.0))
+
+    @property
+    def threshold(self) -> float | None:
+        """For two classes, the probability past which a row is given the positive one."""
+        kind = self.label_kind
+        if not isinstance(kind, Classes) or len(kind.labels) != 2:
+            return None
+        bias, positive = self.outcome.chosen.decision_bias or [0, 0], self.goal.positive_code(kind)
+        return float(expit(bias[1 - positive] - bias[positive]))
+
+    def _thresholded_class(self, threshold: object) -> int:
+        if self.threshold is None or not isinstance(self.label_kind, Classes):
+            raise HoldfastError("A threshold is for a model of two classes. Leave it out.")
+        if not (isinstance(threshold, numbers.Real) and 0 <= float(threshold) <= 1):
+            raise HoldfastError(
+                f"The threshold is a probability from 0 to 1, such as 0.2, not {threshold!r}."
+            )
+        return self.goal.positive_code(self.label_kind)
 
 
-def ensemble_outputs(ensembles: Sequence[Ensemble], read: Reader) -> Floats:
-    """[ensembles, rows, outputs]. In float64, a row's result does not depend on its neighbours."""
-    sharing = defaultdict(list)
-    for position, ensemble in enumerate(ensembles):
-        sharing[id(ensemble.state)].append(position)
-    found: list[list[Floats]] = [[] for _ in ensembles]
-    for positions in sharing.values():
-        for chunk in read(ensembles[positions[0]].state):
-            doubles = chunk.map(lambda matrix: matrix.astype(float))
-            for position in positions:
-                found[position].append(ensembles[position].outputs(doubles))
-    return np.array([np.concatenate(chunks) for chunks in found])
+def _joined(chunks: list[Predictions]) -> Predictions:
+    return Predictions._make(map(np.concatenate, zip(*chunks, strict=True)))

@@ -5,13 +5,21 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
+import pandas as pd
+from tabulate import tabulate
+
 from holdfast.features.encoding import TableEncoder
+from holdfast.metrics.goal import described
 from holdfast.metrics.intervals import MIN_COVERAGE
 from holdfast.metrics.metric import Metric
 from holdfast.model.ensemble import Ensemble, Estimate, Member
-from holdfast.model.model import Model
+from holdfast.model.model import Model, Outcome
 
-BASELINE_TITLES = {"balanced_linear": "balanced linear", "plain": "plain training"}
+BASELINE_TITLES = {
+    "lightgbm": "LightGBM",
+    "balanced_linear": "balanced linear",
+    "plain": "plain training",
+}
 
 _MEMBERS_SHOWN = 4
 _STRENGTHS = ("penalty", "radius", "eta", "c", "mask")
@@ -22,16 +30,24 @@ def as_json(model: Model) -> dict[str, Any]:
     return {
         "constraints": [asdict(constraint) for constraint in model.constraints],
         "chosen": {"algorithm": model.algorithm, "members": _members(outcome.chosen)},
-        **_estimate_json(outcome.chosen.estimate, model),
+        **_estimate_json(outcome.chosen, model),
         "encoders": _encoders(model),
         "validation": {
             "method": outcome.method,
             "effective_rows": outcome.effective_rows,
             "coverage": outcome.coverage,
             "left_out": outcome.left_out,
+            "time": outcome.time,
+            "subject": outcome.subject,
         },
+        "decision": {
+            "metric": model.goal.aim(model.label_kind),
+            "positive": model.goal.positive,
+            "threshold": model.threshold,
+        },
+        "constraint_price": outcome.price and asdict(outcome.price),
         "baselines": {
-            name: {"model": baseline.members[0].model, **_estimate_json(baseline.estimate, model)}
+            name: {"model": baseline.members[0].model, **_estimate_json(baseline, model)}
             for name, baseline in outcome.baselines.items()
         },
     }
@@ -55,13 +71,13 @@ def as_text(model: Model) -> str:
         if name in outcome.baselines
     }
     width = max(map(len, ensembles)) + 2
+    aim = described(model.goal.aim(model.label_kind))
     estimates = [
         f"{title:{width}}{text}"
         for title, ensemble in ensembles.items()
-        if (text := _estimate_text(ensemble.estimate, model.metric))
+        if (text := _estimate_text(_estimates(ensemble, model).get(aim.name), aim))
     ]
-    title = model.metric.title
-    title += "" if outcome.method == "ordinary" else " under shift"
+    title = aim.title + ("" if outcome.method == "ordinary" else " under shift")
     encoders = [f"{e['column']}: {e['name']} at {e['revision'][:12]}" for e in _encoders(model)]
     sections = {
         _constraints_heading(model): constraints or ["none"],
@@ -72,12 +88,51 @@ def as_text(model: Model) -> str:
             for name, ensemble in list(ensembles.items())[1:]
         ],
         f"Estimated {title}": [*estimates, *textwrap.wrap(_basis(model), 76)],
+        "Other estimates, on the same rows": _other_estimates(ensembles, model),
+        "Decision rule": _decision_rule(model),
     }
     if outcome.chosen.estimate.masked is not None:
         sections["With parts of each row hidden at random, which is what chose the model"] = [
             f"{outcome.chosen.estimate.masked:.1%}. This is no estimate for any one cause."
         ]
     return "\n".join("\n  ".join([name, *lines]) for name, lines in sections.items() if lines)
+
+
+def estimate_table(model: Model) -> pd.DataFrame:
+    """NaN where there is no valid figure."""
+    found = _estimates(model.outcome.chosen, model)
+    lines = [(estimate.value, *(estimate.interval or (None, None))) for estimate in found.values()]
+    return pd.DataFrame(lines, pd.Index(found, name="metric"), ["value", "low", "high"], float)
+
+
+def _estimates(ensemble: Ensemble, model: Model) -> dict[str, Estimate]:
+    return {model.metric.name: ensemble.estimate, **ensemble.other_estimates}
+
+
+def _other_estimates(ensembles: dict[str, Ensemble], model: Model) -> list[str]:
+    each = [_estimates(ensemble, model) for ensemble in ensembles.values()]
+    lines = []
+    for metric in map(described, each[0]):
+        values = [found[metric.name].value for found in each]
+        if metric.name != model.goal.aim(model.label_kind) and values[0] is not None:
+            lines.append([metric.title, *("-" if v is None else metric.show(v) for v in values)])
+    if not lines:
+        return []
+    titles, sides = ["", "holdfast", *list(ensembles)[1:]], ["left", *["right"] * len(each)]
+    return tabulate(lines, titles, "plain", disable_numparse=True, colalign=sides).splitlines()
+
+
+def _decision_rule(model: Model) -> list[str]:
+    chosen, goal = model.outcome.chosen, model.goal
+    if model.threshold is not None and goal.positive is not None:
+        return [
+            f"{goal.positive!r} is positive, and given at a probability over {model.threshold:.1%}"
+        ]
+    if not any(chosen.decision_bias):
+        return []
+    if len(chosen.prior) == 1:
+        return ["The predicted mean, moved by the median of the held-out errors"]
+    return ["The likeliest class, after each probability is weighted to suit the metric"]
 
 
 def _describe(member: Member) -> str:
@@ -88,6 +143,8 @@ def _describe(member: Member) -> str:
 def _constraints_heading(model: Model) -> str:
     members = model.outcome.chosen.members
     enforcing = [member for member in members if member.enforces_constraints]
+    if (price := model.outcome.price) is not None and price.refused:
+        return "Constraints, which the data contradict and the chosen model does without"
     if not model.constraints or len(enforcing) == len(members):
         return "Constraints"
     if enforcing:
@@ -109,18 +166,36 @@ def _basis(model: Model) -> str:
         "permuted": f"The label's tie to {columns} is broken in the held-out rows by permuting. "
         "That leaves any trace in other columns in place.",
         "leave-out": "",
+        "forward": "",
         "ordinary": "This is ordinary cross-validation: no declared shift can be simulated.",
         "heuristic": f"None is valid: no weighting removes the label's tie to {columns}. The "
         "choice is a heuristic: the best held-out loss with a small violation of the constraints.",
     }[outcome.method]
-    if outcome.left_out is not None:
-        basis = f"{basis} Each value of {outcome.left_out} is held out in turn.".strip()
+    basis = " ".join(filter(None, [basis, *_splitting(outcome)]))
     if outcome.method != "heuristic" and outcome.coverage < MIN_COVERAGE:
         basis += (
             f" Cells with data cover only {outcome.coverage:.0%} of the shifted distribution, so "
             "the figures speak for those cells alone and have no interval."
         )
     return basis
+
+
+def _splitting(outcome: Outcome) -> list[str]:
+    time, left_out, subject = outcome.time, outcome.left_out, outcome.subject
+    if time is not None:
+        site = "" if left_out is None else f" at other values of {left_out}"
+        lines = [f"Models are trained up to a value of {time}, and scored on later rows{site}."]
+        new = "the next period"
+    elif left_out is not None:
+        lines, new = [f"Each value of {left_out} is held out in turn."], f"one new {left_out}"
+    else:
+        lines, new = [], "as many new ones as a fold holds"
+    if subject is not None:
+        lines.append(f"No {subject} is both trained on and scored.")
+    # Format version 1, which has no other estimates, gave the interval of the mean.
+    if lines and outcome.chosen.estimate.interval and outcome.chosen.other_estimates:
+        lines.append(f"The interval is for {new}.")
+    return lines
 
 
 def _members(ensemble: Ensemble) -> list[dict[str, Any]]:
@@ -133,16 +208,20 @@ def _encoders(model: Model) -> list[dict[str, str]]:
     return [{"column": column.name, **asdict(column.source)} for column in columns]
 
 
-def _estimate_json(estimate: Estimate, model: Model) -> dict[str, Any]:
+def _estimate_json(ensemble: Ensemble, model: Model) -> dict[str, Any]:
     """The keys of accuracy are there for any label."""
-    name = model.metric.name
+    name, estimate = model.metric.name, ensemble.estimate
     found: dict[str, Any] = dict.fromkeys(["shift_accuracy", "shift_accuracy_interval"])
     found |= {f"shift_{name}": estimate.value, f"shift_{name}_interval": estimate.interval}
+    found["estimates"] = {
+        metric: {"value": of_metric.value, "interval": of_metric.interval}
+        for metric, of_metric in _estimates(ensemble, model).items()
+    }
     return found if estimate.masked is None else {**found, f"masked_{name}": estimate.masked}
 
 
-def _estimate_text(estimate: Estimate, metric: Metric) -> str | None:
-    if estimate.value is None:
+def _estimate_text(estimate: Estimate | None, metric: Metric) -> str | None:
+    if estimate is None or estimate.value is None:
         return None
     if estimate.interval is None:
         return metric.show(estimate.value)

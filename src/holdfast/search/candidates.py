@@ -11,8 +11,8 @@ from holdfast.errors import HoldfastError, listing, warn
 from holdfast.learners.end_to_end.learner import EndToEndLearner
 from holdfast.learners.learner import Candidate, Learner
 from holdfast.learners.registry import LEARNERS
+from holdfast.learners.trees import TreeLearner
 from holdfast.metrics.classes import Classes
-from holdfast.search.greedy import SHORTLIST
 from holdfast.search.selector import Entry, Lineup
 
 _END_TO_END = ("balanced-adjusted", "balanced-cacm", "adjusted", "cacm", "balanced", "erm")
@@ -61,17 +61,35 @@ def line_up(data: Data, folds: int, learners: Collection[str] = LEARNERS) -> Lin
     named = [learner for learner in available if learner.name == preset.learner]
     own = named or end_to_end or built_in
     ours = candidates(spec.algorithm, own, folds)[: own[0].most_candidates]
-    baselines = {}
-    for title, name in _BASELINES.items():
-        rivals = candidates(name, list(dict.fromkeys([*built_in, *named])) or end_to_end, folds)
+    rivals = {
+        title: candidates(name, list(dict.fromkeys([*built_in, *named])) or end_to_end, folds)
+        for title, name in _BASELINES.items()
+    }
+    trees = [learner for learner in available if isinstance(learner, TreeLearner)]
+    rivals["lightgbm"] = [candidate for learner in trees for candidate in _lightgbm(learner, folds)]
+    baselines = {
         # A baseline takes its candidates from ours where it can, so that it costs nothing more.
-        same = [candidate for candidate in rivals if candidate in ours]
-        baselines[title] = Entry(
-            same or rivals[: spec.trials], shortlist=1, ordinary=find_preset(name).ordinary
+        title: Entry(
+            [c for c in some if c in ours] or some[: spec.trials], ordinary=title == "plain"
         )
+        for title, some in rivals.items()
+    }
     # An ensemble of end-to-end networks would take several times the space and the time.
-    shortlist = 1 if end_to_end or preset.ordinary else SHORTLIST
-    return Lineup(Entry(ours, shortlist, preset.ordinary, masked=True), baselines)
+    blends = not (end_to_end or preset.ordinary)
+    entry = Entry(ours, blends, preset.ordinary, masked=True, constrained=True)
+    free = [candidate for candidate in ours if not candidate.is_constrained]
+    if not (preset.is_search and free and data.coded.constraints):
+        return Lineup(entry, baselines)
+    return Lineup(entry, baselines, entry._replace(candidates=free, constrained=False))
+
+
+def _lightgbm(trees: TreeLearner, folds: int) -> list[Candidate]:
+    """As a user would train it: its usual trees, with balancing weights where there are any."""
+    if not trees.can_be_a_baseline():
+        return []
+    found = candidates("balanced" if Need.WEIGHTS in trees.provided else "erm", [trees], folds)
+    usual = [candidate for candidate in found if "random_cuts" not in candidate.setting]
+    return usual if trees.suits_data() else usual[:1]
 
 
 def candidates(name: str, learners: Sequence[Learner], folds: int) -> list[Candidate]:

@@ -9,6 +9,8 @@ from holdfast.errors import warn
 from holdfast.features.views import Features
 
 _MOST_VALUES = 2_000_000
+# Fewer different rows are the values of a coarse column or two.
+_FEWEST_ORIGINALS = 10
 
 
 def copy_codes(features: Features, group: Codes) -> Codes:
@@ -25,7 +27,7 @@ def copy_codes(features: Features, group: Codes) -> Codes:
     pattern = pd.factorize(keys)[0]
     alike = sizes(pattern)
     disputed = sizes(combine([pattern, group], rows)) < alike
-    if disputed.sum() >= 0.2 * (alike > 1).sum():
+    if count(pattern) < _FEWEST_ORIGINALS or disputed.sum() >= 0.2 * (alike > 1).sum():
         return np.arange(rows)
     originals = np.unique(pattern, return_index=True)[1]
     # How many twins chance gives a row, against how many it has.
@@ -45,8 +47,6 @@ def _coincidence(features: Features, originals: Codes) -> float:
 
     It is measured on distinct rows. Among copies, a continuous column looks like categories.
     """
-    if len(originals) < 2:
-        return 1.0
     values_in_a_row = features.matrix.size / features.matrix.shape[0]
     sample = np.random.default_rng(0).permutation(originals)
     sample = sample[: max(int(_MOST_VALUES / max(values_in_a_row, 1)), 2)]

@@ -2,27 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
 from holdfast.base.groups import MISSING, Cells, Codes, Floats, count
-from holdfast.metrics.classes import Classes
-from holdfast.metrics.label_kind import LabelKind
-from holdfast.metrics.quantity import Quantity
+from holdfast.metrics.goal import COST, WORST_GROUP
+from holdfast.metrics.ranking import auc, over_classes
+from holdfast.search.evening import GroupEvener
+from holdfast.search.policy import POLICY, SearchPolicy
 from holdfast.search.scored_rows import ScoredRows
 
 _LARGEST_SCALE = 4.0
-# With two cells in each stratum, 0 scores the balanced distribution and 1 the worst tie.
-_TIE_WEIGHT = 0.5
-# What even error rates across groups are worth, against log-loss.
-_EVENNESS_WEIGHT = 0.25
 # Logits times this give probabilities that are close to right-or-wrong, but smooth.
 _SHARPNESS = 4.0
-_VIOLATION_WEIGHT = 10.0
 _BIAS_SIZES = (0.0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45)
-# The most held-out accuracy that a class bias may give up.
 _BIAS_COST = 0.001
+# Near a good model, log-loss changes about this many times as fast as AUC does.
+_LOSS_PER_AUC = 1.5
 _TINY = 1e-12
 
 
@@ -33,8 +31,10 @@ class Criterion(ABC):
     [outputs, rows], less each row's prior, so that scaling them keeps the base rates.
     """
 
-    def __init__(self, rows: ScoredRows, priors: Floats, used: Codes) -> None:
-        self._used, self._rows = used, rows.take(used)
+    def __init__(
+        self, rows: ScoredRows, priors: Floats, used: Codes, policy: SearchPolicy = POLICY
+    ) -> None:
+        self._used, self._rows, self.policy = used, rows.take(used), policy
         self._prior = priors.T.take(used, axis=1).astype(np.float32)
         self._shares = self._rows.weights / max(self._rows.weights.sum(), _TINY)
 
@@ -55,34 +55,34 @@ class Criterion(ABC):
         """
 
     def bias(self, centred: Floats) -> Floats:
-        """What to add to each output."""
+        """What to add to each output before deciding. It takes no part in the probabilities."""
         return np.zeros(len(centred))
 
-    def _with_shift_terms(self, losses: Floats, predictions: Callable[[], Floats]) -> float:
-        score = losses @ self._shares
+    def _shift_terms(self, losses: Floats, predictions: Callable[[], Floats]) -> float:
+        score = 0.0
         if (cells := self._rows.balanced) is not None:
-            score += _TIE_WEIGHT * _between_cells(losses, self._shares, cells) ** 0.5
+            score += self.policy.tie_weight * _between_cells(losses, self._shares, cells) ** 0.5
         for cells in self._rows.watched:
-            score += _VIOLATION_WEIGHT * violation(predictions(), cells)
+            score += self.policy.violation_weight * violation(predictions(), cells)
         return float(score)
 
 
 class LogLoss(Criterion):
-    """For classes. It has a further term for uneven error rates."""
-
-    def __init__(self, rows: ScoredRows, priors: Floats, used: Codes) -> None:
-        super().__init__(rows, priors, used)
-        self._truth = self._rows.targets * len(used) + np.arange(len(used))
+    """Every criterion for classes scales by log-loss, so that probabilities stay calibrated."""
 
     def __call__(self, centred: Floats) -> float:
         log_probabilities = _log_softmax(centred + self._prior)
         losses = -log_probabilities.take(self._truth)
-        score = self._with_shift_terms(losses, lambda: np.exp(log_probabilities))
-        if (cells := self._rows.balanced) is not None:
-            groups = Cells(np.minimum(cells.cell, 0), cells.cell)
-            errors = self._soft_errors(centred)
-            score += _EVENNESS_WEIGHT * _between_cells(errors, self._shares, groups) ** 0.5
-        return score
+        terms = self._shift_terms(losses, lambda: np.exp(log_probabilities))
+        return self._loss(centred, losses) + terms
+
+    def _loss(self, centred: Floats, losses: Floats) -> float:
+        return float(losses @ self._shares)
+
+    @cached_property
+    def _truth(self) -> Codes:
+        """Where each row's class is in the flattened outputs."""
+        return self._rows.targets * len(self._used) + np.arange(len(self._used))
 
     def scale(self, centred: Floats) -> float:
         """Temperature scaling, by Newton's method."""
@@ -96,8 +96,21 @@ class LogLoss(Criterion):
             scale = float(min(step, _LARGEST_SCALE))
         return scale
 
+
+class Accuracy(LogLoss):
+    """Log-loss, as the smooth stand-in for errors, with a term for uneven error rates."""
+
+    def _loss(self, centred: Floats, losses: Floats) -> float:
+        loss = super()._loss(centred, losses)
+        if (cells := self._rows.balanced) is None:
+            return loss
+        groups = Cells(np.minimum(cells.cell, 0), cells.cell)
+        spread = _between_cells(self._soft_errors(centred), self._shares, groups) ** 0.5
+        return loss + self.policy.evenness_weight * spread
+
     def bias(self, centred: Floats) -> Floats:
-        """A small push towards the classes that are missed most, if it costs little."""
+        if not self.policy.class_bias:
+            return super().bias(centred)
         errors = self._soft_errors(centred)
         excess = (errors - errors @ self._shares) * self._shares
         y = self._rows.targets
@@ -113,11 +126,53 @@ class LogLoss(Criterion):
         return 1 - np.exp(sharp.take(self._truth))
 
 
+class BalancedAccuracy(LogLoss):
+    """Log-loss as it would be with classes of one size."""
+
+    def _loss(self, centred: Floats, losses: Floats) -> float:
+        evened = _log_softmax(centred + self._prior + self.bias(centred)[:, None])
+        shares = self._shares * np.exp(self.bias(centred))[self._rows.targets]
+        return float(-evened.take(self._truth) @ shares / max(shares.sum(), _TINY))
+
+    def bias(self, centred: Floats) -> Floats:
+        """For calibrated outputs this is the best cut, and a tuned one would only add noise."""
+        mass = np.bincount(self._rows.targets, self._shares, len(centred))
+        return -np.log(np.where(mass > 0, mass, 1 / len(mass))).astype(np.float32)
+
+
+class Ranking(LogLoss):
+    def _loss(self, centred: Floats, losses: Floats) -> float:
+        # Without the folds' own priors, which differ and would shuffle their rows.
+        scores = _log_softmax(centred + self._prior.mean(axis=1, keepdims=True)).T
+        found = over_classes(auc, self._rows.targets, scores, self._shares)
+        return super()._loss(centred, losses) if np.isnan(found) else _LOSS_PER_AUC * (1 - found)
+
+
+class WorstGroup(LogLoss):
+    """The error of the worst group at the best cut, both smoothed."""
+
+    def __call__(self, centred: Floats) -> float:
+        outputs = centred + self._prior
+        watched = (violation(np.exp(_log_softmax(outputs)), c) for c in self._rows.watched)
+        return self._evener.cut(outputs).worst_error + self.policy.violation_weight * sum(watched)
+
+    def bias(self, centred: Floats) -> Floats:
+        return self._evener.cut(centred + self._prior, thorough=True).bias
+
+    @cached_property
+    def _evener(self) -> GroupEvener:
+        assert self._rows.groups is not None
+        return GroupEvener(self._rows.targets, self._rows.groups)
+
+
 class SquaredError(Criterion):
     def __call__(self, centred: Floats) -> float:
         outputs = centred + self._prior
-        losses = np.square(outputs[0] - self._rows.targets) / 2
-        return self._with_shift_terms(losses, lambda: outputs)
+        losses = self._losses(outputs[0] - self._rows.targets)
+        return float(losses @ self._shares) + self._shift_terms(losses, lambda: outputs)
+
+    def _losses(self, errors: Floats) -> Floats:
+        return np.square(errors) / 2
 
     def scale(self, centred: Floats) -> float:
         weighted, targets = self._shares * centred[0], self._rows.targets - self._prior[0]
@@ -125,7 +180,31 @@ class SquaredError(Criterion):
         return float(np.clip(best, 0, _LARGEST_SCALE))
 
 
-CRITERIA: dict[type[LabelKind], type[Criterion]] = {Classes: LogLoss, Quantity: SquaredError}
+class AbsoluteError(SquaredError):
+    def _losses(self, errors: Floats) -> Floats:
+        return abs(errors - self._median(errors))
+
+    def bias(self, centred: Floats) -> Floats:
+        """Training aims at the mean, and absolute error is least at the median."""
+        return -np.array([self._median(centred[0] + self._prior[0] - self._rows.targets)])
+
+    def _median(self, errors: Floats) -> float:
+        if not self._shares.any():
+            return 0.0
+        return float(np.quantile(errors, 0.5, weights=self._shares, method="inverted_cdf"))
+
+
+# By the metric that a fit aims at.
+CRITERIA: dict[str, type[Criterion]] = {
+    "accuracy": Accuracy,
+    "balanced_accuracy": BalancedAccuracy,
+    WORST_GROUP: WorstGroup,
+    "auc": Ranking,
+    "log_loss": LogLoss,
+    COST: LogLoss,
+    "rmse": SquaredError,
+    "mae": AbsoluteError,
+}
 
 
 def violation(probabilities: Floats, cells: Cells) -> float:

@@ -1,21 +1,29 @@
 """From inputs, their labels and a `Spec` to a trained model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
 import pandas as pd
 
 from holdfast.algorithms.needs import Need, shared_needs
+from holdfast.algorithms.presets import find_preset
+from holdfast.causal.balancing import plan_balancing
 from holdfast.causal.constraints import derive_constraints
+from holdfast.causal.graph import from_shifts
 from holdfast.data.metadata import Metadata
+from holdfast.data.origins import Origins
 from holdfast.data.preparing import prepare
 from holdfast.data.spec import Spec
 from holdfast.data.ties import count_ties
+from holdfast.errors import warn
 from holdfast.learners.registry import train_candidates
+from holdfast.metrics.goal import WORST_GROUP
 from holdfast.model.model import AnyEncoder, Model
 from holdfast.search.candidates import check_algorithm, line_up
-from holdfast.search.run import search
+from holdfast.search.price import why_too_dear
+from holdfast.search.run import Trainers, search
 from holdfast.search.validation import plan_validation
 
 
@@ -24,16 +32,28 @@ def fit_model(
 ) -> Model:
     """`inputs` is a table or a module's rows. `columns` has the guides and the causes."""
     check_algorithm(spec)
-    graph, needs = spec.graph, shared_needs(spec.algorithm)
-    label, constraints = spec.label_kind.fit(labels), derive_constraints(graph)
-    metadata = Metadata.read(graph, constraints, label, columns, spec.roles.causes)
-    data = prepare(spec, metadata, inputs, Need.MASKS in needs)
+    declared, needs = spec.graph, shared_needs(spec.algorithm)
+    label = spec.label_kind.fit(labels)
+    goal = spec.goal.settled(*label)
+    metadata = Metadata.read(
+        declared, derive_constraints(declared), label, columns, spec.roles.causes
+    )
+    metadata = replace(metadata, origins=Origins.read(spec.roles, columns))
+    if goal.metric == WORST_GROUP and find_preset(spec.algorithm).is_search:
+        metadata = _for_the_worst_group(metadata)
+    data = prepare(
+        replace(spec, graph=metadata.graph, goal=goal), metadata, inputs, Need.MASKS in needs
+    )
 
     validation = plan_validation(data, needs)
     lineup = line_up(data, len(validation.folds))
-    train = partial(train_candidates, title="Training", verbose=spec.verbose)
-    outcome = search(lineup, validation, data.prior, train, partial(train, title="Screening"))
+    titles = ("Training", "Training on all rows", "Screening")
+    trainers = (partial(train_candidates, title=title, verbose=spec.verbose) for title in titles)
+    outcome = search(lineup, validation, data.prior, Trainers(*trainers))
+    if outcome.price is not None:
+        warn(why_too_dear(outcome.price, declared.attributes or declared.guides))
 
+    graph, constraints = declared, list(metadata.constraints)
     guides = metadata.encoders
     return Model(
         graph=graph,
@@ -44,6 +64,19 @@ def fit_model(
         label_kind=data.label_kind,
         algorithm=spec.algorithm,
         outcome=outcome,
+        goal=goal,
         causes=list(spec.roles.causes),
         ties=count_ties(graph, guides, columns, metadata.strata),
     )
+
+
+def _for_the_worst_group(metadata: Metadata) -> Metadata:
+    """A group is a class with a value of each attribute, so any mix of those must do.
+
+    That is the shift of an attribute that follows the label, whatever ties them in truth.
+    """
+    graph = metadata.graph
+    if not plan_balancing(graph, metadata.coded[0]).unresolved:
+        return metadata
+    graph = from_shifts(dict.fromkeys(graph.attributes, "causal"), label=graph.label, env=graph.env)
+    return replace(metadata, graph=graph, constraints=derive_constraints(graph))

@@ -3,12 +3,15 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from holdfast.base.groups import Cells, Codes, Floats
+from holdfast.base.groups import Cells, Codes, Floats, sizes
 from holdfast.base.seeds import generator
 from holdfast.data.data import Data
 from holdfast.data.masking import VALIDATION_STRENGTH
 from holdfast.features.views import Views
+from holdfast.metrics.goal import WORST_GROUP
+from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
 from holdfast.model.model import Method
 
 
@@ -23,15 +26,18 @@ class ScoredRows:
     balanced: Cells | None = None
     # Constraints that the predictions must meet, for want of weights that would test them.
     watched: tuple[Cells, ...] = ()
+    # Where the aim is the worst group: a class with one value of each attribute.
+    groups: Codes | None = None
 
     @property
     def unshifted(self) -> "ScoredRows":
-        return ScoredRows(self.targets, np.ones(len(self.targets)))
+        return ScoredRows(self.targets, np.ones(len(self.targets)), groups=self.groups)
 
     def take(self, rows: Codes) -> "ScoredRows":
         balanced = None if self.balanced is None else self.balanced.take(rows)
         watched = tuple(cells.take(rows) for cells in self.watched)
-        return ScoredRows(self.targets[rows], self.weights[rows], balanced, watched)
+        groups = None if self.groups is None else self.groups[rows]
+        return ScoredRows(self.targets[rows], self.weights[rows], balanced, watched, groups)
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,15 @@ class Weighting:
     # The features with confounded attribute columns permuted, and with parts of each row hidden.
     permuted: Views | None = None
     masked: Views | None = None
+    # Under the method "heuristic", what is left if the data refute the hidden confounder.
+    otherwise: "Weighting | None" = None
 
 
 def plan_weighting(data: Data, masked: bool = False) -> Weighting:
     coded, plan = data.coded, data.coded.plan
     rows = ScoredRows(data.label_kind.targets(data.metadata.label), coded.for_scoring.weights)
+    if data.spec.goal.metric == WORST_GROUP:
+        rows = replace(rows, groups=_large_groups(data))
     weighting = Weighting(rows)
     if plan.attributes:
         rows, coverage = replace(rows, balanced=plan.cells(coded.codes)), plan.coverage(coded.codes)
@@ -72,11 +82,21 @@ def with_masks(data: Data, weighting: Weighting) -> Weighting:
     return replace(weighting, masked=Views.of(hidden))
 
 
+def _large_groups(data: Data) -> Codes:
+    """Chance would make a tiny group the worst, so those of a class are taken together."""
+    graph, y = data.spec.graph, data.coded.y
+    group = data.coded.groups(graph.attributes or graph.guides)
+    group = np.where(sizes(group) < ENOUGH_FOR_A_GROUP, group.max() + 1 + y, group)
+    # What is still too small joins the largest group of its class.
+    largest = pd.Series(group).groupby(y).agg(lambda codes: codes.mode().iloc[0]).to_numpy()
+    return np.where(sizes(group) < ENOUGH_FOR_A_GROUP, largest[y], group)
+
+
 def _confounded(data: Data, weighting: Weighting) -> Weighting:
     """No weights break a hidden confounder's tie. Permuting does, if the attribute is a feature."""
     names = data.coded.plan.unresolved
     if data.spec.end_to_end or not set(names) <= set(data.encoder.names):
-        return replace(weighting, method="heuristic", columns=names)
+        return replace(weighting, method="heuristic", columns=names, otherwise=weighting)
     donors = data.coded.permutation(generator(data.spec.seed, "permutation"))
     swapped = data.inputs.assign(**{name: data.inputs[name].array[donors] for name in names})
     columns = (*weighting.columns, *names)

@@ -13,8 +13,6 @@ Train = Callable[[Sequence[Candidate], Sequence[Fold]], Iterator[Result]]
 
 # With fewer effective rows in the screening fold, chance would decide too much.
 _LEAST_EFFECTIVE_ROWS = 400
-_SHARE_OF_TRAINING = 0.1
-_SURVIVING_SHARE = 0.25
 _LEAST_SURVIVORS = 3
 
 
@@ -29,12 +27,14 @@ def survivors(
     screening = validation.screening
     if screening is None or screening.effective_rows < _LEAST_EFFECTIVE_ROWS:
         return everyone
-    if 2 * sum(map(_places, entries)) > len(everyone):
+    selectors = [Selector(entry, screening) for entry in entries]
+    policy = validation.policy
+    places = {selector: _places(selector, policy.surviving_share) for selector in selectors}
+    if not policy.screening_share or 2 * sum(places.values()) > len(everyone):
         return everyone
 
-    share = _SHARE_OF_TRAINING * len(validation.folds)
+    share = policy.screening_share * len(validation.folds)
     full = {_shortened(candidate, share): candidate for candidate in everyone}
-    selectors = [Selector(entry, screening) for entry in entries]
     for result in train(list(full), screening.folds):
         for selector in selectors:
             selector.offer(replace(result, candidate=full[result.candidate]))
@@ -43,13 +43,14 @@ def survivors(
         ranking = selector.ranking()
         # A model that learns slowly may catch up, so the best of each goes on too.
         best_of_model = {candidate.architecture: candidate for candidate in reversed(ranking)}
-        kept |= {*ranking[: _places(selector.entry)], *best_of_model.values()}
+        kept |= {*ranking[: places[selector]], *best_of_model.values()}
     return [candidate for candidate in everyone if candidate in kept] or everyone
 
 
-def _places(entry: Entry) -> int:
-    share = math.ceil(_SURVIVING_SHARE * len(entry.candidates))
-    return min(max(min(share, entry.shortlist), _LEAST_SURVIVORS), len(entry.candidates))
+def _places(selector: Selector, share: float) -> int:
+    candidates = len(selector.entry.candidates)
+    wanted = min(math.ceil(share * candidates), selector.shortlist)
+    return min(max(wanted, _LEAST_SURVIVORS), candidates)
 
 
 def _shortened(candidate: Candidate, share: float) -> Candidate:

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holdfast.base.groups import Codes, Floats
+from holdfast.base.groups import Floats
 from holdfast.learners.learner import Candidate, Result
-from holdfast.metrics.metric import main_metric
-from holdfast.model.ensemble import Ensemble, Estimate, Member
-from holdfast.search.criterion import CRITERIA, Criterion
-from holdfast.search.estimate import estimate
-from holdfast.search.greedy import Pick, Rating, rate, select
+from holdfast.metrics.label_kind import Predictions
+from holdfast.search.criterion import Criterion
+from holdfast.search.greedy import Pick, Rating, blend, rate, select
 from holdfast.search.validation import Validation
 
 
@@ -19,27 +17,43 @@ class Entry(NamedTuple):
     """Some candidates, and the rules by which to choose among them."""
 
     candidates: list[Candidate]
-    # From how many of the best to build the ensemble.
-    shortlist: int
+    # Whether to take an ensemble of them, and not the best one alone.
+    blends: bool = False
     # Whether to score as if nothing shifted, as plain training does.
     ordinary: bool = False
     # Whether to score rows with parts hidden, where the folds have them so.
     masked: bool = False
+    # Whether a violation of the graph's constraints counts against a candidate.
+    constrained: bool = False
 
 
 class Lineup(NamedTuple):
     ours: Entry
     baselines: dict[str, Entry]
+    # Ours without the constraints, where there are any and the user has left the choice to us.
+    unconstrained: Entry | None = None
+
+
+class Choice(NamedTuple):
+    picks: list[tuple[Pick, Result]]
+    # What the decision rule adds to the outputs.
+    decision_bias: Floats
+    # On the held-out rows as they are.
+    outputs: Floats
 
 
 class Selector:
     """Keeps every result's outputs, but only the weights of those that can still be chosen."""
 
     def __init__(self, entry: Entry, validation: Validation) -> None:
-        self.entry, self._validation = entry, validation
-        self._rows = validation.rows.unshifted if entry.ordinary else validation.rows
-        self._criterion = self._criterion_on(np.arange(len(validation.label)))
+        self.entry = entry
+        self.shortlist = validation.policy.shortlist if entry.blends else 1
+        validation = validation if entry.constrained else validation.unconstrained()
+        if entry.ordinary:
+            validation = replace(validation, rows=validation.rows.unshifted)
+        self._validation, self._criterion = validation, validation.criterion()
         self._scored: list[Floats] = []
+        self._plain: list[Floats] = []
         self._shifted: list[Floats] = []
         self._masked: list[Floats] = []
         self._leaders: dict[Rating, Result] = {}
@@ -55,53 +69,47 @@ class Selector:
         rating = rate(self._criterion, outputs, len(self._scored))
         self._leaders[rating], self._ratings[rating] = result, result.candidate
         self._scored.append(outputs)
+        self._plain.append(result.outputs)
         self._shifted.append(result.shifted_outputs)
-        if len(self._leaders) > self.entry.shortlist:
+        if len(self._leaders) > self.shortlist:
             del self._leaders[max(self._leaders)]
 
     def ranking(self) -> list[Candidate]:
         """The candidates so far, each at its best checkpoint, the best first."""
         return list(dict.fromkeys(self._ratings[rating] for rating in sorted(self._ratings)))
 
-    def ensemble(self, prior: Floats) -> Ensemble | None:
-        """`prior` is that of all the training rows."""
+    def choice(self) -> Choice | None:
         if not self._leaders:
             return None
-        results = {rating.position: result for rating, result in self._leaders.items()}
-        picks, class_bias = select(self._criterion, self._scored, sorted(self._leaders))
-        members = [self._member(results[pick.position], pick) for pick in picks]
-        return Ensemble(members, prior.tolist(), class_bias.tolist(), self._estimate())
-
-    def _member(self, result: Result, pick: Pick) -> Member:
-        candidate = result.candidate
-        return Member(
-            algorithm=candidate.algorithm.name,
-            model=candidate.architecture.name,
-            setting=dict(candidate.setting),
-            step=result.step,
-            share=pick.share,
-            scale=pick.scale,
-            predictors=list(result.predictors[self._validation.splitting.serving]),
+        criterion, results = self._criterion, {r.position: v for r, v in self._leaders.items()}
+        picks = select(criterion, self._scored, sorted(self._leaders))
+        return Choice(
+            [(pick, results[pick.position]) for pick in picks],
+            self._decision_bias(criterion, picks),
+            criterion.uncentred(blend(criterion, self._plain, picks)),
         )
 
-    def _criterion_on(self, used: Codes) -> Criterion:
-        criterion = CRITERIA[type(self._validation.label_kind)]
-        return criterion(self._rows, self._validation.priors, used)
+    def nested_predictions(self) -> list[Predictions]:
+        """Choose anew without each part of the rows, and predict the part by that choice.
 
-    def _estimate(self) -> Estimate:
-        """Choose anew without each part of the rows, and score that choice on the part."""
-        validation, kind = self._validation, self._validation.label_kind
+        First for the shifted rows, and then for the masked ones if there are any.
+        """
+        validation = self._validation
         views = [self._shifted, self._masked] if self._masked else [self._shifted]
         outputs = np.zeros((len(views), *validation.priors.shape))
+        biases = np.zeros(validation.priors.shape)
         for number in np.unique(validation.part):
             inside = validation.part == number
-            chooser, scorer = (self._criterion_on(np.flatnonzero(on)) for on in (~inside, inside))
+            # With one part, as a few rows of one subject give, it has to choose for itself.
+            others = np.flatnonzero(inside if inside.all() else ~inside)
+            chooser, scorer = map(validation.criterion, (others, np.flatnonzero(inside)))
             ratings = sorted(rate(chooser, found, n) for n, found in enumerate(self._scored))
-            picks, class_bias = select(chooser, self._scored, ratings[: self.entry.shortlist])
+            picks = select(chooser, self._scored, ratings[: self.shortlist])
+            biases[inside] = self._decision_bias(chooser, picks)
             for found, view in zip(outputs, views, strict=True):
-                parts = (p.share * p.scale * scorer.centred(view[p.position]) for p in picks)
-                found[inside] = scorer.uncentred(sum(parts, class_bias[:, None]))
-        shown, *masked = (
-            estimate(main_metric(kind), kind.predictions(found), validation) for found in outputs
-        )
-        return replace(shown, masked=masked[0].value) if masked else shown
+                found[inside] = scorer.uncentred(blend(scorer, view, picks))
+        return [validation.label_kind.predictions(found, biases) for found in outputs]
+
+    def _decision_bias(self, criterion: Criterion, picks: list[Pick]) -> Floats:
+        goal, kind = self._validation.goal, self._validation.label_kind
+        return criterion.bias(blend(criterion, self._scored, picks)) + goal.cost_bias(kind)

@@ -2,18 +2,28 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from holdfast.base.groups import MISSING, Codes, count
+from holdfast.base.groups import MISSING, Codes, Floats, count
 from holdfast.data.data import Data
+from holdfast.errors import warn
 
 FOLDS = 5
 
 # More held-out rows than this sharpen the choice too little to pay for another fold.
 _ENOUGH_ROWS = 20_000
 _MOST_LOGITS = 400_000
+# The shares of the rows that lie before each forward fold, the most useful first.
+_FORWARD_CUTS = (0.85, 0.7, 0.55, 0.4)
+_LEAST_PAST = 0.1
+# A fold of held-out domains has at least this share of the rows, or else this many.
+_LEAST_SHARE_OF_A_FOLD, _ROWS_OF_A_FOLD = 0.03, 100
+# Of the subjects or sites on both sides of a split, one in this many is scored.
+_TURNS = 3
 
 
 class Split(NamedTuple):
@@ -31,25 +41,78 @@ def stratified_splits(y: Codes, group: Codes, copy: Codes, rng: np.random.Genera
     return [Split(np.flatnonzero(part != p), np.flatnonzero(part == p)) for p in range(used)]
 
 
+def deal_domains(domain: Codes) -> list[list[int]]:
+    """The domains in as many parts as can each have a fair share of the rows, and five at most.
+
+    So a stray value, such as a misspelt site, joins another and makes no fold of its own.
+    """
+    rows = np.bincount(domain[domain != MISSING])
+    largest_first = np.argsort(-rows, kind="stable")[: np.count_nonzero(rows)].tolist()
+    for number in range(min(len(largest_first), FOLDS), 1, -1):
+        loads, parts = np.zeros(number), [list[int]() for _ in range(number)]
+        for value in largest_first:
+            parts[loads.argmin()].append(value)
+            loads[loads.argmin()] += rows[value]
+        if loads.min() >= min(_LEAST_SHARE_OF_A_FOLD * rows.sum(), _ROWS_OF_A_FOLD):
+            return parts
+    return [largest_first]
+
+
 def leave_out_splits(y: Codes, domain: Codes, rng: np.random.Generator) -> list[Split] | None:
     """Hold out whole domains. None if that leaves a fold without a class, or with few rows."""
-    if count(domain) < 2:
+    parts, splits = deal_domains(domain), []
+    if len(parts) < 2:
         return None
-    rows = np.bincount(domain[domain != MISSING])
-    loads = np.zeros(min(count(domain), FOLDS))
-    part = np.full(len(rows) + 1, MISSING)
-    for value in np.argsort(-rows, kind="stable"):
-        part[value] = loads.argmin()
-        loads[part[value]] += rows[value]
-    share = min(_enough(y) / len(y), 1)
-    splits = []
-    for number in range(len(loads)):
-        out = part[domain] == number
+    for values in parts:
+        out = np.isin(domain, values)
         if out.mean() > 0.75 or count(y[~out]) < count(y):
             return None
-        scored = rng.permutation(np.flatnonzero(out))[: math.ceil(share * out.sum())]
-        splits.append(Split(np.flatnonzero(~out), np.sort(scored)))
-    return splits
+        splits.append(Split(np.flatnonzero(~out), np.flatnonzero(out)))
+    return _thinned(splits, y, rng)
+
+
+def forward_splits(y: Codes, time: Floats, rng: np.random.Generator) -> list[Split]:
+    """Train up to a moment, and hold out the rows from there to the next. One time is never cut."""
+    moments, rows = np.unique(time, return_counts=True)
+    before = (rows.cumsum() - rows) / len(y)
+    # Training needs two classes, and rows that have a time.
+    first_of_class = np.sort(pd.Series(time).groupby(y).min().to_numpy())
+    earliest = max(first_of_class[:2].max(), time[np.isfinite(time)].min())
+    free, cuts = (before >= _LEAST_PAST) & (moments > earliest), []
+    for share in _FORWARD_CUTS[: free.sum()]:
+        cuts.append(int(np.where(free, abs(before - share), np.inf).argmin()))
+        free[cuts[-1]] = False
+    bounds = [*moments[sorted(cuts)], np.inf]
+    splits = [
+        Split(np.flatnonzero(time < start), np.flatnonzero((start <= time) & (time < end)))
+        for start, end in pairwise(bounds)
+    ]
+    return _thinned(splits, y, rng)
+
+
+def kept_apart(splits: Sequence[Split], y: Codes, unit: Codes, least: int = 1) -> list[Split]:
+    """Each unit on both sides of a split goes to one of them, and its rows on the other rest.
+
+    A split is left as it is if fewer than `least` units cross it, and dropped if little is left.
+    """
+    found = []
+    for number, (train, held_out) in enumerate(splits):
+        crossing = np.setdiff1d(np.intersect1d(unit[train], unit[held_out]), [MISSING])
+        if len(crossing) >= least:
+            scored = crossing[number % _TURNS :: _TURNS]
+            train = train[~np.isin(unit[train], scored)]
+            held_out = held_out[~np.isin(unit[held_out], np.setdiff1d(crossing, scored))]
+        if len(held_out) and count(y[train]) > 1:
+            found.append(Split(train, held_out))
+    return found
+
+
+def _thinned(splits: list[Split], y: Codes, rng: np.random.Generator) -> list[Split]:
+    share = min(_enough(y) / max(sum(len(split.held_out) for split in splits), 1), 1)
+    return [
+        Split(train, np.sort(rng.permutation(out)[: math.ceil(share * len(out))]))
+        for train, out in splits
+    ]
 
 
 def _enough(y: Codes) -> int:
@@ -58,13 +121,13 @@ def _enough(y: Codes) -> int:
 
 class Splitting(NamedTuple):
     splits: list[Split]
-    # The column whose values are held out in turn. None where rows are held out at random.
+    # The columns whose values are held out in turn, that orders the splits, and whose values are
+    # never on both sides. With none of them, rows are held out at random.
     left_out: str | None = None
-
-    @property
-    def serving(self) -> slice:
-        """The splits whose predictors make up the final model."""
-        return slice(None) if self.left_out is None else slice(-1, None)
+    time: str | None = None
+    subject: str | None = None
+    # Whether the final model is trained anew on all rows. If not, it averages those of the splits.
+    refits: bool = False
 
 
 def leaving_out(
@@ -77,8 +140,36 @@ def leaving_out(
     coded = data.coded
     domain = coded.domains(data.spec.domain)
     for name in names:
-        splits = leave_out_splits(coded.y, coded.codes[name], rng)
+        splits = _of_new_subjects(data, leave_out_splits(coded.y, coded.codes[name], rng) or [])
         if splits and not (compares_domains and any(count(domain[s.train]) < 2 for s in splits)):
-            # Each fold lacks a whole domain, so the final model is trained on them all.
-            return Splitting([*splits, Split(np.arange(len(data)), np.arange(0))], name)
+            return Splitting(splits, left_out=name, subject=data.spec.roles.subject, refits=True)
     return None
+
+
+def going_forwards(data: Data, rng: np.random.Generator) -> Splitting | None:
+    """Where environments run side by side in time, the later rows are of new ones too."""
+    time, roles, env, y = (
+        data.metadata.origins.time,
+        data.spec.roles,
+        data.spec.graph.env,
+        data.coded.y,
+    )
+    if time is None:
+        return None
+    splits, left_out = forward_splits(y, time, rng), None
+    if env is not None:
+        apart = kept_apart(splits, y, data.coded.codes[env], least=_TURNS)
+        if apart and sum(len(s.train) for s in apart) < sum(len(s.train) for s in splits):
+            splits, left_out = apart, env
+    if not (splits := _of_new_subjects(data, splits)):
+        warn(
+            f"No moment of {roles.time!r} has enough earlier rows to train on and later ones to "
+            "score, so validation does not go forwards. The estimate says nothing of later rows."
+        )
+        return None
+    return Splitting(splits, left_out, roles.time, roles.subject, refits=True)
+
+
+def _of_new_subjects(data: Data, splits: list[Split]) -> list[Split]:
+    subject = data.metadata.origins.subject
+    return splits if subject is None else kept_apart(splits, data.coded.y, subject)

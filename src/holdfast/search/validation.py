@@ -12,12 +12,23 @@ from holdfast.data.data import Data
 from holdfast.data.trainset import TrainSet
 from holdfast.learners.learner import Fold
 from holdfast.metrics.classes import Classes
+from holdfast.metrics.goal import Goal
 from holdfast.metrics.intervals import effective_rows
 from holdfast.metrics.quantity import Quantity
 from holdfast.model.model import Method
 from holdfast.search.copies import copy_codes
+from holdfast.search.criterion import CRITERIA, Criterion
+from holdfast.search.policy import POLICY, SearchPolicy
 from holdfast.search.scored_rows import ScoredRows, Weighting, plan_weighting
-from holdfast.search.splits import FOLDS, Split, Splitting, leaving_out, stratified_splits
+from holdfast.search.splits import (
+    FOLDS,
+    Split,
+    Splitting,
+    deal_domains,
+    going_forwards,
+    leaving_out,
+    stratified_splits,
+)
 
 # Where weights already stand in for the shift, one site is too little to learn a tie from.
 _SITES_BESIDE_WEIGHTS = 3
@@ -37,6 +48,14 @@ class Validation:
     # For each, the part that it is scored with, by a choice made on the other parts.
     part: Codes
     effective_rows: float
+    goal: Goal
+    # For each, the site, the period or the set of subjects that it stands for, if new rows will
+    # come from another. And its values of the attributes, as one code.
+    site: Codes | None
+    attributes: Codes
+    # All the rows, where the final model is trained anew.
+    final: Fold | None
+    policy: SearchPolicy = POLICY
     # One fold on which hopeless candidates may be dropped, where one is enough to tell.
     screening: "Validation | None" = None
 
@@ -49,6 +68,8 @@ class Validation:
         sizes = [len(fold.held_out) for fold in folds]
         held_out = np.concatenate([fold.held_out for fold in folds])
         rows, original = weighting.rows.take(held_out), held_out if copy is None else copy[held_out]
+        part, everything = np.repeat(np.arange(len(folds)), sizes), np.arange(len(data))
+        final, graph = Split(everything, everything[:0]), data.spec.graph
         return cls(
             label_kind=data.label_kind,
             weighting=weighting,
@@ -57,19 +78,37 @@ class Validation:
             rows=rows,
             label=data.metadata.label[held_out],
             priors=np.repeat([f.train.converted(f.train.prior) for f in folds], sizes, axis=0),
-            part=np.repeat(np.arange(len(folds)), sizes),
+            part=part,
+            goal=data.spec.goal,
+            site=_sites(data, splitting, held_out, part),
+            attributes=data.coded.partition(graph.attributes or graph.guides)[held_out],
+            final=_fold(data, final, weighting) if splitting.refits else None,
             effective_rows=effective_rows(np.bincount(original, rows.weights).astype(float)),
         )
 
     @property
     def method(self) -> Method:
-        is_plain = self.weighting.method == "ordinary"
-        return "leave-out" if is_plain and self.splitting.left_out else self.weighting.method
+        splitting = self.splitting
+        if self.weighting.method != "ordinary":
+            return self.weighting.method
+        if splitting.time is not None:
+            return "forward"
+        return "leave-out" if splitting.left_out or splitting.subject else "ordinary"
 
     @property
     def columns(self) -> tuple[str, ...]:
-        leaves_out = self.method == "leave-out"
-        return (str(self.splitting.left_out),) if leaves_out else self.weighting.columns
+        held_out = self.splitting.left_out or self.splitting.subject
+        return (str(held_out),) if self.method == "leave-out" else self.weighting.columns
+
+    def unconstrained(self) -> "Validation":
+        """As if the graph had no constraint that weights cannot test."""
+        weighting = self.weighting.otherwise or self.weighting
+        return replace(self, weighting=weighting, rows=replace(self.rows, watched=()))
+
+    def criterion(self, used: Codes | None = None) -> Criterion:
+        """On some positions of the held-out rows, or on all."""
+        used = np.arange(len(self.label)) if used is None else used
+        return CRITERIA[self.goal.aim(self.label_kind)](self.rows, self.priors, used, self.policy)
 
     def first_fold(self) -> "Validation":
         first = np.arange(len(self.folds[0].held_out))
@@ -80,6 +119,8 @@ class Validation:
             label=self.label[first],
             priors=self.priors[first],
             part=self.part[first],
+            site=None,
+            attributes=self.attributes[first],
             effective_rows=self.effective_rows / len(self.folds),
         )
 
@@ -91,21 +132,47 @@ def plan_validation(data: Data, needs: Need = Need.NOTHING) -> Validation:
     weighting = plan_weighting(data, masked=Need.MASKS in needs)
     group = coded.groups(data.spec.graph.guides)
     copy = copy_codes(data.views["scaled"], group) if data.has_features else np.arange(len(data))
-    by_domain = leaving_out(data, _to_leave_out(data, weighting), Need.DOMAINS in needs, rng)
-    if by_domain and weighting.method == "ordinary":
-        # Here only the domains tell of the shift, and one says little of the others.
-        return Validation.of(data, by_domain, weighting, copy)
+    subject, is_dear = data.metadata.origins.subject, data.spec.end_to_end
+    shifted = going_forwards(data, rng) or leaving_out(
+        data, _to_leave_out(data, weighting), Need.DOMAINS in needs, rng
+    )
+    if shifted and is_dear:
+        last = Validation.of(data, shifted._replace(splits=shifted.splits[-1:]), weighting, copy)
+        return _in_parts(last, copy, rng)
+    if shifted and weighting.method == "ordinary":
+        # Here only the domains or periods tell of the shift, and one says little of the others.
+        return _in_parts(Validation.of(data, shifted, weighting, copy), copy, rng)
 
-    splits = stratified_splits(coded.y, group, copy, rng)
-    if by_domain:
+    unit = copy if subject is None else subject
+    splits = stratified_splits(coded.y, group, unit, rng)
+    if shifted:
         screening = Validation.of(data, Splitting(splits[:1]), weighting, copy)
-        return replace(Validation.of(data, by_domain, weighting, copy), screening=screening)
-    splits = splits[:1] if data.spec.end_to_end else splits
-    validation = Validation.of(data, Splitting(splits), weighting, copy)
-    if len(splits) == 1:
-        part = rng.integers(FOLDS, size=len(data))[copy[splits[0].held_out]]
-        validation = replace(validation, part=part)
-    return replace(validation, screening=None if data.spec.end_to_end else validation.first_fold())
+        validation = Validation.of(data, shifted, weighting, copy)
+        return _in_parts(replace(validation, screening=screening), copy, rng)
+    splits = splits[:1] if is_dear else splits
+    # One fold's model would lack its held-out rows. Training a dear one twice is not worth that.
+    refits = len(splits) == 1 and (subject is not None or not is_dear)
+    splitting = Splitting(splits, subject=data.spec.roles.subject, refits=refits)
+    validation = _in_parts(Validation.of(data, splitting, weighting, copy), unit, rng)
+    return replace(validation, screening=None if is_dear else validation.first_fold())
+
+
+def _in_parts(validation: Validation, unit: Codes, rng: np.random.Generator) -> Validation:
+    """The estimate scores each part by a choice made on the others, so one fold is cut up."""
+    if len(validation.folds) > 1:
+        return validation
+    part = rng.integers(FOLDS, size=len(unit))[unit[validation.folds[0].held_out]]
+    of_subjects = validation.splitting.subject is not None and validation.splitting.time is None
+    return replace(validation, part=part, site=part if of_subjects else validation.site)
+
+
+def _sites(data: Data, splitting: Splitting, held_out: Codes, part: Codes) -> Codes | None:
+    """The values that are held out, or environments that are periods, or else the folds."""
+    if splitting.time is None and splitting.left_out is None:
+        return None if splitting.subject is None else part
+    name = splitting.left_out or data.spec.graph.env
+    site = part if name is None else data.coded.partition([name])[held_out]
+    return site if count(site) >= count(part) else part
 
 
 def _to_leave_out(data: Data, weighting: Weighting) -> list[str]:
@@ -116,7 +183,7 @@ def _to_leave_out(data: Data, weighting: Weighting) -> list[str]:
         return []
     if weighting.method == "ordinary":
         return [*env, *untied(graph, coded.plan.within)]
-    return [name for name in env if count(coded.codes[name]) >= _SITES_BESIDE_WEIGHTS]
+    return [name for name in env if len(deal_domains(coded.codes[name])) >= _SITES_BESIDE_WEIGHTS]
 
 
 def _fold(data: Data, split: Split, weighting: Weighting) -> Fold:

@@ -69,9 +69,14 @@ def require(table: pd.DataFrame, names: Iterable[str], purpose: str) -> None:
 
 
 def guide_columns(
-    graph: CausalGraph, table: Table, attributes: Any, env: Any, causes: Sequence[str] = ()
+    graph: CausalGraph,
+    table: Table,
+    attributes: Any,
+    env: Any,
+    causes: Sequence[str] = (),
+    origins: Sequence[str] = (),
 ) -> dict[str, pd.Series]:
-    """Each attribute and cause, and the environment, from beside X or else from within it."""
+    """Each attribute, cause and origin, and the environment, from beside X or else within it."""
     taken = {_loose(name) for name in (graph.label, *graph.guides)}
     if twice := [name for name in causes if _loose(name) in taken]:
         raise HoldfastError(
@@ -79,10 +84,10 @@ def guide_columns(
             "environment. Give it one role."
         )
     rows = table.shape[0]
-    columns = side_columns(attributes, graph, rows, causes)
+    columns = side_columns(attributes, graph, rows, [*causes, *origins])
     if env is not None and graph.env is not None:
         columns[graph.env] = _series(env, graph.env, rows)
-    inside = [name for name in (*graph.guides, *causes) if name not in columns]
+    inside = [name for name in (*graph.guides, *causes, *origins) if name not in columns]
     table = pd.DataFrame() if sparse.issparse(table) else respell(table, inside)
     if inside and list(table.columns) == array_names(table.shape[1]):
         raise HoldfastError(
@@ -91,6 +96,7 @@ def guide_columns(
         )
     drawn = 'is an attribute or the environment (in a graph, mark hidden nodes observed="no")'
     require(table, [name for name in inside if name in causes], "is named as a cause")
+    require(table, [name for name in inside if name in origins], "is named as subject or time")
     require(table, inside, drawn)
     return columns | {name: table[name] for name in inside}
 

@@ -82,6 +82,7 @@ class EndToEndLearner(Learner):
     ) -> Iterator[Result]:
         [fold], device = folds, resolve_device(self.spec.device)
         sets = JoinedSets.of([fold.train])
+        none = np.empty((0, fold.train.outputs), np.float32)
         steps = sum(candidate.architecture.steps for candidate in candidates)
 
         def advance() -> bool:
@@ -98,7 +99,7 @@ class EndToEndLearner(Learner):
                 stack = new_stack(sets, None, [candidate.setting], shape, device, [rng])
                 for step in train(algorithm, stack, network, shape, advance):
                     batches = in_batches(network.model, fold.held_out, shape.batch_size)
-                    outputs = fold.train.converted(np.concatenate(list(batches)))
+                    outputs = fold.train.converted(np.concatenate([none, *batches]))
                     predictor = fold.train.for_data(network.predictor())
                     yield Result(candidate, step, (predictor,), outputs, outputs)
                     network.train()

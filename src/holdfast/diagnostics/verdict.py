@@ -1,0 +1,47 @@
+"""Whether holdfast is better than a rival, level with it or worse, in words."""
+
+import numpy as np
+import pandas as pd
+
+from holdfast.metrics.goal import described
+from holdfast.model.summary import BASELINE_TITLES
+
+AGAINST = "against"
+RIVAL_TITLES = BASELINE_TITLES | {AGAINST: "your predictions"}
+
+# The first that a model has is the one that a user would ship in its place.
+STRONGEST_FIRST = ("lightgbm", "balanced_linear", "plain")
+
+
+def verdict(differences: pd.DataFrame, aim: str) -> str:
+    """A line for the strongest baseline, and one for the user's own predictions."""
+    rivals = set(differences.index.get_level_values("rival"))
+    shown = [name for name in STRONGEST_FIRST if name in rivals][:1] + [AGAINST] * (
+        AGAINST in rivals
+    )
+    return "\n".join(_sentences(differences.loc[rival], rival, aim) for rival in shown)
+
+
+def _sentences(gaps: pd.DataFrame, rival: str, aim: str) -> str:
+    standing = {str(name): _standing(str(name), gap) for name, gap in gaps.iterrows()}
+    # Labels alone have no AUC, and few rows no worst group.
+    aim = aim if aim in standing else next(iter(standing))
+    metric, title, (value, low, high) = described(aim), RIVAL_TITLES[rival], gaps.loc[aim]
+    if np.isnan(low):
+        return f"These rows are too few to compare holdfast with {title}."
+    scale, form, unit = (100, "+.1f", " points") if metric.is_share else (1, "+.3g", "")
+    relation = {"better": "better than", "level": "level with", "worse": "worse than"}
+    text = (
+        f"On these rows holdfast is {relation[standing.pop(aim)]} {title} in {metric.title}: "
+        f"{scale * value:{form}}{unit} "
+        f"(90% interval {scale * low:{form}} to {scale * high:{form}})."
+    )
+    for side in ("better", "worse"):
+        if titles := [described(name).title for name, found in standing.items() if found == side]:
+            text += f" It is {side} in {', '.join(titles)}."
+    return text
+
+
+def _standing(name: str, gap: pd.Series) -> str:
+    ends = described(name).merit(gap[["low", "high"]].to_numpy())
+    return "better" if ends.min() > 0 else "worse" if ends.max() < 0 else "level"

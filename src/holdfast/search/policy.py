@@ -1,0 +1,29 @@
+"""The constants by which the search chooses. `benchmarks/ablation.py` switches each off in turn."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SearchPolicy:
+    # With two cells in each stratum, 0 scores the balanced distribution and 1 the worst tie.
+    tie_weight: float = 0.5
+    # What even error rates across groups are worth, against log-loss.
+    evenness_weight: float = 0.25
+    # Against the share of the predictions' variance that a confounded attribute explains.
+    violation_weight: float = 10.0
+    # Whether each candidate's outputs are temperature-scaled.
+    scales: bool = True
+    # Choosing from the best few only keeps the greedy search from fitting noise.
+    shortlist: int = 16
+    ensemble_size: int = 10
+    # Screening trains for this share of all the steps, and so many of the candidates go on.
+    screening_share: float = 0.1
+    surviving_share: float = 0.25
+    # The AUC within an attribute's groups that a constraint may cost.
+    fair_price: float = 0.015
+    class_bias: bool = False
+    rescale: bool = False
+    seeded: int = 1
+
+
+POLICY = SearchPolicy()
