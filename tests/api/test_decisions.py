@@ -69,7 +69,7 @@ def test_the_other_metrics_decide_for_the_likeliest_class(metric):
 def test_absolute_error_aims_at_the_median():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.normal(size=2000)})
-    y = table.x + rng.exponential(size=2000)
+    y = table.x.to_numpy() + rng.exponential(size=2000)
     for metric, centre in (("rmse", 1), ("mae", np.log(2))):
         predicted = InvariantRegressor(metric=metric, **QUICK).fit(table, y).predict(table)
         assert (predicted - table.x).mean() == pytest.approx(centre, abs=0.08)

@@ -1,8 +1,10 @@
 """The predictors that a search chose, and how their outputs are combined."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
+from scipy.special import log_softmax
 
 from holdfast.base.groups import Floats
 from holdfast.features.views import Views
@@ -27,6 +29,10 @@ class Member:
         """A rival may have a penalty too, but only that of the constraints has a kernel."""
         return "kernel" in self.setting
 
+    def outputs(self, views: Views, prior: Floats) -> Floats:
+        total = sum(predictor.outputs(views) - prior for predictor in self.predictors)
+        return prior + self.scale / len(self.predictors) * total
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -46,12 +52,15 @@ class Ensemble:
     # For each class, the log of its share in training.
     prior: list[float]
     # Of the label's main metric, and of the others by their names.
-    estimate: Estimate
+    estimate: Estimate = Estimate()
     other_estimates: dict[str, Estimate] = field(default_factory=dict)
     # What the decision rule adds to the outputs. The probabilities do not have it.
     decision_bias: list[float] = field(default_factory=list)
-    # What format version 1 added to the outputs themselves.
-    class_bias: list[float] = field(default_factory=list)
+    # What is added to the outputs themselves: the way to the label's recent level, or in format
+    # version 1 a bias towards the classes that were missed most.
+    level: list[float] = field(default_factory=list)
+    # Whether the mean is of the members' probabilities, and not of their logits.
+    mixes_probabilities: bool = False
 
     @property
     def state(self) -> dict[str, np.ndarray] | None:
@@ -62,9 +71,9 @@ class Ensemble:
 
     def outputs(self, views: Views) -> Floats:
         prior = np.array(self.prior)
-        total = prior + (self.class_bias or 0.0)
-        for member in self.members:
-            weight = member.share * member.scale / len(member.predictors)
-            for predictor in member.predictors:
-                total = total + weight * (predictor.outputs(views) - prior)
-        return total
+        each = ((member.share, member.outputs(views, prior)) for member in self.members)
+        if self.mixes_probabilities:
+            total = reduce(np.logaddexp, (np.log(s) + log_softmax(own, axis=1) for s, own in each))
+        else:
+            total = prior + sum(share * (own - prior) for share, own in each)
+        return total + (self.level or 0.0)

@@ -54,6 +54,14 @@ class Criterion(ABC):
         Penalties shrink outputs, and without this a good but shy candidate would lose.
         """
 
+    def vote(self, centred: Floats) -> Floats:
+        """The outputs in the form that an ensemble averages."""
+        return centred
+
+    def pooled(self, votes: Floats) -> Floats:
+        """A mean of votes as centred outputs."""
+        return votes
+
     def bias(self, centred: Floats) -> Floats:
         """What to add to each output before deciding. It takes no part in the probabilities."""
         return np.zeros(len(centred))
@@ -94,7 +102,15 @@ class LogLoss(Criterion):
             hessian = max(((weighted * centred).sum(axis=0) - mean**2) @ self._shares, _TINY)
             step = min(max(scale - gradient / hessian, scale / 2), scale * 2)
             scale = float(min(step, _LARGEST_SCALE))
-        return scale
+        return scale**self.policy.temperature_power
+
+    def vote(self, centred: Floats) -> Floats:
+        mixes = self.policy.mixes_probabilities
+        return np.exp(_log_softmax(centred + self._prior)) if mixes else centred
+
+    def pooled(self, votes: Floats) -> Floats:
+        mixes = self.policy.mixes_probabilities
+        return np.log(votes + np.finfo(votes.dtype).tiny) - self._prior if mixes else votes
 
 
 class Accuracy(LogLoss):

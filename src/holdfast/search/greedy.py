@@ -24,24 +24,27 @@ class Rating(NamedTuple):
 
 def rate(criterion: Criterion, outputs: Floats, position: int) -> Rating:
     centred = criterion.centred(outputs)
-    scale = criterion.scale(centred) if criterion.policy.scales else 1.0
+    scale = criterion.scale(centred)
     return Rating(criterion(scale * centred), position, scale)
 
 
 def select(criterion: Criterion, outputs: Sequence[Floats], rated: Sequence[Rating]) -> list[Pick]:
     """Add whichever helps most, again and again. One may be added several times."""
-    scaled = {r: r.scale * criterion.centred(outputs[r.position]) for r in rated}
-    members = sorted(rated)[: criterion.policy.seeded]
-    total = sum(scaled[r] for r in members)
+    votes = {r: criterion.vote(r.scale * criterion.centred(outputs[r.position])) for r in rated}
+    members = [min(rated)]
+    total = votes[members[0]]
     while len(rated) > 1 and len(members) < criterion.policy.ensemble_size:
-        scores = [criterion((total + scaled[r]) / (len(members) + 1)) for r in rated]
-        members.append(rated[int(np.argmin(scores))])
-        total = total + scaled[members[-1]]
+        means = ((total + votes[r]) / (len(members) + 1) for r in rated)
+        members.append(rated[int(np.argmin([criterion(criterion.pooled(m)) for m in means]))])
+        total = total + votes[members[-1]]
     taken = Counter(members).most_common()
-    s = criterion.scale(total / len(members)) if criterion.policy.rescale else 1
-    return [Pick(r.position, times / len(members), s * r.scale) for r, times in taken]
+    return [Pick(r.position, times / len(members), r.scale) for r, times in taken]
 
 
 def blend(criterion: Criterion, outputs: Sequence[Floats], picks: Sequence[Pick]) -> Floats:
     """The picks' centred outputs together, on the criterion's rows."""
-    return np.sum([p.share * p.scale * criterion.centred(outputs[p.position]) for p in picks], 0)
+    each = [pick.scale * criterion.centred(outputs[pick.position]) for pick in picks]
+    if len(picks) == 1:
+        return each[0]
+    votes = [pick.share * criterion.vote(own) for pick, own in zip(picks, each, strict=True)]
+    return criterion.pooled(np.sum(votes, axis=0))

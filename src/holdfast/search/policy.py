@@ -11,19 +11,24 @@ class SearchPolicy:
     evenness_weight: float = 0.25
     # Against the share of the predictions' variance that a confounded attribute explains.
     violation_weight: float = 10.0
-    # Whether each candidate's outputs are temperature-scaled.
-    scales: bool = True
+    # The power to which a candidate's best temperature is taken: 1 in full, and 0 not at all.
+    # One that was fitted on a few sites or periods carries over only in part.
+    temperature_power: float = 1.0
+    temperature_power_across_sites: float = 0.5
+    # Whether an ensemble averages probabilities, and not logits. Then one member that is sure and
+    # wrong on unfamiliar rows costs only its share.
+    mixes_probabilities: bool = True
     # Choosing from the best few only keeps the greedy search from fitting noise.
     shortlist: int = 16
     ensemble_size: int = 10
+    # The shares of the way to the latest rows' level of the label that are tried.
+    level_shares: tuple[float, ...] = (0.5, 1.0)
     # Screening trains for this share of all the steps, and so many of the candidates go on.
     screening_share: float = 0.1
     surviving_share: float = 0.25
     # The AUC within an attribute's groups that a constraint may cost.
     fair_price: float = 0.015
     class_bias: bool = False
-    rescale: bool = False
-    seeded: int = 1
 
 
 POLICY = SearchPolicy()

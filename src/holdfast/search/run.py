@@ -10,10 +10,11 @@ from holdfast.learners.learner import Candidate, Fold, Result
 from holdfast.metrics.goal import WORST_GROUP
 from holdfast.metrics.metric import main_metric
 from holdfast.metrics.one_class import warn_of_one_class
-from holdfast.model.ensemble import Ensemble, Member
+from holdfast.model.ensemble import Ensemble
 from holdfast.model.model import Outcome, Price
 from holdfast.model.predictors import AnyPredictor
 from holdfast.search.estimate import estimates
+from holdfast.search.members import assemble
 from holdfast.search.price import excessive_price
 from holdfast.search.screening import Train, survivors
 from holdfast.search.selector import Choice, Lineup, Selector
@@ -88,10 +89,12 @@ def _trained(lineup: Lineup, validation: Validation, trainers: Trainers) -> dict
 
 
 def _price(choices: Mapping[str, Choice], validation: Validation) -> Price | None:
-    """Where the aim is the worst group, ranking is given up on purpose."""
     ours, free = choices[_OURS], choices.get(_UNCONSTRAINED) or choices.get("plain")
-    is_paid = validation.rows.watched or any(r.candidate.is_constrained for _, r in ours.picks)
-    if free is None or not is_paid or validation.goal.metric == WORST_GROUP:
+    is_paid = any(result.candidate.is_constrained for _, result in ours.picks)
+    is_paid |= bool(validation.rows.watched) and _UNCONSTRAINED in choices
+    # For the worst group, and for every cause, ranking is given up on purpose.
+    is_meant = validation.goal.metric == WORST_GROUP or validation.weighting.masked is not None
+    if free is None or not is_paid or is_meant:
         return None
     found = excessive_price(ours.outputs, free.outputs, validation)
     return found and Price(*found, refused=_UNCONSTRAINED in choices)
@@ -123,27 +126,19 @@ def _ensemble(
     validation: Validation,
     prior: Floats,
 ) -> Ensemble:
-    members = [
-        Member(
-            algorithm=result.candidate.algorithm.name,
-            model=result.candidate.architecture.name,
-            setting=dict(result.candidate.setting),
-            step=result.step,
-            share=pick.share,
-            scale=pick.scale,
-            predictors=list(predictors[_key(result)]),
-        )
-        for pick, result in choice.picks
-    ]
+    own = [predictors[_key(result)] for _, result in choice.picks]
+    ensemble = assemble(choice.picks, own, prior, validation.policy)
+    if choice.level_share:
+        level = choice.level_share * validation.latest[-1].gap(ensemble)
+        ensemble = replace(ensemble, level=level.tolist())
     shown, *masked = selector.nested_predictions()
     found, main = estimates(shown, validation), main_metric(validation.label_kind)
     estimate = found.pop(main.name)
     if masked and estimate.value is not None:
         hidden = main(validation.label, masked[0], validation.rows.weights)
         estimate = replace(estimate, masked=hidden)
-    return Ensemble(
-        members,
-        prior.tolist(),
+    return replace(
+        ensemble,
         estimate=estimate,
         other_estimates=found,
         decision_bias=choice.decision_bias.tolist(),

@@ -1,15 +1,18 @@
 """One choice among candidates: the best on all held-out rows, and what the choosing is worth."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from holdfast.base.groups import Floats
+from holdfast.base.groups import Codes, Floats
 from holdfast.learners.learner import Candidate, Result
 from holdfast.metrics.label_kind import Predictions
 from holdfast.search.criterion import Criterion
 from holdfast.search.greedy import Pick, Rating, blend, rate, select
+from holdfast.search.level import Level
+from holdfast.search.members import Chosen
 from holdfast.search.validation import Validation
 
 
@@ -35,11 +38,13 @@ class Lineup(NamedTuple):
 
 
 class Choice(NamedTuple):
-    picks: list[tuple[Pick, Result]]
+    picks: Chosen
     # What the decision rule adds to the outputs.
     decision_bias: Floats
     # On the held-out rows as they are.
     outputs: Floats
+    # The share of the way that the outputs go to the label's recent level.
+    level_share: float
 
 
 class Selector:
@@ -58,6 +63,7 @@ class Selector:
         self._masked: list[Floats] = []
         self._leaders: dict[Rating, Result] = {}
         self._ratings: dict[Rating, Candidate] = {}
+        self._level: Level | None = None
 
     def offer(self, result: Result) -> None:
         if result.candidate not in self.entry.candidates:
@@ -71,8 +77,14 @@ class Selector:
         self._scored.append(outputs)
         self._plain.append(result.outputs)
         self._shifted.append(result.shifted_outputs)
-        if len(self._leaders) > self.shortlist:
-            del self._leaders[max(self._leaders)]
+        self._leaders = {r: self._leaders[r] for r in self._shortlisted(self._leaders)}
+
+    def _shortlisted(self, ratings: Iterable[Rating]) -> list[Rating]:
+        """The best few. An ensemble gains most from unlike members, so each model's best too."""
+        ranked, offered = sorted(ratings), list(self._ratings.values())
+        of_model = {offered[r.position].architecture.name: r for r in reversed(ranked)}
+        others = of_model.values() if self.entry.blends else ()
+        return sorted({*ranked[: self.shortlist], *others})
 
     def ranking(self) -> list[Candidate]:
         """The candidates so far, each at its best checkpoint, the best first."""
@@ -83,11 +95,13 @@ class Selector:
             return None
         criterion, results = self._criterion, {r.position: v for r, v in self._leaders.items()}
         picks = select(criterion, self._scored, sorted(self._leaders))
-        return Choice(
-            [(pick, results[pick.position]) for pick in picks],
-            self._decision_bias(criterion, picks),
-            criterion.uncentred(blend(criterion, self._plain, picks)),
-        )
+        chosen = [(pick, results[pick.position]) for pick in picks]
+        if self.entry.blends and self._validation.latest:
+            self._level = Level(self._validation, chosen)
+        everything = np.arange(len(self._validation.label))
+        share, bias = self._finish(criterion, picks, everything)
+        outputs = blend(criterion, self._plain, picks) + self._shift(share, everything)
+        return Choice(chosen, bias, criterion.uncentred(outputs), share)
 
     def nested_predictions(self) -> list[Predictions]:
         """Choose anew without each part of the rows, and predict the part by that choice.
@@ -103,13 +117,20 @@ class Selector:
             # With one part, as a few rows of one subject give, it has to choose for itself.
             others = np.flatnonzero(inside if inside.all() else ~inside)
             chooser, scorer = map(validation.criterion, (others, np.flatnonzero(inside)))
-            ratings = sorted(rate(chooser, found, n) for n, found in enumerate(self._scored))
-            picks = select(chooser, self._scored, ratings[: self.shortlist])
-            biases[inside] = self._decision_bias(chooser, picks)
+            ratings = [rate(chooser, found, n) for n, found in enumerate(self._scored)]
+            picks = select(chooser, self._scored, self._shortlisted(ratings))
+            share, biases[inside] = self._finish(chooser, picks, others)
+            shift = self._shift(share, np.flatnonzero(inside))
             for found, view in zip(outputs, views, strict=True):
-                found[inside] = scorer.uncentred(blend(scorer, view, picks))
+                found[inside] = scorer.uncentred(blend(scorer, view, picks) + shift)
         return [validation.label_kind.predictions(found, biases) for found in outputs]
 
-    def _decision_bias(self, criterion: Criterion, picks: list[Pick]) -> Floats:
+    def _finish(self, criterion: Criterion, picks: list[Pick], used: Codes) -> tuple[float, Floats]:
+        """The share of the recent level and the decision bias, by the criterion's rows `used`."""
         goal, kind = self._validation.goal, self._validation.label_kind
-        return criterion.bias(blend(criterion, self._scored, picks)) + goal.cost_bias(kind)
+        share = self._level.best_share(self._scored, picks, used) if self._level else 0.0
+        outputs = blend(criterion, self._scored, picks) + self._shift(share, used)
+        return share, criterion.bias(outputs) + goal.cost_bias(kind)
+
+    def _shift(self, share: float, used: Codes) -> Floats | float:
+        return self._level.shift(share, used) if self._level else 0.0

@@ -18,6 +18,7 @@ from holdfast.metrics.quantity import Quantity
 from holdfast.model.model import Method
 from holdfast.search.copies import copy_codes
 from holdfast.search.criterion import CRITERIA, Criterion
+from holdfast.search.latest import Latest
 from holdfast.search.policy import POLICY, SearchPolicy
 from holdfast.search.scored_rows import ScoredRows, Weighting, plan_weighting
 from holdfast.search.splits import (
@@ -55,6 +56,8 @@ class Validation:
     attributes: Codes
     # All the rows, where the final model is trained anew.
     final: Fold | None
+    # Where validation goes forwards: the latest training rows of each fold, then of all the rows.
+    latest: list[Latest]
     policy: SearchPolicy = POLICY
     # One fold on which hopeless candidates may be dropped, where one is enough to tell.
     screening: "Validation | None" = None
@@ -83,6 +86,11 @@ class Validation:
             site=_sites(data, splitting, held_out, part),
             attributes=data.coded.partition(graph.attributes or graph.guides)[held_out],
             final=_fold(data, final, weighting) if splitting.refits else None,
+            latest=[
+                Latest.of(data, split.train, weighting.rows)
+                for split in (*splitting.splits, final)
+                if splitting.time is not None and not data.spec.end_to_end
+            ],
             effective_rows=effective_rows(np.bincount(original, rows.weights).astype(float)),
         )
 
@@ -108,7 +116,10 @@ class Validation:
     def criterion(self, used: Codes | None = None) -> Criterion:
         """On some positions of the held-out rows, or on all."""
         used = np.arange(len(self.label)) if used is None else used
-        return CRITERIA[self.goal.aim(self.label_kind)](self.rows, self.priors, used, self.policy)
+        policy = self.policy
+        if self.method in ("leave-out", "forward"):
+            policy = replace(policy, temperature_power=policy.temperature_power_across_sites)
+        return CRITERIA[self.goal.aim(self.label_kind)](self.rows, self.priors, used, policy)
 
     def first_fold(self) -> "Validation":
         first = np.arange(len(self.folds[0].held_out))
