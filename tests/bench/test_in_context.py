@@ -4,6 +4,7 @@ import json
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from official_files import write_hatexplain
@@ -44,6 +45,7 @@ class Chat(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setattr(endpoint, "FIRST_WAIT", 0.001)
     with ThreadingHTTPServer(("127.0.0.1", 0), Chat) as running:
         running.requests, running.faults = [], {}
         running.url = f"http://127.0.0.1:{running.server_port}/v1"
@@ -105,6 +107,34 @@ def test_rate_limits_are_retried(ask, server):
     server.faults = dict.fromkeys((1, 2, 3, 7), (429, {})) | {9: (503, {})}
     assert json.loads(ask().out)[-1]["best_cause"] == 1
     assert len(server.requests) == 12 + 5
+
+
+def test_a_failure_within_a_200_is_retried_and_chunks_of_thought_are_passed_over(ask, server):
+    chunks = [{"type": "thinking", "text": "label: 0"}, {"type": "text", "text": "No idea."}]
+    server.faults = {
+        1: (200, {"error": {"code": 429}}),
+        2: (200, {"choices": [{"message": {}, "finish_reason": "error"}]}),
+        3: (200, {"choices": [{"message": {"content": chunks}}]}),
+    }
+    assert (ask().status, len(server.requests)) == (0, 12 + 2)
+    replies = [json.loads(path.read_text())["reply"] for path in Path("out/replies").iterdir()]
+    assert replies.count("No idea.") == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ((200, {"choices": [{"message": {}, "finish_reason": "length"}]}), "ran out of tokens"),
+        ((429, {"error": {"code": "insufficient_quota"}}), "insufficient_quota"),
+        ((400, {"error": {"message": "Unsupported temperature"}}), "Leave out --temperature"),
+    ],
+)
+def test_a_lasting_failure_is_neither_retried_nor_stored(fault, words, ask, server):
+    server.faults = dict.fromkeys(range(99), fault)
+    run = ask()
+    assert (run.status, words in run.err, list(Path("out").glob("replies/*"))) == (2, True, [])
+    prompts = [json.dumps(request) for *_, request in server.requests]
+    assert len(prompts) == len(set(prompts))
 
 
 def test_a_filtered_or_empty_reply_is_wrong_and_the_run_goes_on(ask, server):

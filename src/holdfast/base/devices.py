@@ -13,7 +13,9 @@ CPU = torch.device("cpu")
 
 def resolve_device(name: str) -> torch.device:
     spelling = name.strip().casefold()
-    gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    # The count includes GPUs that the driver is too old to run.
+    usable = spelling != "cpu" and torch.cuda.is_available()
+    gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count() if usable else 0)]
     if spelling in ("auto", "cuda") and gpus:
         # Worker threads do not inherit the current device, so name it.
         return torch.device("cuda", torch.cuda.current_device())

@@ -19,6 +19,7 @@ from holdfast.bench.worker import run_job
 from holdfast.errors import HoldfastError
 
 _RAY_RETRIES = 3
+_MOST_ON_WINDOWS = 61
 _RESUME = "Finished trials are saved: run the same command to go on."
 
 
@@ -27,7 +28,8 @@ def on_local_cores(
 ) -> Generator[Record, None, None]:
     # A forked child could inherit a lock that one of torch's threads holds.
     context, others = multiprocessing.get_context("spawn"), multiprocessing.active_children()
-    pool = ProcessPoolExecutor(min(workers, len(jobs)), context, _serve_parent)
+    most = _MOST_ON_WINDOWS if os.name == "nt" else workers
+    pool = ProcessPoolExecutor(min(workers, most, len(jobs)), context, _serve_parent)
     try:
         futures = [pool.submit(run_job, job, sources[job.entrant.dataset], device) for job in jobs]
         for future in as_completed(futures):
@@ -69,13 +71,17 @@ def on_ray(
     except (OSError, ValueError, RuntimeError, ImportError) as error:
         raise HoldfastError(
             f"Cannot reach Ray at {address!r}: {str(error).rstrip('.')}. Give the HOST:PORT that "
-            "`ray start --head` prints, or local."
+            "`ray start --head` prints, or local. From outside the cluster it takes "
+            "ray://HOST:10001, and pip install 'ray[client]'."
         ) from error
     try:
         gpus = int(device.startswith("cuda"))
         if gpus and not ray.cluster_resources().get("GPU"):
             raise HoldfastError(f"Ray at {address!r} has no GPU. Use --device cpu.")
-        remote = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RAY_RETRIES)(run_job)
+        # With a GPU, Ray would start a process for each trial, and build its dataset anew.
+        remote = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RAY_RETRIES, max_calls=0)(
+            run_job
+        )
         pending = [
             remote.remote(job, sources[job.entrant.dataset], "cuda" if gpus else "cpu")
             for job in jobs
