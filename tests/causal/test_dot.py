@@ -31,11 +31,28 @@ EXPECTED.nodes["S"]["selected"] = "yes"
            }""",
         "digraph { Xc -> label; a; b; node [observed=no]; C -> {label a}; S [selected=yes]\n"
         "label -> S; b -> S }",
+        """digraph {
+             subgraph hidden { node [observed=no] } subgraph hidden { C }
+             subgraph both { <label>; a } C -> subgraph both {}
+             Xc -> label [label=<a -- <b>#1</b>>; color=red]; {label b} -> S; S [selected=yes]
+           }""",
+        """dag { bb="0,0,1,1"
+             C [latent,pos="1,2"] S [selected] label [outcome]
+             Xc -> label <- C -> a
+             S <- { label b }
+           }""",
         to_dot(from_networkx(EXPECTED)),
     ],
 )
 def test_every_spelling_gives_the_same_graph(text):
     assert from_networkx(parse_dot(text)) == from_networkx(EXPECTED)
+
+
+@pytest.mark.parametrize("text", ["dag { Xc -> y <-> a }", "digraph { Xc->y; {a<->y} a <-> y }"])
+def test_a_two_way_arrow_is_a_hidden_common_cause(text):
+    dag = parse_dot(text)
+    assert set(dag.edges) == {("Xc", "y"), ("U(a, y)", "y"), ("U(a, y)", "a")}
+    assert from_networkx(dag, label="y").attributes == ("a",)
 
 
 def test_a_windows_file_with_odd_names(tmp_path):
@@ -53,6 +70,10 @@ def test_a_windows_file_with_odd_names(tmp_path):
         ("", "not valid DOT"),
         ("graph { a }", "one digraph"),
         ("digraph { a -- b }", "undirected edge"),
+        ("digraph { a [label=<#>]; a -- b }", "undirected edge"),
+        ("dag { a @-> b }", "undirected edge"),
+        ("digraph { a -> b [style=invis] }", "style=invis"),
+        ("digraph { edge [arrowhead=none]; a -> b }", "arrowhead=none"),
         ("digraph { a -> b [dir=both] }", "dir=both"),
         ("digraph " + "{" * 50 + "a" + "}" * 50, "nests braces"),
     ],

@@ -4,22 +4,20 @@ networkx's own converter drops subgraphs, default attributes and ports, so this 
 """
 
 import re
-from itertools import accumulate
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import networkx as nx
 from pydot import dot_parser
 from pyparsing import ParseBaseException
 
+from holdfast.causal.dot_dialects import BACKWARD, TWO_WAY, as_plain_dot
 from holdfast.causal.graph import CausalGraph
 from holdfast.errors import HoldfastError
 
 MAX_BYTES = 100_000
-MAX_EDGES = 2000
 
-_MAX_DEPTH = 5
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|/\*.*?\*/|(?://|#)[^\n]*', re.DOTALL)
 _NAME = re.compile(r'"((?:[^"\\]|\\.)*)"|([^:]*)', re.DOTALL)
 
 
@@ -37,19 +35,23 @@ def read_dot(path: Path) -> nx.DiGraph:
 
 def parse_dot(text: str, source: str = "The graph") -> nx.DiGraph:
     example = "A graph looks like: digraph { Xc -> label -> color }"
-    _refuse_what_pydot_mishandles(text, source)
+    plain, is_dagitty = as_plain_dot(text, source)
     try:
         # pydot's wrappers print syntax errors to standard output and ignore trailing text.
-        graphs = dot_parser.GraphParser.parser.parse_string(text, parse_all=True)
+        graphs = dot_parser.GraphParser.parser.parse_string(plain, parse_all=True)
     except ParseBaseException as error:
+        line = text.split("\n")[error.lineno - 1]
         raise HoldfastError(
-            f"{source} is not valid DOT at line {error.lineno}, column {error.column}: "
-            f"{error.line.strip()[:80]!r}. {example}"
+            f"{source} is not valid DOT at line {error.lineno}: {line.strip()[:80]!r}. {example}"
         ) from error
     if len(graphs) != 1 or graphs[0].get_type() != "digraph":
         raise HoldfastError(f"{source} must hold one digraph. {example}")
     dag = nx.DiGraph()
-    _add_statements(dag, graphs[0].obj_dict, {})
+    _add_statements(dag, graphs[0].obj_dict, _Scope({}, [], {}), {})
+    _resolve_arrows(dag)
+    for marks in dag.nodes.values() if is_dagitty else ():
+        if marks.pop("latent", None) or marks.pop("unobserved", None):
+            marks["observed"] = "no"
     return dag
 
 
@@ -65,55 +67,80 @@ def to_dot(graph: CausalGraph) -> str:
     return "digraph { " + "; ".join(nodes + edges) + " }"
 
 
-def _refuse_what_pydot_mishandles(text: str, source: str) -> None:
-    """It reads `a -- b` as `a -> b`, and its time multiplies with each level of braces."""
-    bare = _STRING_OR_COMMENT.sub("", text)
-    if "--" in bare:
-        raise HoldfastError(f"{source} has an undirected edge. Write a digraph, with a -> b.")
-    if max(accumulate((c == "{") - (c == "}") for c in bare), default=0) > _MAX_DEPTH:
-        raise HoldfastError(f"{source} nests braces more than {_MAX_DEPTH} deep. Flatten it.")
-    if bare.count("->") > MAX_EDGES:
-        raise HoldfastError(f"{source} has more than {MAX_EDGES} edges, which is the limit.")
+class _Scope(NamedTuple):
+    """A graph or a subgraph: the defaults that it sets for nodes, and the nodes that it names."""
+
+    defaults: dict[str, str]
+    nodes: list[str]
+    # By name, since one may be opened again.
+    subgraphs: dict[str, "_Scope"]
 
 
-def _add_statements(dag: nx.DiGraph, scope: Any, inherited: dict[str, str]) -> list[str]:
-    """Add a graph's or subgraph's statements in their order, and return the nodes they name."""
-    defaults = dict(inherited)
-    named: list[str] = []
+def _add_statements(dag: nx.DiGraph, tree: Any, scope: _Scope, inherited: dict[str, str]) -> None:
+    """Add a graph's or subgraph's statements in their order."""
 
     def mention(end: Any) -> list[str]:
+        defaults = inherited | scope.defaults
         if isinstance(end, str):
             nodes = [_unquote(end)]
             if nodes[0] not in dag:
-                dag.add_nodes_from([(nodes[0], dict(defaults))])
+                dag.add_nodes_from([(nodes[0], defaults)])
         else:
-            nodes = _add_statements(dag, end, defaults)
-        named.extend(nodes)
+            inner = _Scope({}, [], {})
+            if name := _unquote(end["name"]):
+                inner = scope.subgraphs.setdefault(name, inner)
+            _add_statements(dag, end, inner, defaults)
+            nodes = list(dict.fromkeys(inner.nodes))
+        scope.nodes.extend(node for node in nodes if not node.startswith(BACKWARD))
         return nodes
 
     statements = [
         (kind, statement)
         for kind in ("nodes", "edges", "subgraphs")
-        for same_name in scope[kind].values()
+        for same_name in tree[kind].values()
         for statement in same_name
     ]
     for kind, statement in sorted(statements, key=lambda entry: entry[1]["sequence"]):
         settings = {_unquote(k): _unquote(v or "yes") for k, v in statement["attributes"].items()}
-        if settings.get("dir", "forward") != "forward":
-            raise HoldfastError(
-                f"The graph has an edge with dir={settings['dir']}. Draw each edge as "
-                'cause -> effect, and a two-way tie as a common cause with observed="no".'
-            )
         if kind == "subgraphs":
             mention(statement)
         elif kind == "edges":
+            _check_arrow(settings)
             sources, targets = (mention(end) for end in statement["points"])
             dag.add_edges_from((source, target) for source in sources for target in targets)
+        elif statement["name"].lower() == "edge":
+            _check_arrow(settings)
         elif statement["name"].lower() == "node":
-            defaults.update(settings)
-        elif statement["name"].lower() not in ("edge", "graph"):
+            scope.defaults.update(settings)
+        elif statement["name"].lower() != "graph":
             dag.nodes[mention(statement["name"])[0]].update(settings)
-    return named
+
+
+def _check_arrow(settings: dict[str, str]) -> None:
+    """An edge that is not drawn as an arrow may be meant as a tie, or only for the layout."""
+    odd = {
+        "dir": settings.get("dir", "forward") != "forward",
+        "arrowhead": settings.get("arrowhead") == "none",
+        "style": "invis" in settings.get("style", ""),
+    }
+    if key := next(filter(odd.get, odd), None):
+        raise HoldfastError(
+            f"The graph has an edge with {key}={settings[key]}. Draw each edge as cause -> effect, "
+            "and a hidden common cause as a <-> b. Remove one that is only for the layout."
+        )
+
+
+def _resolve_arrows(dag: nx.DiGraph) -> None:
+    """`a <- b` is an edge from b, and `a <-> b` a hidden cause of both."""
+    for marker in [node for node in dag if node.startswith(BACKWARD)]:
+        pairs = list(product(dag.predecessors(marker), dag.successors(marker)))
+        dag.remove_node(marker)
+        for left, right in pairs:
+            if marker.startswith(TWO_WAY):
+                dag.add_node(hidden := "U({}, {})".format(*sorted((left, right))), observed="no")
+                dag.add_edges_from([(hidden, left), (hidden, right)])
+            else:
+                dag.add_edge(right, left)
 
 
 def _unquote(token: str) -> str:
