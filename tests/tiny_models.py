@@ -20,18 +20,18 @@ WORDS = [
     "very",
 ]
 _LAYERS = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-_TEXT = {**_LAYERS, "intermediate_size": 16, "vocab_size": len(WORDS)}
-_VISION = {**_LAYERS, "intermediate_size": 16, "image_size": 16, "patch_size": 8}
+TEXT = {**_LAYERS, "intermediate_size": 16, "vocab_size": len(WORDS)}
+VISION = {**_LAYERS, "intermediate_size": 16, "image_size": 16, "patch_size": 8}
 
 
 def save_tiny(kind, folder):
     configs = {
-        "bert": lambda: transformers.BertConfig(**_TEXT, max_position_embeddings=32),
+        "bert": lambda: transformers.BertConfig(**TEXT, max_position_embeddings=32),
         "resnet": lambda: transformers.ResNetConfig(
             embedding_size=8, hidden_sizes=[32], depths=[1]
         ),
-        "vit": lambda: transformers.ViTConfig(**_VISION),
-        "clip": lambda: transformers.CLIPConfig(text_config=_TEXT, vision_config=_VISION),
+        "vit": lambda: transformers.ViTConfig(**VISION),
+        "clip": lambda: transformers.CLIPConfig(text_config=TEXT, vision_config=VISION),
     }
     with torch.random.fork_rng():
         torch.manual_seed(0)

@@ -8,7 +8,7 @@ import transformers
 from safetensors.numpy import load, save
 from tiny_models import picture_table
 
-from holdfast import HoldfastError
+from holdfast import HoldfastError, HoldfastWarning
 from holdfast.features.pretrained import network
 from holdfast.features.pretrained.embedding import Runner, embed
 from holdfast.features.pretrained.source import Source
@@ -33,12 +33,12 @@ def test_only_new_content_is_embedded_and_an_interrupted_run_resumes(tiny, tmp_p
     source, paths = Source.find(tiny("resnet")), list(picture_table(tmp_path, 40, 0.5).file)
     read, original = [], network.read_image
 
-    def counting(path):
+    def counting(path, *options):
         if len(read) == 20:
             read.append(None)
             raise KeyboardInterrupt
         read.append(path)
-        return original(path)
+        return original(path, *options)
 
     monkeypatch.setattr(network, "read_image", counting)
     with pytest.raises(KeyboardInterrupt):
@@ -54,14 +54,15 @@ def test_only_new_content_is_embedded_and_an_interrupted_run_resumes(tiny, tmp_p
 def test_few_images_are_ever_in_memory(tiny, tmp_path, monkeypatch):
     alive, most, original = weakref.WeakValueDictionary(), [], network.PretrainedNetwork._pixels
 
-    def watched(self, path):
-        alive[path] = pixels = original(self, path)
+    def watched(self, image):
+        inputs = original(self, image)
+        alive[len(most)] = inputs["pixel_values"]
         most.append(len(alive))
-        return pixels
+        return inputs
 
     monkeypatch.setattr(network.PretrainedNetwork, "_pixels", watched)
     embed(list(picture_table(tmp_path, 100, 0.5).file), Source.find(tiny("vit")), "image", Runner())
-    assert (len(most), max(most)) == (100, 16)
+    assert (len(most), max(most)) == (1 + 100, 16)
 
 
 def test_a_changed_folder_is_not_taken_for_the_encoder(tiny, tmp_path):
@@ -71,10 +72,21 @@ def test_a_changed_folder_is_not_taken_for_the_encoder(tiny, tmp_path):
         embed(["good"], source, "text", Runner())
 
 
-def test_a_cache_that_cannot_be_written_names_the_remedy(tiny, tmp_path):
+def test_a_cache_that_cannot_be_written_is_done_without(tiny, tmp_path):
+    expected = embed(["good"], source := Source.find(tiny("bert")), "text", Runner())
+    shutil.rmtree(tmp_path / "cache")
     (tmp_path / "cache").write_text("a file")
-    with pytest.raises(HoldfastError, match="HOLDFAST_CACHE"):
-        embed(["good"], Source.find(tiny("bert")), "text", Runner())
+    with pytest.warns(HoldfastWarning, match="HOLDFAST_CACHE"):
+        np.testing.assert_array_equal(embed(["good"], source, "text", Runner()), expected)
+
+
+def test_notes_beside_an_encoder_may_change(tiny, tmp_path):
+    folder = shutil.copytree(tiny("bert"), tmp_path / "copy")
+    (folder / "NOTES.txt").write_text("mine")
+    source = Source.find(str(folder))
+    (folder / "NOTES.txt").write_text("changed")
+    (folder / "scores.json").write_text("{}")
+    assert embed(["good"], source, "text", Runner()).shape == (1, 16)
 
 
 @pytest.mark.slow

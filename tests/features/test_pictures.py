@@ -1,3 +1,6 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -19,6 +22,29 @@ def rotated(path):
 def see_through(path):
     """Black ink on nothing, as drawing programs save it."""
     Image.fromarray(np.dstack([0 * GREY] * 3 + [255 - GREY])).save(path)
+
+
+def with_infinities(path):
+    values = GREY.astype(np.float32)
+    values[0, 0], values[-1, -1], values[0, 1], values[-1, -2] = -np.inf, np.inf, 0, 255
+    Image.fromarray(values).save(path)
+
+
+def test_an_infinite_pixel_is_the_brightest_and_flattens_no_other(tmp_path):
+    with_infinities(tmp_path / "t.tif")
+    found = np.asarray(read_image(str(tmp_path / "t.tif")))[..., 0]
+    assert (found[0, 0], found[-1, -1], found[1:3].tolist()) == (0, 255, GREY[1:3].tolist())
+
+
+def test_twelve_bits_of_colour_are_stretched(tmp_path):
+    def chunk(kind, data):
+        return len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4)
+
+    row = np.repeat([0, 0x500, 0xFFF], 3).astype(">u2").tobytes()
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 3, 1, 16, 2, 0, 0, 0))
+    body = chunk(b"IDAT", zlib.compress(b"\0" + row)) + chunk(b"IEND", b"")
+    (tmp_path / "t.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + body)
+    assert np.asarray(read_image(str(tmp_path / "t.png")))[0, :, 0].tolist() == [0, 85, 255]
 
 
 @pytest.mark.parametrize(

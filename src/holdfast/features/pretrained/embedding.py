@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
 from holdfast.base.groups import Floats
 from holdfast.base.progress import show_progress
-from holdfast.features.pretrained.cache import open_cache
+from holdfast.features.pretrained.cache import Cache
 from holdfast.features.pretrained.pictures import read_bytes
 from holdfast.features.pretrained.source import Medium, Source
 
@@ -28,6 +29,8 @@ class Runner(NamedTuple):
 
 def embed(items: Sequence[str], source: Source, medium: Medium, runner: Runner) -> Floats:
     """[items, width], for at least one item. The vectors of a tuned encoder are not cached."""
+    # Even if all are cached, so that a trial on old rows shows what new ones will meet.
+    source.check()
     vectors = np.empty((len(items), 0), dtype=np.float32)
     found = (
         _cached(items, source, medium, runner)
@@ -48,7 +51,7 @@ def _cached(
         hashlib.sha256(item.encode() if medium == "text" else read_bytes(item)).digest()
         for item in items
     ]
-    with open_cache(source, medium) as cache:
+    with closing(Cache(source, medium)) as cache:
         lacking = []
         for place, key in enumerate(keys):
             if (vector := cache.get(key)) is None:

@@ -30,7 +30,8 @@ def read_bytes(path: str) -> bytes:
         raise UnreadableImage(path, f"{reason}. Correct the path, or leave the row out") from error
 
 
-def read_image(path: str) -> Image.Image:
+def read_image(path: str, stretches_colour: bool = True) -> Image.Image:
+    """Models of format 1 stretch only grey images of 16 bits."""
     try:
         with (
             warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
@@ -38,7 +39,9 @@ def read_image(path: str) -> Image.Image:
         ):
             too_large = file.width * file.height > MAX_PIXELS
             file.draft("RGB", _ENOUGH)
-            image = None if too_large else _rgb(ImageOps.exif_transpose(file))
+            # Pillow gives only the upper 8 bits of 16-bit colour, and says so nowhere else.
+            is_deep = stretches_colour and any(";16" in str(tile[3]) for tile in file.tile)
+            image = None if too_large else _rgb(ImageOps.exif_transpose(file), is_deep)
     except Image.DecompressionBombError:
         image = None
     except (OSError, ValueError, SyntaxError) as error:
@@ -53,11 +56,13 @@ def read_image(path: str) -> Image.Image:
     return image.resize((min(image.width, longest), min(image.height, longest)))
 
 
-def _rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        # Pillow would clip 16-bit and float values at 255.
-        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-        values = (values - values.min()) * (255 / (np.ptp(values) or 1))
+def _rgb(image: Image.Image, is_deep: bool) -> Image.Image:
+    # Pillow would clip 16-bit and float values at 255.
+    if image.mode.startswith(("I", "F")) or (is_deep and image.mode == "RGB"):
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=np.inf, neginf=-np.inf)
+        finite = values[np.isfinite(values)]
+        low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
+        values = (values.clip(low, high) - low) * (255 / (high - low or 1))
         image = Image.fromarray(values.round().astype(np.uint8))
     if not image.has_transparency_data:
         return image.convert("RGB")

@@ -1,22 +1,23 @@
 """Which pretrained model is meant, exactly: a name or a folder, and its revision."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
-from safetensors import SafetensorError
-
 from holdfast.errors import HoldfastError
+from holdfast.features.pretrained.recipe import Recipe, read_recipe
 
 Medium = Literal["text", "image"]
 
 DEFAULT_FOR_IMAGES = "microsoft/resnet-50"
 
-_MODEL_FILES = (".safetensors", ".bin", ".json", ".txt", ".model")
+_SUFFIXES = (".safetensors", ".bin", ".json", ".txt", ".model")
+_NOTES = re.compile(r"(?!vocab|merges).*\.txt")
 
 
 @dataclass(frozen=True)
@@ -25,35 +26,87 @@ class Source:
     name: str
     # The Hub's commit, or a checksum of the folder's files.
     revision: str
+    # Models of format 1 have neither of these.
+    recipe: Recipe | None = None
+    # The files of that checksum.
+    files: tuple[str, ...] | None = None
 
     @classmethod
     def find(cls, name: str) -> "Source":
         folder = Path(name).expanduser()
         with loading(name) as transformers:
             if folder.is_dir():
-                return cls(str(folder.resolve()), _checksum(folder))
-            # The Hub's cache keeps each file under its commit.
-            return cls(name, Path(transformers.utils.cached_file(name, "config.json")).parent.name)
+                paths = [*_files(folder), *sorted(folder.glob("[0-9]_*/*.*"))]
+                kept = [path for path in paths if not _NOTES.fullmatch(path.name)]
+                files = tuple(path.relative_to(folder).as_posix() for path in kept)
+                found = cls(str(folder.resolve()), _checksum(kept), files=files)
+            else:
+                # The Hub's cache keeps each file under its commit.
+                config = _cached_first(transformers.utils.cached_file, name, "config.json")
+                found = cls(name, Path(config).parent.name)
+            return replace(found, recipe=read_recipe(found.name, found.file))
 
-    def load(self, part: str, **options: Any) -> Any:
+    @property
+    def folder(self) -> Path | None:
+        return Path(self.name) if Path(self.name).is_absolute() else None
+
+    def check(self, thoroughly: bool = False) -> None:
+        """That a folder is still there, and if `thoroughly` that its files are the same."""
+        if (folder := self.folder) is None:
+            return
+        with suppress(OSError):
+            paths = _files(folder) if self.files is None else [folder / n for n in self.files]
+            if folder.is_dir() and (not thoroughly or _checksum(paths) == self.revision):
+                return
+        raise HoldfastError(
+            f"The encoder in {folder} is gone or has changed since the model was trained. Put the "
+            "same files back there, or in the same place relative to the model; or fit again."
+        )
+
+    def file(self, name: str) -> Path | None:
+        """One of the model's files, or None if it has no such one."""
+        if self.folder is not None:
+            return self.folder / name if (self.folder / name).is_file() else None
+        with loading(self.name):
+            from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+            # The cache remembers that a file is absent, too.
+            if cached := try_to_load_from_cache(self.name, name, revision=self.revision):
+                return Path(cached) if isinstance(cached, str) else None
+            try:
+                return Path(hf_hub_download(self.name, name, revision=self.revision))
+            except errors.LocalEntryNotFoundError:
+                # With no network, only a repository of sentence-transformers is known to have it.
+                if name != "modules.json" or self.name.startswith("sentence-transformers/"):
+                    raise
+                return None
+            except errors.EntryNotFoundError:
+                return None
+
+    def load(self, part: str, accept: Callable[[Any], bool] = bool, **options: Any) -> Any:
         """`part` names one of transformers' Auto classes. No code from the model is ever run."""
-        folder = Path(self.name)
-        if folder.is_absolute() and _checksum(folder) != self.revision:
-            raise HoldfastError(
-                f"The encoder in {folder} is gone or has changed since the model was trained. "
-                "Put the same files back there, or fit again."
-            )
+        self.check(thoroughly=part == "AutoModel")
+        options |= {"revision": None if self.folder else self.revision, "trust_remote_code": False}
         with loading(self.name) as transformers:
-            revision = None if folder.is_absolute() else self.revision
-            return getattr(transformers, part).from_pretrained(
-                self.name, revision=revision, trust_remote_code=False, **options
-            )
+            read = getattr(transformers, part).from_pretrained
+            return _cached_first(read, self.name, accept=accept, **options)
+
+    def tokenizer(self) -> Any:
+        # With none of its files, transformers makes one that has no words.
+        def has_words(tokenizer: Any) -> bool:
+            return len(tokenizer) > len(tokenizer.all_special_ids) + 1
+
+        if not has_words(tokenizer := self.load("AutoTokenizer", has_words)):
+            raise HoldfastError(f"{self.name!r} has no tokenizer. Save that there too.")
+        tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+        tokenizer.padding_side = "right"
+        return tokenizer
 
     def media(self) -> list[Medium]:
         config = self.load("AutoConfig")
         if hasattr(config, "vision_config") and hasattr(config, "text_config"):
             return ["text", "image"]
-        if hasattr(config, "num_channels"):
+        if hasattr(config, "num_channels") or config.model_type == "timm_wrapper":
             return ["image"]
         return ["text"] if hasattr(config, "vocab_size") else []
 
@@ -74,12 +127,15 @@ def loading(name: str) -> Iterator[ModuleType]:
     logging.disable_progress_bar()
     try:
         yield transformers
+    except HoldfastError:
+        raise
     except ImportError as error:
         reason = " ".join(str(error).split())
         raise HoldfastError(
             f"The pretrained model {name!r} needs another library. {reason}"
         ) from error
-    except (OSError, ValueError, SafetensorError) as error:
+    # Each library on the way, down to the HTTP client, has errors of its own.
+    except Exception as error:
         raise HoldfastError(
             f"Cannot load the pretrained model {name!r}. Name one on Hugging Face and check the "
             f"connection, or a folder that save_pretrained wrote. ({str(error).strip()[:200]})"
@@ -90,10 +146,24 @@ def loading(name: str) -> Iterator[ModuleType]:
             logging.enable_progress_bar()
 
 
-def _checksum(folder: Path) -> str:
+def _cached_first(
+    read: Callable[..., Any], *names: str, accept: Callable[[Any], bool] = bool, **options: Any
+) -> Any:
+    """Even for a cached commit, transformers would ask the Hub about each absent file."""
+    with suppress(Exception):
+        if accept(found := read(*names, local_files_only=True, **options)):
+            return found
+    return read(*names, **options)
+
+
+def _files(folder: Path) -> list[Path]:
+    paths = (path for path in sorted(folder.glob("*")) if not path.name.startswith("."))
+    return [path for path in paths if path.suffix in _SUFFIXES and path.is_file()]
+
+
+def _checksum(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
-    for path in sorted(folder.glob("*")):
-        if path.suffix in _MODEL_FILES and path.is_file() and not path.name.startswith("."):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:40]

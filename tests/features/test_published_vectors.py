@@ -1,0 +1,173 @@
+"""Each encoder against its own library's way to the vector."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import transformers as tf
+from PIL import Image
+from safetensors.torch import save_file
+from tiny_models import TEXT, VISION, WORDS
+
+from holdfast import HoldfastError
+from holdfast.features.pretrained.embedding import Runner, embed
+from holdfast.features.pretrained.source import Source
+
+TEXTS = ["the very good film", "bad", "very " * 40]
+SMALL = {"vocab_size": len(WORDS), "d_model": 16}
+SQUARE = {"size": {"height": 16, "width": 16}}
+
+
+def saved(folder, model_class, config, prepare):
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        model = model_class(config).eval()
+    model.save_pretrained(folder)
+    prepare.save_pretrained(folder)
+    return model
+
+
+def tokenizer(**options):
+    return tf.BertTokenizer(vocab={word: n for n, word in enumerate(WORDS)}, **options)
+
+
+def assert_gives(folder, medium, items, reference):
+    with torch.no_grad():
+        expected = torch.cat([reference(item) for item in items])
+    found = embed(items, Source.find(str(folder)), medium, Runner())
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def mean(outputs):
+    return outputs.last_hidden_state.mean(1)
+
+
+@pytest.mark.parametrize(
+    ("model_class", "config", "most", "pool"),
+    [
+        ("T5EncoderModel", tf.T5Config(**SMALL, d_kv=8, d_ff=16, num_layers=1), 512, mean),
+        ("XLNetModel", tf.XLNetConfig(**SMALL, n_layer=1, n_head=2, d_inner=16), 512, mean),
+        (
+            "RobertaModel",
+            tf.RobertaConfig(**TEXT, max_position_embeddings=12, pad_token_id=0),
+            11,
+            mean,
+        ),
+        ("DPRQuestionEncoder", tf.DPRConfig(**TEXT), 512, lambda outputs: outputs.pooler_output),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_text_models(tmp_path, model_class, config, most, pool):
+    model = saved(tmp_path, getattr(tf, model_class), config, words := tokenizer())
+
+    def reference(text):
+        return pool(model(torch.tensor([words.encode(text, truncation=True, max_length=most)])))
+
+    assert_gives(tmp_path, "text", TEXTS, reference)
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    rng, paths = np.random.default_rng(0), [str(tmp_path / f"{n}.png") for n in range(3)]
+    for path, shape in zip(paths, [(20, 30), (3, 20), (1, 1)], strict=True):
+        Image.fromarray(rng.integers(255, size=(*shape, 3), dtype=np.uint8)).save(path)
+    return paths
+
+
+@pytest.mark.parametrize("name", ["Beit", "ViTMAE", "grey", "Yolos"])
+def test_image_models(tmp_path, pictures, name):
+    kind, mode = ("ViT", "L") if name == "grey" else (name, "RGB")
+    options = {"grey": {"num_channels": 1}, "Yolos": {"image_size": [16, 16]}}.get(name, {})
+    prepare = tf.ViTImageProcessorPil(**SQUARE, image_mean=0.5, image_std=0.5)
+    if name == "Yolos":
+        prepare = tf.YolosImageProcessorPil(size={"shortest_edge": 32, "longest_edge": 256})
+    config = getattr(tf, f"{kind}Config")(**VISION | options)
+    model = saved(tmp_path / "m", getattr(tf, f"{kind}Model"), config, prepare)
+    model.config.mask_ratio = 0.0
+
+    def reference(path):
+        outputs = model(prepare(Image.open(path).convert(mode), return_tensors="pt").pixel_values)
+        return outputs.pooler_output if name == "Beit" else outputs.last_hidden_state[:, 0]
+
+    with torch.random.fork_rng():
+        assert_gives(tmp_path / "m", "image", pictures, reference)
+
+
+@pytest.mark.parametrize("name", ["CLIP", "Siglip"])
+def test_models_of_both_media(tmp_path, pictures, name):
+    text = TEXT | {"max_position_embeddings": 12, "eos_token_id": 3}
+    config = getattr(tf, f"{name}Config")(text_config=text, vision_config=VISION)
+    prepare = tf.ViTImageProcessorPil(**SQUARE)
+    model = saved(tmp_path / "m", getattr(tf, f"{name}Model"), config, prepare)
+    words = tokenizer(**{"model_input_names": ["input_ids"]} if name == "Siglip" else {})
+    words.save_pretrained(tmp_path / "m")
+
+    def of_text(text):
+        ids = words.encode(text, padding="max_length", truncation=True, max_length=12)
+        return model.get_text_features(torch.tensor([ids])).pooler_output
+
+    def of_image(path):
+        pixels = prepare(Image.open(path), return_tensors="pt")
+        return model.get_image_features(**pixels).pooler_output
+
+    assert_gives(tmp_path / "m", "text", TEXTS, of_text)
+    assert_gives(tmp_path / "m", "image", pictures, of_image)
+
+
+def with_modules(folder, *kinds):
+    paths = ["", *(f"{n}_{kind}" for n, kind in enumerate(kinds, 1))]
+    modules = zip(paths, ["Transformer", *kinds], strict=True)
+    listed = [{"path": path, "type": f"sentence_transformers.models.{k}"} for path, k in modules]
+    (folder / "modules.json").write_text(json.dumps(listed))
+    for path in paths[1:]:
+        (folder / path).mkdir()
+
+
+def test_the_modules_of_sentence_transformers_are_applied(tiny, tmp_path):
+    folder = shutil.copytree(tiny("bert"), tmp_path / "m")
+    with_modules(folder, "Pooling", "Dense", "Normalize")
+    (folder / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 5}')
+    weight = torch.linspace(-1, 1, 48).view(3, 16)
+    save_file({"linear.weight": weight}, folder / "2_Dense/model.safetensors")
+    model, words = tf.AutoModel.from_pretrained(folder), tokenizer()
+
+    def states(text, most):
+        return model(torch.tensor([words.encode(text, truncation=True, max_length=most)]))
+
+    def reference(text):
+        vector = torch.tanh(states(text, 5).last_hidden_state[:, 0] @ weight.T)
+        return vector / vector.norm()
+
+    assert_gives(folder, "text", TEXTS, reference)
+    of_format_1 = replace(Source.find(str(folder)), recipe=None)
+    found = embed(TEXTS[:1], of_format_1, "text", Runner())
+    np.testing.assert_allclose(found, mean(states(TEXTS[0], 32)).detach(), atol=1e-5)
+
+
+def test_an_unknown_module_is_refused(tiny, tmp_path):
+    with_modules(folder := shutil.copytree(tiny("bert"), tmp_path / "m"), "LSTM")
+    with pytest.raises(HoldfastError, match="need the module 1_LSTM"):
+        Source.find(str(folder))
+
+
+def test_e5_gets_its_prefix(tiny, tmp_path):
+    folder = shutil.copytree(tiny("bert"), tmp_path / "e5-small-v2")
+    plain = embed(["query: good"], Source.find(tiny("bert")), "text", Runner())
+    np.testing.assert_allclose(embed(["good"], Source.find(str(folder)), "text", Runner()), plain)
+
+
+def test_a_cached_model_needs_no_network(tiny, tmp_path, monkeypatch):
+    repository, commit = tmp_path / "hub" / "models--some--model", "a" * 40
+    shutil.copytree(tiny("bert"), repository / "snapshots" / commit)
+    for name, content in {"refs/main": commit, f".no_exist/{commit}/modules.json": ""}.items():
+        (repository / name).parent.mkdir(parents=True)
+        (repository / name).write_text(content)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    for call in ("getaddrinfo", "create_connection"):
+        monkeypatch.setattr(f"socket.{call}", lambda *_, **__: pytest.fail("it asked the network"))
+    found = embed(["good"], Source.find("some/model"), "text", Runner())
+    np.testing.assert_allclose(found, embed(["good"], Source.find(tiny("bert")), "text", Runner()))
