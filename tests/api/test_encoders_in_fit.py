@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,17 @@ def test_the_command_finds_images_beside_the_table_and_records_its_encoders(hold
         assert run.status == 2
         assert f"0-{row - 1}.png', in data row {row} of 'file'" in run.err
         Path(table.file[30]).write_bytes(Path(table.file[0]).read_bytes())
+
+
+def test_a_model_and_its_encoder_may_move_together(tiny, tables, tmp_path):
+    train = tables[0][["text", "y"]].head(40)
+    encoder = shutil.copytree(tiny("bert"), tmp_path / "old" / "encoder")
+    model = InvariantClassifier(text="text", encoder=encoder, trials=1, steps=5).fit(train, train.y)
+    model.save(tmp_path / "old" / "model")
+    (tmp_path / "old").rename(tmp_path / "new")
+    with pytest.raises(HoldfastError, match="is gone"):
+        model.predict(train)
+    assert len(load(tmp_path / "new" / "model").predict(train.head(1).assign(text="very new"))) == 1
 
 
 def test_a_blank_path_is_an_average_image(tiny, tables):

@@ -2,12 +2,19 @@ import numpy as np
 import pytest
 import sklearn
 from samples import QUICK, tied_table
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from holdfast import HoldfastError, InvariantClassifier, InvariantRegressor, shift_scorer
+from holdfast import (
+    HoldfastError,
+    InvariantClassifier,
+    InvariantRegressor,
+    balancing_weights,
+    shift_scorer,
+)
 
 TABLE = tied_table(1200)
 GRID = {"algorithm": ["erm", "auto"]}
@@ -41,6 +48,23 @@ def test_the_score_is_the_mean_accuracy_of_equally_common_groups(fitted):
     rows = TABLE.assign(site="north").groupby(["y", "lamp"]).head(40)
     skewed = rows.loc[rows.index.repeat(np.where((rows.y == "a") == (rows.lamp == "dim"), 9, 1))]
     assert shift_scorer(fitted, skewed, skewed.y) == pytest.approx(fitted.score(rows, rows.y))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: GridSearchCV(model, {"trials": [1]}, scoring=shift_scorer, cv=2),
+        lambda model: CalibratedClassifierCV(make_pipeline(model), cv=2),
+    ],
+    ids=["search", "calibrator"],
+)
+def test_the_scorer_finds_the_model_within_a_wrapper(wrap):
+    X = TABLE.drop(columns=["y", "site"])
+    model = InvariantClassifier({"lamp": "selected"}, trials=1, steps=40)
+    wrapped = wrap(model).fit(X, TABLE.y)
+    weights = balancing_weights(TABLE.y, X.lamp)
+    expected = np.average(wrapped.predict(X) == TABLE.y, weights=weights)
+    assert shift_scorer(wrapped, X, TABLE.y) == pytest.approx(expected)
 
 
 def test_the_scorer_refuses_where_no_weights_exist():

@@ -32,21 +32,18 @@ def as_floats(table):
 
 
 SAME = {
-    "semicolons": (lambda t: csv(t, sep=";", decimal=",").encode(), "--separator ;"),
+    "semicolons": (lambda t: csv(t, sep=";", decimal=",").encode(), ""),
+    "title": (lambda t: f"Export of May\n\n{csv(t)}".encode(), ""),
+    "padded title": (lambda t: f"Export{',' * (t.shape[1] - 1)}\n{csv(t)}".encode(), ""),
     "mark": (lambda t: csv(t, lineterminator="\r\n").encode("utf-8-sig"), ""),
-    "utf-16": (lambda t: csv(t, sep="\t").encode("utf-16"), "--encoding utf-16 --separator tab"),
+    "utf-16": (lambda t: csv(t, sep="\t").encode("utf-16"), "--encoding utf-16"),
     "empty rows": (lambda t: f"\n{csv(t)}{',' * (t.shape[1] - 1)}\n\n".encode(), ""),
     "untidy": (lambda t: untidy(t).encode(), ""),
     "floats": (lambda t: as_floats(t).encode(), ""),
     "?": (lambda t: csv(t, na_rep="?").encode(), ""),
     "NA": (lambda t: csv(t, na_rep="NA").encode(), ""),
 }
-REFUSED = {
-    "--separator": lambda t: csv(t, sep=";", decimal=",").encode(),
-    "no title above it": lambda t: f"Export of May\n\n{csv(t)}".encode(),
-    "column names": lambda t: f"Export{',' * (t.shape[1] - 1)}\n{csv(t)}".encode(),
-    "--encoding": lambda t: csv(t).encode("utf-16"),
-}
+REFUSED = {"--encoding": lambda t: csv(t).encode("utf-16")}
 
 
 def fit_and_predict(holdfast, task, content, options=""):
@@ -110,8 +107,14 @@ def test_a_whole_number_with_a_decimal_comma_is_that_number(holdfast):
             "Data row 3 of t.csv repeats the column names",
         ),
         ("t.csv", 'x,y\n"1,793",a\n"2,500",b\n', 2, "thousands or decimals"),
-        ("t.csv", "x,y\n" + "".join(f"{n % 25} kg,{n % 2}\n" for n in range(99)), 0, "has units"),
-        ("t.tsv", "x\tz\ty\n" + "1.234\t0,5\ta\n2.345\t1,5\tb\n" * 3, 0, "separates thousands"),
+        (
+            "t.csv",
+            "x,y\n" + "".join(f"{n % 25} {'kl'[n % 3 > 0]}g,{n % 2}\n" for n in range(99)),
+            0,
+            "has units",
+        ),
+        ("t.tsv", "x;y\n" + "1.234;a\n2.345;b\n" * 3, 0, "separates thousands"),
+        ("t.csv", "x,y\n", 2, "t.csv has no rows"),
         ("t.csv.zip", "PK", 2, "is an archive"),
         ("t.json", '{"x": {"0": 1}, "y": {"0": "a"}}', 2, "orient='records'"),
     ],

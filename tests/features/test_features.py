@@ -48,7 +48,7 @@ def test_any_finite_numbers_give_bounded_features(numbers):
     assert (abs(encode(numbers).matrix) <= 6).all()
 
 
-CELLS = ["1", "-2.50", "1e3", " 4", "007", "", "NaN", "?", "x", "true", "0,5"]
+CELLS = ["1", "-2.50", "1e3", " 4", "007", "", "NaN", "?", "x", "true", "0,5", "05", "1.000"]
 
 
 @given(st.lists(st.sampled_from(CELLS), min_size=1, max_size=5))
@@ -70,11 +70,6 @@ def test_one_wild_value_does_not_flatten_a_column():
 def test_unseen_and_blank_categories():
     features = encode(["a", "a", "b", "b", None], ["B ", "new", None]).matrix
     assert features.tolist() == [[0, 1, 0], [0, 0, 0], [0, 0, 1]]
-
-
-def test_categories_spelt_anew_draw_a_warning():
-    with pytest.warns(HoldfastWarning, match="100% of the rows.*such as 'F'. It saw 'female'"):
-        encode(["female", "male"] * 5, ["F", "M"] * 5)
 
 
 def test_a_column_that_was_blank_in_training_may_hold_anything():
@@ -120,7 +115,7 @@ def test_words_are_scikit_learns_tfidf_and_stay_sparse():
         (["1", "-Infinity"], None, "'-Infinity' in row 2, an infinite"),
         ([1, 2], ["3", "many"], "'many' in row 2, which is not a plain number"),
         (["1,234", "12"], None, "'1,234' in row 1, where the comma may mark"),
-        (["$5", "$7"], None, "no units"),
+        (["5 kg", "7 kg"], ["9 lb"], "'9 lb' in row 1, but training had 'kg'"),
         (["01/02/2024", "03/04/2024"], None, "either way round"),
         (["2024-01-31", "2024-02-01"], ["soon"], "'soon' in row 1, which is not a date"),
         (["25/01/2020", "31/02/2020", "01/03/2020"], None, "'31/02/2020' in row 2"),

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -124,6 +125,68 @@ def test_a_damaged_model_is_named(fitted, tmp_path, damage, message):
     damage(tmp_path / "model")
     with pytest.raises(HoldfastError, match=message):
         load(tmp_path / "model")
+
+
+def test_races_of_two_saves_and_a_load_always_leave_a_whole_model(fitted, tmp_path):
+    rival = InvariantClassifier(trials=1, steps=5).fit(TABLE[["signal"]], TABLE.y)
+    rival.save(tmp_path)
+    with ThreadPoolExecutor(3) as pool:
+        for _ in range(20):
+            for job in [pool.submit(act, tmp_path) for act in (load, fitted.save, rival.save)]:
+                job.result()
+            assert load(tmp_path).chosen_ in (fitted.chosen_, rival.chosen_)
+            assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_load_that_a_save_overtakes_gives_the_new_model(fitted, other, tmp_path, monkeypatch):
+    fitted.save(tmp_path)
+    read_bytes, saves = Path.read_bytes, [other.save]
+
+    def overtaken(path):
+        if path.suffix == ".safetensors" and saves:
+            saves.pop()(tmp_path)
+        return read_bytes(path)
+
+    monkeypatch.setattr(Path, "read_bytes", overtaken)
+    assert load(tmp_path).chosen_ == other.chosen_
+
+
+def first_of_kind(model, kind):
+    return next(column for column in model["encoder"]["columns"] if column["kind"] == kind)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("version-1-categories", lambda m: first_of_kind(m, "category")["values"].append("new")),
+        ("version-1-categories", lambda m: first_of_kind(m, "category")["values"].pop()),
+        ("version-1-trees", lambda m: m["encoder"]["columns"].pop()),
+        ("version-1", lambda m: m["encoder"]["columns"].pop(0)),
+        ("version-1", lambda m: first_of_kind(m, "text")["words"]["idf"].pop()),
+        ("version-1", lambda m: first_of_kind(m, "date").update(format="%Q")),
+        ("version-1", lambda m: m["classes"].pop()),
+        ("version-1", lambda m: m["classes"].reverse()),
+        ("version-1", lambda m: m.update(class_type="klingon")),
+    ],
+)
+def test_parts_that_do_not_fit_together_are_refused(name, change, tmp_path):
+    shutil.copytree(SAVED / name, tmp_path, dirs_exist_ok=True)
+    manifest = json.loads((tmp_path / "model.json").read_text())
+    change(manifest["model"])
+    (tmp_path / "model.json").write_text(json.dumps(manifest))
+    with pytest.raises(HoldfastError, match="is damaged"):
+        load(tmp_path)
+
+
+def test_a_changed_number_is_refused_and_a_new_layout_is_not(fitted, tmp_path):
+    fitted.save(tmp_path)
+    manifest = json.loads((path := tmp_path / "model.json").read_text())
+    path.write_text(json.dumps(manifest, sort_keys=True).replace(".0,", ","))
+    np.testing.assert_array_equal(load(tmp_path).predict_proba(TABLE), fitted.predict_proba(TABLE))
+    first_of_kind(manifest["model"], "number")["centre"] += 1
+    path.write_text(json.dumps(manifest))
+    with pytest.raises(HoldfastError, match=r"damaged: model\.json has changed"):
+        load(tmp_path)
 
 
 def test_saving_overwrites_nothing_that_is_not_a_model(fitted, tmp_path):

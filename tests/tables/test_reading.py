@@ -1,12 +1,20 @@
+import bz2
 import gzip
+import json
 
 import numpy as np
+import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from holdfast import HoldfastError, HoldfastWarning
 from holdfast.features.encoding import TableEncoder
 from holdfast.tables.reading import read_table
+from holdfast.tables.values import factorize, to_numbers
 
 TABLE = pd.DataFrame(
     {
@@ -31,6 +39,7 @@ def assert_same_features(table):
     [
         ("t.csv", lambda path: TABLE.to_csv(path, index=False)),
         ("t.csv.gz", lambda path: path.write_bytes(gzip.compress(CSV.encode()))),
+        ("t.csv.bz2", lambda path: path.write_bytes(bz2.compress(CSV.encode()))),
         ("t.TSV", lambda path: TABLE.to_csv(path, sep="\t", index=False)),
         ("t.parquet", lambda path: TABLE.set_index("town").to_parquet(path)),
         ("t.xlsx", lambda path: TABLE.to_excel(path, index=False, startrow=2, startcol=1)),
@@ -80,10 +89,102 @@ def test_no_row_of_data_is_lost(tmp_path):
     assert len(read_table(tmp_path / "t.parquet")) == 2
 
 
-def test_points_that_may_separate_thousands_draw_a_warning(tmp_path):
-    (tmp_path / "t.csv").write_text("pay;share\n990;0,5\n1.003;1,5\n")
-    with pytest.warns(HoldfastWarning, match="'pay' has values like '1.003'"):
-        read_table(tmp_path / "t.csv", separator=";")
+def test_one_column_settles_the_decimal_mark_of_another(tmp_path):
+    def numbers(text):
+        (tmp_path / "t.csv").write_text(text)
+        return to_numbers(read_table(tmp_path / "t.csv").a).tolist()
+
+    assert numbers("a;b\n1.000;0,5\n1.003;1,5\n") == [1000, 1003]
+    assert numbers("a;b\n1,032;172,5\n1,023;1\n") == [1.032, 1.023]
+    assert numbers('a,b\n"1,032",172.5\n"1,023",1\n') == [1032, 1023]
+    assert numbers("a;b\n990;x\n1.030;y\n") == [990, 1030]
+    with pytest.warns(HoldfastWarning, match="'a' has values like '1.003'.*read as decimals"):
+        assert numbers("a;b\n1.003;x\n2.114;y\n") == [1.003, 2.114]
+
+
+TITLES = [
+    "",
+    "Sales of May\n\n",
+    "age\n",
+    "Exported by: me, today\nrows;4\n",
+    "Label,age,,,\n,,,,\n",
+]
+
+
+@given(st.sampled_from(",;\t|"), st.sampled_from(TITLES), st.booleans(), st.sampled_from("ab"))
+def test_the_line_with_the_needed_columns_is_the_header(tmp_path_factory, mark, title, says, way):
+    path = tmp_path_factory.getbasetemp() / "titled.csv"
+    body = TABLE.to_csv(index=False, sep=mark, decimal="," if mark == ";" else ".")
+    path.write_text(f"sep={mark}\n" * says + title.replace(",", mark) + body, "utf-8")
+    assert_same_features(read_table(path, needed=["AGE"] if way == "a" else ["paid", "absent"]))
+
+
+@pytest.mark.parametrize(
+    ("text", "needed", "expected"),
+    [
+        ("Report\na,b\n1,2\n", [], {"a": ["1"], "b": ["2"]}),
+        ("Report\namount\n1\n2\n", ["amount"], {"amount": ["1", "2"]}),
+        ("amount\n1,5\n2,25\n", ["amount"], {"amount": ["1,5", "2,25"]}),
+        ("a,b\nx,yes\nz,no\nw,yes\n", ["yes"], {"a": [*"xzw"], "b": ["yes", "no", "yes"]}),
+        ("kg, net;y\n1,5;a\n", ["y"], {"kg, net": ["1,5"], "y": ["a"]}),
+        ("size,,\nw,h,y\n1,2,a\n", ["y"], {"w": ["1"], "h": ["2"], "y": ["a"]}),
+        ('"net\nkg",y\n1,a\n', ["y"], {"net\nkg": ["1"], "y": ["a"]}),
+        ("a,y\n1,b,\n2,c,\n", ["y"], {"a": ["1", "2"], "y": ["b", "c"]}),
+        ('a\ty\n"no" way\tb\n5" nail\tc\n', ["y"], {"a": ['"no" way', '5" nail'], "y": [*"bc"]}),
+        ("a;y\n", ["y"], {"a": [], "y": []}),
+    ],
+)
+def test_a_layout_with_one_reading_gets_it(tmp_path, text, needed, expected):
+    (tmp_path / "t.csv").write_text(text)
+    assert read_table(tmp_path / "t.csv", needed=needed).to_dict("list") == expected
+
+
+def test_a_row_of_totals_draws_a_warning(tmp_path):
+    (tmp_path / "t.csv").write_text("region,x\neast,1\nwest,2\nTotal,3\n")
+    with pytest.warns(HoldfastWarning, match="begins with 'Total'"):
+        read_table(tmp_path / "t.csv")
+
+
+def test_a_partitioned_folder_is_the_table_that_was_written(tmp_path):
+    table = pd.DataFrame({"year": [2020, 2020, 2021], "site": [*"aab"], "x": [1.5, 2.5, 3.5]})
+    table.to_parquet(tmp_path / "t", partition_cols=["year", "site"])
+    found = read_table(tmp_path / "t")
+    assert found[list(table)].to_dict("list") == table.to_dict("list")
+    assert TableEncoder.fit(found).kinds == TableEncoder.fit(table).kinds
+
+
+def test_long_codes_beside_a_blank_stay_apart(tmp_path):
+    codes = [2**60, None, 2**60 + 1]
+    pq.write_table(pa.table({"code": codes}), tmp_path / "t.parquet")
+    assert factorize(read_table(tmp_path / "t.parquet").code)[1] == [str(2**60), str(2**60 + 1)]
+
+
+def test_a_workbook_is_read_as_it_is_seen(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["site", "x"])
+    book.active.sheet_state = "hidden"
+    sheet = book.create_sheet("seen")
+    for row in (["Survey"], [], ["site", "x"], ["north", 1], [None, 2], ["south", 3]):
+        sheet.append(row)
+    sheet.merge_cells("A1:B1")
+    sheet.merge_cells("A4:A5")
+    book.save(path := tmp_path / "t.xlsx")
+    expected = {"site": ["north", "north", "south"], "x": [1, 2, 3]}
+    assert read_table(path, needed=["x"]).to_dict("list") == expected
+    for cell, message in [("=1+2", "1 formula.* no stored value"), ("#REF!", "1 cell.* an error")]:
+        sheet["B6"] = cell
+        book.save(path)
+        with pytest.warns(HoldfastWarning, match=message):
+            assert read_table(path, needed=["x"]).x.tolist() == [1, 2, ""]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl"])
+def test_too_many_columns_are_refused_before_the_rows_are_read(tmp_path, name):
+    names = [f"c{number}" for number in range(20_001)]
+    first = ",".join(names) if name == "t.csv" else json.dumps(dict.fromkeys(names))
+    (tmp_path / name).write_text(f'{first}\n"a faulty row\n')
+    with pytest.raises(HoldfastError, match="20001 columns; the limit is 20000"):
+        read_table(tmp_path / name, needed=["c1"])
 
 
 def test_a_saved_row_index_is_not_a_feature(tmp_path):
@@ -97,14 +198,11 @@ def test_a_saved_row_index_is_not_a_feature(tmp_path):
     [
         ("t.csv", b"", "is empty"),
         ("t.csv", b"\n\n", "is empty"),
-        ("t.csv", b"a,b\n", "no rows"),
-        ("t.csv", b"a,b", "no rows"),
-        ("t.csv", b"a;b\n1;2\n", "--separator ';'"),
-        ("t.csv", b"a;b\n1,5;2\n", "--separator ';'"),
+        ("t.csv", b"PK\x03\x04\xff", "is a workbook"),
+        ("t.csv", gzip.compress(b"a,b", mtime=0), "Add .gz"),
+        ("t.csv", b"a,b\n1,2,3\n4,5,6\n", "Line 2 of .* has 3 fields"),
         ("t.csv", b"a,b\n1,2\n3\n", "Line 3 of .* has 1 fields"),
         ("t.csv", b'a,b\n1,"open\n2,x\n3,y\n', "quot"),
-        ("t.csv", b"Report\na,b,c\n1,2,3\n", "no title"),
-        ("t.csv", b"Report,,\na,b,c\n1,2,3\n", "no title"),
         ("t.csv", "a\nZürich\n".encode("cp1252"), "--encoding"),
         ("t.jsonl", b'{"a": 1}\n[1]\n', "Line 2"),
         ("t.xlsx", b"a,b\n1,2\n", "Cannot read"),

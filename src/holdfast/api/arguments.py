@@ -20,6 +20,7 @@ from holdfast.metrics.classes import Classes
 from holdfast.metrics.goal import Goal
 from holdfast.metrics.quantity import Quantity
 from holdfast.tables.inputs import as_names
+from holdfast.tables.kinds import checked_types
 
 _LISTED_ROLES = ("text", "image", "drop", "keep", "causes")
 
@@ -58,6 +59,7 @@ def checked_spec(
         ),
         algorithm=checked_name(arguments["algorithm"], FIT),
         domain=None if arguments["domain"] is None else str(arguments["domain"]),
+        types=checked_types(arguments["types"]),
         trials=optional("trials"),
         steps=optional("steps"),
         seed=whole_number(seed, "The seed", 0),
@@ -93,6 +95,7 @@ def stored_arguments(arguments: Mapping[str, Any], spec: Spec) -> dict[str, Any]
         "miss_cost": spec.goal.miss_cost,
         "device": spec.device,
         "random_state": spec.seed,
+        "types": dict(spec.types) or None,
     }
 
 

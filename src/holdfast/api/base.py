@@ -28,7 +28,9 @@ from holdfast.tables.inputs import (
     has_names,
     respell,
     side_columns,
+    warn_of_row_order,
 )
+from holdfast.tables.kinds import as_kind, declare_types
 from holdfast.tables.labelled import as_labels
 
 if TYPE_CHECKING:
@@ -52,6 +54,7 @@ class InvariantEstimator(BaseEstimator):
         same_population: bool = False,
         text: Names = None,
         image: Names = None,
+        types: Mapping[str, str] | None = None,
         drop: Names = None,
         keep: Names = None,
         causes: Names = None,
@@ -81,6 +84,7 @@ class InvariantEstimator(BaseEstimator):
         self.same_population = same_population
         self.text = text
         self.image = image
+        self.types = types
         self.drop = drop
         self.keep = keep
         self.causes = causes
@@ -118,10 +122,13 @@ class InvariantEstimator(BaseEstimator):
         graph, roles = spec.graph, spec.roles
         columns = guide_columns(graph, table, attributes, env, roles.causes, roles.origins)
         names = list(table.columns) if has_names(X) else None
+        of_label = label_names(arguments, graph, label_column)
         if names is not None:
             table = respell(table, [*graph.guides, *roles.names, *roles.causes])
-            of_label = label_names(arguments, graph, label_column)
             table = table.drop(columns=[name for name in of_label if name in table])
+        columns = {name: as_kind(column, spec.types.get(name)) for name, column in columns.items()}
+        table = declare_types(table, spec.types, [*columns, *of_label])
+        warn_of_row_order(X=X, y=y, attributes=attributes, env=env)
         with noting() as notes:
             model = fit_model(spec, rows or table, labels.rename(graph.label), columns)
         stored = storage.Stored(
@@ -176,7 +183,7 @@ class InvariantEstimator(BaseEstimator):
     def _labelled(self, X: Any, y: Any) -> tuple[Any, pd.Series, ModuleRows | None]:
         """A module's tensors or Dataset come as rows, beside a table with no columns."""
         rows = None if self.module is None or has_names(X) else ModuleRows(X)
-        table = as_table(X) if rows is None else pd.DataFrame(index=range(len(rows)))
+        table = as_table(X if rows is None else pd.DataFrame(index=range(len(rows))))
         labels = as_labels(rows.labels() if rows and y is None else y, table.shape[0])
         return table, labels, rows
 
@@ -198,6 +205,7 @@ class InvariantEstimator(BaseEstimator):
         table = table if has_names(X) else pd.DataFrame(index=range(len(labels)))
         named = [*by, *(causes or model.causes), *as_names(self.subject), *as_names(self.time)]
         beside = side_columns(attributes, model.graph, len(labels), named)
+        warn_of_row_order(X=X, y=y, attributes=attributes)
         table = table.assign(**{name: column.array for name, column in beside.items()})
         if report is None:
             return evaluation.evaluate(model, read, labels, table, request).result

@@ -24,6 +24,7 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         same_population: Environments draw on the same objects; adds a constraint on them.
         text: Columns of prose.
         image: Columns of paths to image files.
+        types: Columns' kinds, in place of the inferred ones: "number", "category" or "date".
         drop: Columns to ignore.
         keep: Attribute, cause or environment columns to use as features too.
         causes: Columns that say, each for one cause of the label, whether a row has it.

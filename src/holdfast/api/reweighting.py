@@ -17,7 +17,7 @@ from holdfast.errors import HoldfastError, listing, warn
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.intervals import MIN_COVERAGE
 from holdfast.metrics.quantity import Quantity
-from holdfast.tables.inputs import guide_columns, on_host
+from holdfast.tables.inputs import as_pandas, guide_columns, on_host, warn_of_row_order
 from holdfast.tables.labelled import as_labels
 
 _MOST_FLOAT_CLASSES = 20
@@ -73,6 +73,7 @@ def shift_accuracy(
     weights = balancing_weights(
         y, attributes, shifts, env=env, graph=graph, anti_causal=anti_causal
     )
+    warn_of_row_order(y=y, predictions=predictions)
     truth, predicted = as_labels(y, len(weights)).to_numpy(), np.asarray(on_host(predictions))
     if predicted.shape != truth.shape or not (seen := pd.Series(predicted).isin(truth)).any():
         raise HoldfastError(
@@ -102,7 +103,9 @@ def read_coded_rows(
     anti_causal: bool,
     constrained: bool = False,
 ) -> CodedRows:
+    y, attributes, env = map(as_pandas, (y, attributes, env))
     labels = as_labels(y, len(y) if hasattr(y, "__len__") else 0)
+    warn_of_row_order(y=y, attributes=attributes, env=env)
     if isinstance(env, str):
         raise HoldfastError(f"Here env holds the values, as in env=table[{env!r}].")
     if shifts is None and source is None:

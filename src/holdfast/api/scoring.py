@@ -16,7 +16,17 @@ from holdfast.errors import HoldfastError, listing, warn
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.label_kind import Predictions
 from holdfast.model.model import Model
-from holdfast.tables.inputs import Table, guide_columns, has_names, respell, side_columns
+from holdfast.tables.inputs import (
+    Table,
+    guide_columns,
+    has_names,
+    respell,
+    side_columns,
+    warn_of_row_order,
+)
+
+# Where wrappers keep a fitted estimator. Only a frozen or calibrated one has it under the last.
+_WRAPPED = ("best_estimator_", "calibrated_classifiers_", "regressor_", "estimator_", "estimator")
 
 
 class ShiftScorer:
@@ -29,16 +39,14 @@ class ShiftScorer:
     def __call__(
         self, estimator: Any, X: Any, y: Any, attributes: Any = None, env: Any = None
     ) -> float:
-        last = estimator
-        while isinstance(last, Pipeline):
-            last = last[-1]
-        if not isinstance(last, InvariantEstimator):
+        if not isinstance(last := _innermost(estimator), InvariantEstimator):
             raise HoldfastError(
                 "shift_scorer takes the graph from an InvariantClassifier or InvariantRegressor, "
-                f"or from a Pipeline that ends in one, but got a {type(last).__name__}."
+                f"or a pipeline, search or calibrator around one, but got a {type(last).__name__}."
             )
         predicted, model = estimator.predict(X), last._model
         table, labels, _ = last._labelled(X, y)
+        warn_of_row_order(X=X, y=y, attributes=attributes, env=env)
         truth, _ = model.label_kind.read(labels)
         weights = _weights(model, truth, table, attributes, env)
         if isinstance(model.label_kind, Classes):
@@ -53,6 +61,18 @@ class ShiftScorer:
 
     def __repr__(self) -> str:
         return "shift_scorer"
+
+
+def _innermost(estimator: Any) -> Any:
+    """The fitted model within scikit-learn's wrappers. Of several, all have the same graph."""
+    if isinstance(estimator, Pipeline):
+        return _innermost(estimator[-1])
+    # A wrapper may pass on the attributes of what it wraps, so only its own are looked at.
+    own = {} if isinstance(estimator, InvariantEstimator) else getattr(estimator, "__dict__", {})
+    inner = next((own[name] for name in _WRAPPED if own.get(name) is not None), None)
+    return (
+        estimator if inner is None else _innermost(inner[0] if isinstance(inner, list) else inner)
+    )
 
 
 def _weights(model: Model, truth: np.ndarray, table: Table, attributes: Any, env: Any) -> Floats:

@@ -1,17 +1,51 @@
-"""Writing a file so that a crash leaves either all of it or none."""
+"""Writing a file so that a crash leaves either all of it or none, and one writer at a time."""
 
 import os
+import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 
-def replace_file(path: Path, content: bytes) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once all of it is written."""
+    if path.exists() and not path.is_file():
+        # A pipe or a device has no content to lose, and must not be replaced.
+        with path.open("wb") as file:
+            yield file
+        return
+    path = path.resolve()
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            with suppress(OSError):
+                shutil.copymode(path, partial)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Waits for any other thread or process that holds the folder. A killed one holds nothing."""
+    from filelock import FileLock
+
+    path = folder / ".lock"
+    with FileLock(path):
+        try:
+            yield
+        finally:
+            # filelock starts anew if the file that it waited for is gone.
+            with suppress(OSError):
+                path.unlink()

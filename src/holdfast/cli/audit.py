@@ -18,6 +18,7 @@ def audit(
     env: shared.Env = None,
     text: shared.Texts = None,
     image: shared.Images = None,
+    types: shared.Types = None,
     drop: shared.Drops = None,
     subject: shared.Subject = None,
     time: shared.Time = None,
@@ -35,15 +36,17 @@ def audit(
     from holdfast.metrics.classes import Classes
     from holdfast.metrics.quantity import Quantity
     from holdfast.tables.inputs import as_names
+    from holdfast.tables.kinds import checked_types
 
     kind, encoders = Quantity if shared.is_regression(task) else Classes, as_names(encoder)
     roles = Roles(as_names(text), as_names(drop), image=as_names(image), subject=subject, time=time)
-    rows = read_labelled(data, label, image, encoding, separator)
-    found = audit_table(
-        *rows, as_names(attribute), env, roles, label_kind=kind, encoders=encoders, verbose=True
-    )
+    kinds = checked_types(shared.parse_types(types))
+    needed = [*as_names(attribute), *as_names(env), *roles.names, *kinds]
+    rows = read_labelled(data, label, image, encoding, separator, needed, kinds)
+    options = {"label_kind": kind, "encoders": encoders, "types": kinds, "verbose": True}
+    found = audit_table(*rows, as_names(attribute), env, roles, **options)
     passed = [("--encoding", encoding), ("--separator", separator)]
-    passed += [("--encoder", name) for name in encoders]
+    passed += [("--encoder", name) for name in encoders] + [("--type", t) for t in types or []]
     words = [word for option, value in passed if value for word in (option, value)]
     command = advice.fit_command(found, str(data), words)
     typer.echo(

@@ -24,6 +24,7 @@ def fit(
     same_population: shared.SamePopulation = False,
     text: shared.Texts = None,
     image: shared.Images = None,
+    types: shared.Types = None,
     drop: shared.Drops = None,
     keep: Annotated[
         list[str] | None,
@@ -121,7 +122,7 @@ def fit(
     """Train under the graph's constraints, choose a model without target data, and save it."""
     from holdfast.api.classifier import InvariantClassifier
     from holdfast.api.regressor import InvariantRegressor
-    from holdfast.cli.reading import read_labelled
+    from holdfast.cli.reading import declared_columns, read_labelled
     from holdfast.model import storage, summary
 
     model = (InvariantRegressor if shared.is_regression(task) else InvariantClassifier)(
@@ -132,6 +133,7 @@ def fit(
         same_population=same_population,
         text=text,
         image=image,
+        types=shared.parse_types(types),
         drop=drop,
         keep=keep,
         causes=cause,
@@ -153,7 +155,8 @@ def fit(
         verbose=True,
     )
     storage.check_destination(out)
-    model.fit(*read_labelled(train, label, image, encoding, separator))
+    needed = declared_columns(model, label)
+    model.fit(*read_labelled(train, label, image, encoding, separator, needed, model.types))
     model.set_params(verbose=None).save(out)
     typer.echo(shared.as_json(summary.as_json(model._model)) if as_json else model.summary())
     typer.echo(f"Saved to {out}", err=True)

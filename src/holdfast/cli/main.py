@@ -1,5 +1,8 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick."""
 
+import io
+import os
+import sys
 import warnings
 from pathlib import Path
 from typing import Annotated
@@ -83,19 +86,30 @@ def predict(
             show_default="the rule that fit saved",
         ),
     ] = None,
+    copied: Annotated[
+        list[str] | None,
+        Option(
+            "--with", metavar="COL", help="An input column, such as an id, to copy. Repeatable."
+        ),
+    ] = None,
     encoding: shared.Encoding = None,
     separator: shared.Separator = None,
 ) -> None:
     """Write a prediction and class probabilities for each row, in order."""
     from holdfast.api.loading import load
-    from holdfast.cli.reading import read_rows
-    from holdfast.tables.writing import write_predictions
+    from holdfast.cli.reading import with_image_paths
+    from holdfast.tables.inputs import as_names, select
+    from holdfast.tables.reading import read_table
+    from holdfast.tables.writing import check_output, prediction_table, write_table
 
     model = load(folder)
-    table = read_rows(data, model.get_params()["image"], encoding, separator)
-    if out is not None and out.exists() and any(map(out.samefile, [data, *folder.iterdir()])):
-        raise HoldfastError(f"--out would overwrite {out}, which is an input. Choose another name.")
-    write_predictions(*model._predictions(table, threshold), getattr(model, "classes_", None), out)
+    if out is not None:
+        check_output(out, [data, *folder.iterdir()])
+    table = read_table(data, encoding, separator, [*model._model.encoder.names, *as_names(copied)])
+    beside = select(table, as_names(copied), "--with names")
+    table = with_image_paths(table, model.get_params()["image"], data)
+    found = model._predictions(table, threshold)
+    write_table(prediction_table(*found, getattr(model, "classes_", None), beside), out)
 
 
 @app.command()
@@ -135,7 +149,9 @@ def evaluate(
     if cause and not hasattr(model, "classes_"):
         raise HoldfastError("--cause is for classes, and this model is a regression.")
     label, images = model._stored.label_column, model.get_params()["image"]
-    rows = read_labelled(data, label, images, encoding, separator)
+    named = [*model._model.graph.guides, *model._model.causes, *(by or []), *(cause or [])]
+    needed = [*model._model.encoder.names, *named]
+    rows = read_labelled(data, label, images, encoding, separator, needed, model.types, False)
     rival = None if against is None else read_table(against)
     causes = {"causes": cause} if cause else {}
     result = model.evaluate(*rows, by=by, against=rival, report=report, **causes)
@@ -182,6 +198,9 @@ for command in (bench.sweep, bench.table, bench.study, texts.in_context, texts.e
 
 def run() -> None:
     """Run a command, with warnings and a user's mistakes as plain lines on standard error."""
+    # On Windows, redirected output has an encoding that lacks most scripts.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("default", HoldfastWarning)
         warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
@@ -190,3 +209,16 @@ def run() -> None:
         except HoldfastError as error:
             typer.echo(f"Error: {error}", err=True)
             raise SystemExit(2) from None
+        except OSError as error:
+            place = error.filename or "the output"
+            typer.echo(f"Error: Cannot use {place}: {error.strerror or error}.", err=True)
+            _drop_unwritten_output()
+            raise SystemExit(2) from None
+
+
+def _drop_unwritten_output() -> None:
+    """Python would try it again as it exits, and end with another status."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

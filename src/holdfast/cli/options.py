@@ -50,6 +50,15 @@ Time = Annotated[
         rich_help_panel=COLUMNS,
     ),
 ]
+Types = Annotated[
+    list[str] | None,
+    Option(
+        "--type",
+        metavar="COL=KIND",
+        help="number, category or date, in place of what is inferred. Repeatable.",
+        rich_help_panel=COLUMNS,
+    ),
+]
 Task = Annotated[
     str, Option(metavar="NAME", help="classification or regression.", rich_help_panel=COLUMNS)
 ]
@@ -126,7 +135,7 @@ Separator = Annotated[
         "--separator",
         metavar="CHAR",
         help="Such as ';' or tab.",
-        show_default="comma, or tab for .tsv",
+        show_default="the one that parts the column names",
         rich_help_panel=FILES,
     ),
 ]
@@ -141,6 +150,17 @@ def as_json(result: object) -> str:
 
 def is_regression(task: str) -> bool:
     return one_of(task, ("classification", "regression"), "task") == "regression"
+
+
+def parse_types(pairs: list[str] | None) -> dict[str, str] | None:
+    types: dict[str, str] = {}
+    for pair in pairs or []:
+        name, _, kind = (part.strip() for part in pair.rpartition("="))
+        if not name or types.setdefault(name, kind.lower()) != kind.lower():
+            raise HoldfastError(
+                f"--type takes COL=KIND, once for a column, as in zip=category, not {pair!r}."
+            )
+    return types or None
 
 
 def parse_shifts(pairs: list[str] | None) -> dict[str, str] | None:

@@ -1,20 +1,36 @@
 """A command's table, with its image paths made to work from here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from holdfast.errors import HoldfastError
 from holdfast.features.embedded import items_of
-from holdfast.tables.inputs import respell
+from holdfast.tables.inputs import respell, without_unused_twins
+from holdfast.tables.kinds import declare_types
 from holdfast.tables.labelled import split_labels
 from holdfast.tables.reading import read_table
 
+if TYPE_CHECKING:
+    from holdfast.api.base import InvariantEstimator
+
 
 def read_rows(
-    path: Path, images: Sequence[str] | None, encoding: str | None, separator: str | None
+    path: Path,
+    images: Sequence[str] | None,
+    encoding: str | None,
+    separator: str | None,
+    needed: Sequence[str] = (),
 ) -> pd.DataFrame:
-    table = respell(read_table(path, encoding, separator), images or [])
+    """`needed` are the columns that the command will ask for."""
+    table = read_table(path, encoding, separator, [*needed, *(images or [])])
+    return with_image_paths(table, images, path)
+
+
+def with_image_paths(table: pd.DataFrame, images: Sequence[str] | None, path: Path) -> pd.DataFrame:
+    table = respell(table, images or []).copy(deep=False)
     for name in set(images or []) & set(table.columns[~table.columns.duplicated(keep=False)]):
         table[name] = [item and str(path.parent / item) for item in items_of(table[name], "image")]
     return table
@@ -26,5 +42,22 @@ def read_labelled(
     images: Sequence[str] | None = None,
     encoding: str | None = None,
     separator: str | None = None,
+    needed: Sequence[str] = (),
+    types: Mapping[str, str] | None = None,
+    reads_all: bool = True,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    return split_labels(read_rows(path, images, encoding, separator), label)
+    """Unless the command `reads_all` columns, those that are not needed may share a name."""
+    table = read_rows(path, images, encoding, separator, [label, *needed])
+    if not len(table):
+        raise HoldfastError(f"{path} has no rows of data.")
+    table = table if reads_all else without_unused_twins(table, [label, *needed])
+    of_label = {name: kind for name, kind in (types or {}).items() if name == label}
+    return split_labels(declare_types(table, of_label), label)
+
+
+def declared_columns(model: "InvariantEstimator", label: str) -> list[str]:
+    """Those that the arguments name. A graph file is left unread, since it may be a pipe."""
+    from holdfast.api.arguments import checked_spec
+
+    spec = checked_spec(model.get_params() | {"graph": None}, model._label_kind, label, False)
+    return [*spec.graph.guides, *spec.roles.names, *spec.roles.causes, *spec.types]

@@ -72,7 +72,9 @@ def fit_encoder(table: Table, spec: Spec) -> TableEncoder | SparseEncoder:
         for medium, source in sources.items()
         for name in getattr(roles, medium)
     }
-    return TableEncoder.fit(table[names], roles.text, embedded)
+    if twice := [name for name in (*roles.text, *roles.image) if name in spec.types]:
+        raise HoldfastError(f"{listing(twice)} has a type, and is text or an image. Give it one.")
+    return TableEncoder.fit(table[names], roles.text, embedded, spec.types)
 
 
 def _warn_of_suspects(

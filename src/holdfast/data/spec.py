@@ -1,5 +1,6 @@
 """Everything that the user says about one fit, checked."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from holdfast.causal.graph import CausalGraph
@@ -16,6 +17,8 @@ class Spec:
     label_kind: type[Classes | Quantity] = Classes
     goal: Goal = field(default_factory=Goal)
     algorithm: str = "auto"
+    # The kinds of some columns, in place of those that their values suggest.
+    types: Mapping[str, str] = field(default_factory=dict)
     # An attribute for an algorithm to compare across, in place of the environment.
     domain: str | None = None
     trials: int | None = None

@@ -12,6 +12,7 @@ from tabulate import tabulate
 from holdfast.data.independence import Evidence
 from holdfast.diagnostics.audit import Audit, ColumnTie, beyond_chance
 from holdfast.tables.inputs import as_names
+from holdfast.tables.kinds import describe_kinds
 
 _COLUMNS_SHOWN, _GROUPS_SHOWN, _ENVIRONMENTS_SHOWN = 12, 24, 4
 _WIDTH = 96
@@ -64,6 +65,7 @@ def as_json(audit: Audit, command: str) -> dict[str, Any]:
     keys = audit.groups.index.to_frame().to_dict("records")
     return {
         "rows": audit.rows,
+        "column_types": audit.kinds,
         "columns": [
             {
                 "column": c.column,
@@ -105,6 +107,7 @@ def as_text(audit: Audit, command: str) -> str:
         f"Ties to {audit.label}{within} ({scale})": _ties(audit),
         f"Groups of the {audit.rows} rows": _groups(audit),
         **{f"Attribute {name}": _attribute(audit, name) for name in audit.attributes},
+        "Columns": describe_kinds(audit.kinds),
         "Columns to check": [line for note in _notes(audit) for line in _wrap(note)],
         "Next": [*_next(audit), command],
     }

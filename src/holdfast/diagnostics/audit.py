@@ -18,11 +18,13 @@ from holdfast.data.spec import Spec
 from holdfast.data.suspects import Suspect, find_suspects
 from holdfast.diagnostics.predictability import Predictability, predictability
 from holdfast.features.attributes import AttributeEncoder
+from holdfast.features.text import count_words
 from holdfast.metrics.groups import Grouping, all_groups
 from holdfast.metrics.label_kind import LabelKind
 from holdfast.metrics.quantity import Quantity
 from holdfast.tables.inputs import guide_columns, respell
-from holdfast.tables.values import factorize, is_numeric, looks_numeric, to_numbers, typed
+from holdfast.tables.kinds import as_kind, declare_types, inferred_kind
+from holdfast.tables.values import factorize, is_numeric, to_numbers, typed
 
 LEVEL = 0.01
 
@@ -61,6 +63,8 @@ class Audit:
     roles: Roles
     # Columns that look like image paths, but were not named so.
     paths: list[str]
+    # The kind of each feature.
+    kinds: dict[str, str]
 
     def is_tied(self, name: str) -> bool | None:
         """None where the rows cannot tell."""
@@ -83,9 +87,11 @@ def audit(
     label = str(labels.name)
     graph = from_shifts(dict.fromkeys(attributes, "selected"), label=label, env=env)
     table = respell(table, [*graph.guides, *roles.names])
-    guides = guide_columns(graph, table, None, None, origins=roles.origins)
-    Origins.read(roles, guides)
     spec = Spec(graph=graph, **options)
+    table = declare_types(table, spec.types, [label])
+    guides = guide_columns(graph, table, None, None, origins=roles.origins)
+    guides = {name: as_kind(column, spec.types.get(name)) for name, column in guides.items()}
+    Origins.read(roles, guides)
     label_kind: type[LabelKind] = spec.label_kind
     kind, values = label_kind.fit(labels)
     y, shown = kind.strata(values), kind.read(labels)[1]
@@ -95,13 +101,22 @@ def audit(
     }
     features = roles.features(table, graph) if len(table.columns) > len(guides) else []
     unnamed = [name for name in features if name not in roles.names]
-    paths = [name for name in unnamed if _holds_paths(table[name])]
-    prose = [name for name in unnamed if name not in paths and _holds_prose(table[name])]
+    kinds = {
+        name: spec.types.get(name) or inferred_kind(table[name])
+        for name in features
+        if name not in (*roles.text, *roles.image)
+    }
+    worded = [name for name in unnamed if kinds[name] == "category" and name not in spec.types]
+    paths = [name for name in worded if _holds_paths(table[name])]
+    prose = [name for name in worded if name not in paths and _holds_prose(table[name])]
+    kinds |= dict.fromkeys([*roles.text, *prose], "text") | dict.fromkeys(
+        [*roles.image, *paths], "image"
+    )
     plain = [name for name in unnamed if name not in paths + prose]
     suspects = list(find_suspects(table, plain, y, roles))
     unread = [*paths, *(s.column for s in suspects if s.kind in ("identifier", "subject"))]
     unread = [name for name in unread if name not in roles.drop]
-    tested = {name: _coarse(table[name]) for name in plain if name not in unread}
+    tested = {name: _coarse(table[name], kinds[name]) for name in plain if name not in unread}
     tested |= {name: coded[name][0] for name in graph.attributes}
     ties = [_tie(name, codes, y, coded.get(env or "")) for name, codes in tested.items()]
     ties.sort(key=_importance, reverse=True)
@@ -129,6 +144,7 @@ def audit(
         suspects,
         roles,
         paths,
+        dict(sorted(kinds.items())),
     )
 
 
@@ -152,9 +168,9 @@ def _tie(name: str, value: Codes, y: Codes, env: tuple[Codes, list[str]] | None)
     return ColumnTie(name, dependence(value, y, [pool]), change(*few), agreement)
 
 
-def _coarse(column: pd.Series) -> Codes:
+def _coarse(column: pd.Series, kind: str) -> Codes:
     column = typed(column)
-    if looks_numeric(column):
+    if kind == "number":
         numbers = to_numbers(column)
         known = numbers[~np.isnan(numbers)]
         if len(np.unique(known)) > _MOST_VALUES:
@@ -183,4 +199,4 @@ def _holds_paths(column: pd.Series) -> bool:
 def _holds_prose(column: pd.Series) -> bool:
     texts = _texts(column)
     varied = len(texts) > min(len(column), 200) / 2
-    return varied and bool(np.median([len(text.split()) for text in texts]) >= 3)
+    return varied and bool(np.median(list(map(count_words, texts))) >= 3)

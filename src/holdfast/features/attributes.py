@@ -24,7 +24,7 @@ from holdfast.tables.values import (
     looks_numeric,
     to_numbers,
     warn_of_lookalikes,
-    warn_of_merged_case,
+    warn_of_merged,
 )
 
 MAX_VALUES = 10_000
@@ -52,7 +52,7 @@ class AttributeValues:
         if may_bin and len(values) > _ALWAYS_DISCRETE and looks_numeric(column):
             return cls(codes, to_numbers(column))
         warn_of_lookalikes(column.name, values)
-        warn_of_merged_case(column)
+        warn_of_merged(column)
         return cls(codes, keeps_case=is_declared(column))
 
     def take(self, rows: Codes) -> "AttributeValues":
@@ -77,7 +77,7 @@ class AttributeEncoder:
     name: str
     # For a quantity, where one bin ends and the next begins. Groups are reported by these.
     edges: list[float]
-    # Whether it was declared as categories, so that case tells its values apart.
+    # Whether it was declared as categories, so that its values stay as they are written.
     keeps_case: bool = False
 
     @classmethod

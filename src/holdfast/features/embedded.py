@@ -50,6 +50,10 @@ class EmbeddedColumn:
         energy = np.einsum("ij,ij->", vectors, vectors) / len(vectors)
         return cls(name, medium, source, centre, float(energy / _ENERGY) ** 0.5 or 1.0)
 
+    @property
+    def widths(self) -> tuple[int, int]:
+        return len(self.centre), 0
+
     def read(self, column: pd.Series, runner: Runner) -> Floats:
         vectors, of_row = _vectors(column, self.medium, self.source, runner)
         if not len(vectors):
@@ -68,11 +72,12 @@ class EmbeddedColumn:
         return vectors
 
 
-def items_of(column: pd.Series, medium: Medium) -> list[str]:
+def items_of(column: pd.Series, medium: Medium, reads_na: bool = False) -> list[str]:
     """Each row's text or path, and "" for a blank."""
     if medium == "text":
         # Half of an emoji, as a cut JSON string has it, is not valid text.
-        return [t.encode(errors="replace").decode().strip() for t in as_texts(column.array)]
+        texts = as_texts(column.array, reads_na)
+        return [text.encode(errors="replace").decode().strip() for text in texts]
     # Paths keep their exact characters, since file systems tell ü from u with two dots.
     cells = (os.fspath(c) if isinstance(c, os.PathLike) else c for c in column)
     return ["" if spelling(cell) is None else str(cell).strip() for cell in cells]
@@ -108,7 +113,7 @@ def _vectors(
     column: pd.Series, medium: Medium, source: Source, runner: Runner
 ) -> tuple[Floats, Codes]:
     """Those of the distinct items, and each row's place among them, or -1."""
-    items = items_of(column, medium)
+    items = items_of(column, medium, reads_na=source.recipe is None)
     of_row, distinct = pd.factorize(pd.Series([item or None for item in items], dtype=object))
     try:
         return embed(list(distinct), source, medium, runner), of_row

@@ -1,7 +1,7 @@
 """A whole table as one feature matrix in each view, with the basic features first."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from typing import Any, Literal
@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from holdfast.errors import HoldfastError
-from holdfast.features.columns import CategoryColumn, Column, NumberColumn, fit_column
+from holdfast.errors import HoldfastError, listing, warn
+from holdfast.features.category_column import CategoryColumn
+from holdfast.features.columns import Column, fit_column
 from holdfast.features.embedded import EmbeddedColumn
+from holdfast.features.number_column import NumberColumn
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.features.text import TextColumn
 from holdfast.features.views import Features, Matrix, Parts, View, Views
+from holdfast.tables.cells import text_of
 from holdfast.tables.inputs import require, respell
 
 ROWS_PER_CHUNK = 8192
@@ -26,11 +29,17 @@ _SPARSE_FROM_WIDTH = 512
 _SPARSE_BELOW_DENSITY = 0.1
 # Fitting a column has embedded its rows already.
 _FROM_CACHE = Runner()
+_ROWS_FOR_BLANKS = 1000
+# New rows that are all blank draw a warning if training's blanks make that less likely than this.
+_CHANCE_OF_BLANKS = 0.05
+_MOST_DOUBTS = 8
 
 
 @dataclass(frozen=True)
 class TableEncoder:
     columns: list[Column]
+    # By name, the share of training rows that were blank. Models of format 1 did not count them.
+    blank_shares: dict[str, float] = field(default_factory=dict)
     kind: Literal["table"] = "table"
 
     @classmethod
@@ -39,14 +48,19 @@ class TableEncoder:
         table: pd.DataFrame,
         text: Collection[str] = (),
         embedded: Mapping[str, Callable[[pd.Series], EmbeddedColumn]] | None = None,
+        types: Mapping[str, str] | None = None,
     ) -> "TableEncoder":
         plain = partial(fit_column, curved=table.shape[1] <= _MOST_CURVED_COLUMNS)
         special: dict[str, Callable[[pd.Series], Column]] = {
+            **{name: partial(plain, kind=kind) for name, kind in (types or {}).items()},
             **dict.fromkeys(text, TextColumn.fit),
             **(embedded or {}),
         }
         # Sorted, so that the order of the user's columns has no effect on the model.
-        return cls([special.get(name, plain)(table[name]) for name in sorted(table.columns)])
+        columns = [special.get(name, plain)(table[name]) for name in sorted(table.columns)]
+        sample = table.iloc[:: len(table) // _ROWS_FOR_BLANKS + 1]
+        shares = {c.name: round(np.mean([*_blanks(c, sample[c.name])]).item(), 3) for c in columns}
+        return cls(columns, shares)
 
     @property
     def embedded(self) -> list[EmbeddedColumn]:
@@ -56,29 +70,41 @@ class TableEncoder:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {c.name: c.medium if isinstance(c, EmbeddedColumn) else c.kind for c in self.columns}
+
+    def widths(self, view: View) -> tuple[int, int]:
+        """How many basic features a view has, and how many in all."""
+        if view == "raw":
+            return (raw := sum(map(_raw_width, self.columns))), raw
+        basic, extra = map(sum, zip(*(column.widths for column in self.columns), strict=True))
+        return basic, basic + extra
+
     def views(self, table: pd.DataFrame) -> Views:
-        read = self._read(table, _FROM_CACHE)
+        read = self._read(self._own(table), _FROM_CACHE)
         return Views(partial(self._encode_all, read, len(table)))
 
     def encode(self, table: pd.DataFrame) -> Features:
         return self.views(table)["scaled"]
 
     def stream(self, table: pd.DataFrame, runner: Runner = _FROM_CACHE) -> Iterator[Views]:
-        """The rows of `views`, a chunk at a time."""
+        """The rows of `views`, a chunk at a time. Those unlike training's draw a warning."""
+        table = self._own(table)
+        if not len(table):
+            return iter(())
         read = self._read(table, runner)
+        self._warn_of_doubts(table, read)
         return (Views(partial(self._encode, read, run)) for run in _runs(len(table)))
 
     def raw_categories(self, table: pd.DataFrame) -> list[int]:
         """Which of the raw features are codes of categories."""
-        # A category is one raw feature. Any other column has as many as it has basic ones.
         is_category = [isinstance(column, CategoryColumn) for column in self.columns]
-        pairs = zip(self.columns, is_category, strict=True)
-        widths = [1 if coded else _widths(column, table)[0] for column, coded in pairs]
-        return (np.cumsum(widths)[is_category] - 1).tolist()
+        return (np.cumsum([*map(_raw_width, self.columns)])[is_category] - 1).tolist()
 
     def embedded_spans(self, table: pd.DataFrame) -> list[tuple[EmbeddedColumn, slice]]:
         """Where each embedding lies among the features."""
-        ends = np.cumsum([_widths(column, table)[0] for column in self.columns]).tolist()
+        ends = np.cumsum([column.widths[0] for column in self.columns]).tolist()
         spans = zip(self.columns, map(slice, [0, *ends], ends), strict=True)
         return [(column, span) for column, span in spans if isinstance(column, EmbeddedColumn)]
 
@@ -86,7 +112,7 @@ class TableEncoder:
         """A run of characters may come from many words, so it is a part of its own."""
         basics, extras, numeric, used = [], [], [], 0
         for column in self.columns:
-            basic, extra = _widths(column, table)
+            basic, extra = column.widths
             if isinstance(column, TextColumn):
                 basics.append(used + column.word_numbers())
                 extras.append(np.tile(used + basic + np.arange(extra), (2, 1)))
@@ -101,10 +127,34 @@ class TableEncoder:
             numeric += [isinstance(column, NumberColumn | EmbeddedColumn)] * basic
         return Parts(np.hstack([*basics, *extras]), np.flatnonzero(numeric))
 
-    def _read(self, table: pd.DataFrame, runner: Runner) -> list[Any]:
+    def _own(self, table: pd.DataFrame) -> pd.DataFrame:
         table = respell(table, self.names)
-        require(table, self.names, "the model was trained on")
+        # No rows need no header either.
+        require(table, self.names if any(table.shape) else [], "the model was trained on")
+        return table
+
+    def _read(self, table: pd.DataFrame, runner: Runner) -> list[Any]:
         return [_read(column, table[column.name], runner) for column in self.columns]
+
+    def _warn_of_doubts(self, table: pd.DataFrame, read: list[Any]) -> None:
+        blank, doubts = [], {}
+        for column, values in zip(self.columns, read, strict=True):
+            cells = table[column.name]
+            chance = self.blank_shares.get(column.name, 0.5) ** len(table)
+            if chance < _CHANCE_OF_BLANKS and all(_blanks(column, cells)):
+                blank.append(column.name)
+            if not isinstance(column, TextColumn | EmbeddedColumn):
+                doubts[column.name] = column.doubt(cells, values)
+        if blank:
+            warn(
+                f"Column {listing(blank)} is blank in every row, unlike in training. The "
+                "predictions go without it."
+            )
+        doubted = [name for name, doubt in doubts.items() if doubt]
+        for name in doubted[:_MOST_DOUBTS]:
+            warn(str(doubts[name]))
+        if rest := doubted[_MOST_DOUBTS:]:
+            warn(f"The values of {listing(rest)} are unlike those in training too.")
 
     def _encode(self, read: list[Any], run: slice, view: View) -> Features:
         pairs = zip(self.columns, read, strict=True)
@@ -157,6 +207,13 @@ class SparseEncoder:
     def names(self) -> list[str]:
         return []
 
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {}
+
+    def widths(self, view: View) -> tuple[int, int]:
+        return len(self.scales), len(self.scales)
+
     def views(self, matrix: sparse.csr_array) -> Views:
         if not np.isfinite(matrix.data).all():
             raise HoldfastError("The sparse matrix holds NaN or infinite values. Replace them.")
@@ -175,10 +232,15 @@ def _read(column: Column, values: pd.Series, runner: Runner) -> Any:
     )
 
 
-def _widths(column: Column, table: pd.DataFrame) -> list[int]:
-    """Of the basic features, and of the extra ones."""
-    first = _read(column, table[column.name].iloc[:1], _FROM_CACHE)
-    return [block.shape[1] for block in column.encode(first)]
+def _raw_width(column: Column) -> int:
+    return 1 if isinstance(column, CategoryColumn) else column.widths[0]
+
+
+def _blanks(column: Column, cells: pd.Series) -> Iterator[bool]:
+    if cells.dtype.kind in "biufmM":
+        return iter(cells.isna().to_numpy())
+    values = set(column.values) if isinstance(column, CategoryColumn) else ()
+    return (text_of(cell) is None and text_of(cell, True) not in values for cell in cells)
 
 
 def _runs(rows: int) -> Iterator[slice]:

@@ -23,10 +23,14 @@ class ModuleInputs:
     names: list[str]
     kind: Literal["module"] = "module"
 
+    @property
+    def kinds(self) -> dict[str, str]:
+        return dict.fromkeys(self.names, "number")
+
     def rows_of(self, X: Any) -> "ModuleRows":
         if not has_names(X):
             return ModuleRows(X)
-        table = respell(as_table(X), self.names)
+        table = respell(as_table(X, self.names), self.names)
         require(table, self.names, "the module was trained on")
         columns = [table[name] for name in self.names or table]
         return ModuleRows(np.column_stack([_filled(column) for column in columns]))
@@ -49,8 +53,6 @@ class ModuleRows:
                 "With a module, X is a tensor, an array, a table of numbers or a Dataset that has "
                 f"a length, not a {type(data).__name__}."
             )
-        if len(self) == 0:
-            raise HoldfastError("X has no rows.")
 
     def __len__(self) -> int:
         return len(self._data)

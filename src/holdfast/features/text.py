@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import regex
 from pandas.api.extensions import ExtensionArray
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
@@ -13,12 +14,24 @@ from sklearn.preprocessing import normalize
 
 from holdfast.base.groups import Codes
 from holdfast.errors import HoldfastError
+from holdfast.tables.cells import BLANKS
 
 MAX_TERMS = 20_000
 
 # Enough to find the commonest terms. Counting all terms of more rows would take gigabytes.
 _ROWS_FOR_VOCABULARY = 50_000
+# Scripts that put no space between words: Chinese, Japanese, and Thai with its neighbours.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}\u30fc]"
+# There each letter is a token, so that pairs stand for words. A letter keeps its vowel signs.
+_TOKEN = regex.compile(
+    rf"[[\p{{L}}\p{{N}}_]--{_UNSPACED}][[\w\p{{N}}]--{_UNSPACED}]*|{_UNSPACED}\p{{M}}*|[!?]",
+    regex.VERSION1,
+)
+
+Unit = Literal["tokens", "words", "characters"]
 _UNITS: dict[str, dict[str, Any]] = {
+    "tokens": {"ngram_range": (1, 2), "tokenizer": _TOKEN.findall, "token_pattern": None},
+    # What models of format 1 have in place of tokens.
     "words": {"ngram_range": (1, 2), "token_pattern": r"(?u)\w+|[!?]"},
     "characters": {"analyzer": "char_wb", "ngram_range": (3, 5)},
 }
@@ -26,12 +39,16 @@ _UNITS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Vocabulary:
-    unit: Literal["words", "characters"]
+    unit: Unit
     terms: list[str]
     idf: list[float]
 
+    def __post_init__(self) -> None:
+        if not len(self.idf) == len(self.terms) == len(set(self.terms)):
+            raise ValueError("not one weight for each term")
+
     @classmethod
-    def fit(cls, unit: Literal["words", "characters"], texts: list[str]) -> "Vocabulary":
+    def fit(cls, unit: Unit, texts: list[str]) -> "Vocabulary":
         counter = CountVectorizer(binary=True, min_df=2, max_features=MAX_TERMS, **_UNITS[unit])
         try:
             documents = np.asarray(counter.fit_transform(texts).sum(axis=0)).ravel()
@@ -59,7 +76,7 @@ class TextColumn:
     @classmethod
     def fit(cls, column: pd.Series) -> "TextColumn":
         texts = as_texts(column.array[_sample(len(column))])
-        words, characters = Vocabulary.fit("words", texts), Vocabulary.fit("characters", texts)
+        words, characters = Vocabulary.fit("tokens", texts), Vocabulary.fit("characters", texts)
         if not words.terms and not characters.terms:
             raise HoldfastError(
                 f"No two rows of the text column {column.name!r} have a word or part of one in "
@@ -67,15 +84,19 @@ class TextColumn:
             )
         return cls(str(column.name), words, characters)
 
+    @property
+    def widths(self) -> tuple[int, int]:
+        return len(self.words.terms), len(self.characters.terms)
+
     def read(self, column: pd.Series) -> ExtensionArray:
         return column.array
 
     def encode(self, cells: ExtensionArray) -> tuple[sparse.csr_array, sparse.csr_array]:
-        texts = as_texts(cells)
+        texts = self._texts(cells)
         return self.words.encode(texts), self.characters.encode(texts)
 
     def raw(self, cells: ExtensionArray) -> sparse.csr_array:
-        return self.words.encode(as_texts(cells))
+        return self.words.encode(self._texts(cells))
 
     def word_numbers(self) -> Codes:
         """[2, basic features]: the first and the last word of each, numbered from 0."""
@@ -83,11 +104,21 @@ class TextColumn:
         ends = np.array([word[end] for end in (0, -1) for word in words], dtype=object)
         return pd.factorize(ends)[0].reshape(2, -1)
 
+    def _texts(self, cells: ExtensionArray) -> list[str]:
+        return as_texts(cells, reads_na=self.words.unit == "words")
+
+
+def count_words(text: str) -> int:
+    """Roughly, where a script has no spaces."""
+    return len(text.split()) + len(regex.findall(_UNSPACED, text)) // 3
+
 
 def _sample(rows: int) -> Codes:
     return np.sort(np.random.default_rng(0).permutation(rows)[:_ROWS_FOR_VOCABULARY])
 
 
-def as_texts(cells: ExtensionArray) -> list[str]:
-    texts = np.where(cells.isna(), "", np.asarray(cells.astype(object)))
-    return [unicodedata.normalize("NFKC", str(text)) for text in texts]
+def as_texts(cells: ExtensionArray, reads_na: bool = False) -> list[str]:
+    """With "" for a blank. Models of format 1 read one that is written N/A as words."""
+    filled = np.where(cells.isna(), "", np.asarray(cells.astype(object)))
+    texts = [unicodedata.normalize("NFKC", str(text)) for text in filled]
+    return texts if reads_na else ["" if t.strip().lower() in BLANKS else t for t in texts]

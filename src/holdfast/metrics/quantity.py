@@ -9,6 +9,7 @@ import pandas as pd
 from holdfast.base.groups import Coded, Codes, Floats, bin_codes, bin_edges, bin_names, rank_of
 from holdfast.errors import HoldfastError
 from holdfast.metrics.label_kind import LabelKind
+from holdfast.tables.labelled import warn_of_wild_label
 from holdfast.tables.values import refuse, to_numbers
 
 _ROWS_PER_BIN = 100
@@ -36,6 +37,7 @@ class Quantity(LabelKind):
                 f"The label {labels.name!r} has one value in all its {len(numbers)} sample(s). "
                 "Training needs two."
             )
+        warn_of_wild_label(labels, numbers)
         return cls._of(numbers), numbers
 
     @classmethod

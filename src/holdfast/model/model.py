@@ -134,7 +134,8 @@ class Model:
                     ensemble = ensembles[position]
                     scores, decisions = self.decide(ensemble, ensemble.outputs(doubles))
                     found[position].append(Predictions(scores.astype(precision), decisions))
-        return [_joined(found.pop(0)) for _ in ensembles]
+        no_rows = self.decide(ensembles[0], np.empty((0, len(ensembles[0].prior))))
+        return [_joined(found.pop(0) or [no_rows]) for _ in ensembles]
 
     def decide(self, ensemble: Ensemble, outputs: Floats) -> Predictions:
         """The one decision rule, for Python, the commands, `evaluate` and the baselines alike."""

@@ -1,14 +1,16 @@
 """A model as a folder: `model.json`, which names one safetensors file. Nothing is pickled.
 
 The weights' name holds their hash, so new weights never overwrite those in use. Replacing
-`model.json` is the one step that switches from the old model to the new.
+`model.json` is the one step that switches from the old model to the new. Writers take turns; a
+reader takes no lock, so that the folder may be read-only.
 """
 
 import hashlib
 import json
 import os
 import re
-from dataclasses import dataclass, fields, is_dataclass
+from contextlib import suppress
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +19,12 @@ import safetensors.numpy
 from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError
 
-from holdfast.base.files import replace_file
+from holdfast.base.files import locked, replace_file
 from holdfast.base.records import STRICT, unknown_field
 from holdfast.errors import HoldfastError
+from holdfast.features.embedded import EmbeddedColumn
+from holdfast.features.encoding import TableEncoder
+from holdfast.model.consistency import misfits
 from holdfast.model.migration import migrate
 from holdfast.model.model import Model
 
@@ -29,7 +34,8 @@ MANIFEST = "model.json"
 
 _OWN_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|\.[0-9a-f]{32}\.partial")
 _TENSOR = "$tensor"
-_HEADER = ("format", "format_version", "weights")
+_HEADER = ("format", "format_version", "weights", "checksum")
+_LONGEST_NAME = 255
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,8 @@ class Stored:
     input_names: list[str] | None
     label_column: str
     model: Model
+    # Where it was saved, if it has an encoder in a folder. The two may move together.
+    saved_in: str | None = None
 
 
 def write(stored: Stored, folder: Path) -> None:
@@ -60,22 +68,34 @@ def write(stored: Stored, folder: Path) -> None:
         return value.item()
 
     body = json.loads(json.dumps(stored, default=plain))
+    body["saved_in"] = str(folder.resolve()) if _encoder_folders(stored) else None
     weights = safetensors.numpy.save(tensors)
     name = _weights_name(weights)
-    manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "weights": name, **body}
+    manifest = dict(zip(_HEADER, (FORMAT, FORMAT_VERSION, name, _checksum(body)), strict=True))
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        replace_file(folder / name, weights)
-        replace_file(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
-        for path in folder.iterdir():
-            if _OWN_FILE.fullmatch(path.name) and path.name != name:
-                path.unlink()
+        with locked(folder):
+            replace_file(folder / name, weights)
+            replace_file(folder / MANIFEST, json.dumps(manifest | body, indent=1).encode())
+            for path in folder.iterdir():
+                if _OWN_FILE.fullmatch(path.name) and path.name != name:
+                    path.unlink(missing_ok=True)
     except OSError as error:
         raise HoldfastError(f"Cannot save the model to {folder}: {error.strerror}.") from error
 
 
 def read(folder: Path) -> Stored:
-    manifest = _manifest(folder)
+    while True:
+        written, manifest = _when_written(folder), _manifest(folder)
+        try:
+            return _with_moved_encoders(_read(folder, manifest), folder)
+        except HoldfastError:
+            # A save may have replaced the model since its manifest was read.
+            if _when_written(folder) == written:
+                raise
+
+
+def _read(folder: Path, manifest: dict[str, Any]) -> Stored:
     version = manifest.get("format_version")
     if not isinstance(version, int) or version not in range(1, FORMAT_VERSION + 1):
         raise HoldfastError(
@@ -101,7 +121,7 @@ def read(folder: Path) -> Stored:
     except (LookupError, TypeError, AttributeError) as error:
         raise HoldfastError(damaged.replace("{}", f"{MANIFEST} is incomplete")) from error
     try:
-        return TypeAdapter(Stored).validate_python(body)
+        stored = TypeAdapter(Stored).validate_python(body)
     except ValidationError as error:
         if (field := unknown_field(error)) is not None:
             raise HoldfastError(
@@ -110,6 +130,11 @@ def read(folder: Path) -> Stored:
             ) from error
         where = ".".join(map(str, error.errors()[0]["loc"]))
         raise HoldfastError(damaged.replace("{}", f"{MANIFEST} has no valid {where}")) from error
+    for misfit in misfits(stored.model, stored.input_names, stored.input_width):
+        raise HoldfastError(damaged.replace("{}", misfit))
+    if "checksum" in manifest and manifest["checksum"] != _checksum(manifest):
+        raise HoldfastError(damaged.replace("{}", f"{MANIFEST} has changed since it was saved"))
+    return stored
 
 
 def check_destination(folder: Path) -> None:
@@ -119,7 +144,9 @@ def check_destination(folder: Path) -> None:
         raise HoldfastError(f"A model is a folder, but {existing} is a file. Choose another name.")
     if not os.access(existing, os.W_OK | os.X_OK):
         raise HoldfastError(f"Cannot write to {existing}. Choose another folder.")
-    if (folder / MANIFEST).exists():
+    if any(len(os.fsencode(name)) > _LONGEST_NAME for name in folder.parts):
+        raise HoldfastError(f"The name of {folder} is too long for a folder. Choose a shorter one.")
+    if os.path.lexists(folder / MANIFEST):
         _manifest(folder)
 
 
@@ -139,6 +166,45 @@ def _manifest(folder: Path) -> dict[str, Any]:
             f"{path} is damaged, or is not a holdfast model. Choose another folder, or remove it."
         )
     return manifest
+
+
+def _when_written(folder: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = (folder / MANIFEST).stat()
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
+def _encoder_folders(stored: Stored) -> set[str]:
+    encoder = stored.model.encoder
+    columns = encoder.embedded if isinstance(encoder, TableEncoder) else []
+    return {column.source.name for column in columns if column.source.folder}
+
+
+def _with_moved_encoders(stored: Stored, folder: Path) -> Stored:
+    """An encoder that has left its folder is looked for where it was relative to the model."""
+    moved = {}
+    for name in _encoder_folders(stored) if stored.saved_in else ():
+        # Windows has no relative path from one drive to another.
+        with suppress(ValueError):
+            beside = (folder.resolve() / os.path.relpath(name, stored.saved_in)).resolve()
+            if beside.is_dir() and not Path(name).is_dir():
+                moved[name] = str(beside)
+    if not moved or not isinstance(encoder := stored.model.encoder, TableEncoder):
+        return stored
+    columns = [
+        replace(c, source=replace(c.source, name=moved.get(c.source.name, c.source.name)))
+        if isinstance(c, EmbeddedColumn)
+        else c
+        for c in encoder.columns
+    ]
+    return replace(stored, model=replace(stored.model, encoder=replace(encoder, columns=columns)))
+
+
+def _checksum(manifest: dict[str, Any]) -> str:
+    """Of what decides the predictions. Tools that lay JSON out anew may write 1.0 as 1."""
+    text = json.dumps(manifest["model"])
+    return _digest(json.dumps(json.loads(text, parse_int=float), sort_keys=True).encode())
 
 
 def _weights_name(weights: bytes) -> str:

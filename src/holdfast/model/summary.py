@@ -14,6 +14,7 @@ from holdfast.metrics.intervals import MIN_COVERAGE
 from holdfast.metrics.metric import Metric
 from holdfast.model.ensemble import Ensemble, Estimate, Member
 from holdfast.model.model import Model, Outcome
+from holdfast.tables.kinds import describe_kinds
 
 BASELINE_TITLES = {
     "lightgbm": "LightGBM",
@@ -31,6 +32,7 @@ def as_json(model: Model) -> dict[str, Any]:
         "constraints": [asdict(constraint) for constraint in model.constraints],
         "chosen": {"algorithm": model.algorithm, "members": _members(outcome.chosen)},
         **_estimate_json(outcome.chosen, model),
+        "column_types": model.encoder.kinds,
         "encoders": _encoders(model),
         "validation": {
             "method": outcome.method,
@@ -83,6 +85,7 @@ def as_text(model: Model) -> str:
     encoders = [f"{e['column']}: {e['name']} at {e['revision'][:12]}" for e in _encoders(model)]
     sections = {
         _constraints_heading(model): constraints or ["none"],
+        "Columns": describe_kinds(model.encoder.kinds),
         **({"Encoders": encoders} if encoders else {}),
         f"Chosen from {outcome.candidates} candidates": chosen,
         "Baselines, each the best of its own candidates": [
@@ -207,7 +210,9 @@ def _members(ensemble: Ensemble) -> list[dict[str, Any]]:
 
 def _encoders(model: Model) -> list[dict[str, str]]:
     columns = model.encoder.embedded if isinstance(model.encoder, TableEncoder) else []
-    return [{"column": column.name, **asdict(column.source)} for column in columns]
+    return [
+        {"column": c.name, "name": c.source.name, "revision": c.source.revision} for c in columns
+    ]
 
 
 def _estimate_json(ensemble: Ensemble, model: Model) -> dict[str, Any]:

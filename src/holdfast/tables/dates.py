@@ -1,62 +1,176 @@
-"""Dates: ISO 8601 always, and a regional format where the column leaves no doubt."""
+"""A column of dates, in any spelling that the column as a whole leaves in no doubt."""
 
+import datetime
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import MISSING
+from holdfast.base.groups import Floats
 from holdfast.errors import HoldfastError
-from holdfast.tables.values import distinct_texts, factorize, refuse
+from holdfast.tables.cells import distinct, is_numeric, refuse, text_of
+from holdfast.tables.stamps import Day, Stamp, read_stamp
 
-ISO = "ISO8601"
+# A format says only how to read three numbers with no long year first. ISO says nothing of them.
+ISO, DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "ISO8601", "%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d"
 
-_ISO_SHAPE = r"\d{4}[-/]\d\d?[-/]\d\d?(?:[ T].*)?"
-_REGIONAL_SHAPE = r"\d\d?[./-]\d\d?[./-](?:\d{4}|\d\d)(?: .*)?"
-_REGIONAL = [
-    mark.join([*order, year]) + time
-    for order in (("%d", "%m"), ("%m", "%d"))
-    for mark in "/.-"
-    for year in ("%Y", "%y")
-    for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-]
+_EPOCH = datetime.date(1970, 1, 1).toordinal()
+# A stray value must not turn dates into categories: `read_times` will name it.
+_LEAST_SHARE = 0.9
+_SAMPLE = 200
+# How far ahead the middle of a column of two-digit years may lie.
+_YEARS_AHEAD = 10
+
+
+class Times(NamedTuple):
+    # What the clock showed, as seconds since 1970. NaN for a blank.
+    clock: Floats
+    # Seconds east of UTC. NaN where none is given.
+    offset: Floats
+    # The last of the hundred years that two digits stand for.
+    last_year: int
+
+    @property
+    def utc(self) -> Floats:
+        return self.clock - np.nan_to_num(self.offset)
 
 
 def date_format(column: pd.Series) -> str | None:
     """The format of a column of dates, or None if it is something else."""
     if pd.api.types.is_datetime64_any_dtype(column):
         return ISO
-    texts = distinct_texts(column)
-    # A stray value must not turn dates into categories: `to_dates` will name it.
-    if texts.str.fullmatch(_ISO_SHAPE).mean() > 0.9:
-        return ISO
-    regional = texts.str.fullmatch(_REGIONAL_SHAPE).astype(bool)
-    if not regional.mean() > 0.9:
+    if is_numeric(column):
         return None
-    texts = texts[regional]
-    sample = texts.iloc[:: len(texts) // 20 + 1]
-    plausible = [form for form in _REGIONAL if _parse(sample, form).notna().any()]
-    parsed = {form: _parse(texts, form).notna().sum() for form in plausible}
-    fitting = [form for form in plausible if parsed[form] == max(parsed.values()) > len(texts) / 2]
-    if len(fitting) > 1:
-        raise HoldfastError(
-            f"Column {column.name!r} has dates like {texts.iloc[0]!r}, where the day and the "
-            "month could be either way round. Write them like 2024-01-31."
-        )
-    return fitting[0] if fitting else None
+    cells = distinct(column)[1]
+    sample = [text for cell in cells[:: len(cells) // _SAMPLE + 1] if (text := text_of(cell))]
+    stamps = [stamp for text in sample if (stamp := read_stamp(text))]
+    if not len(stamps) > _LEAST_SHARE * len(sample):
+        return None
+    if any(stamp.day.order_is_open for stamp in stamps):
+        stamps = [stamp for cell in cells if (stamp := read_stamp(text_of(cell) or ""))]
+    days = {stamp.day for stamp in stamps}
+    form = _order(column, days, ISO)
+    # Versions such as 3.0.12 have the shape of dates.
+    return form if _valid(days, form) > len(days) / 2 else None
 
 
 def to_dates(column: pd.Series, form: str) -> pd.Series:
     """The column as UTC times, with NaT for blanks."""
+    instants = as_datetimes(read_times(column, form).utc).tz_localize("UTC")
+    return pd.Series(instants, column.index, name=column.name)
+
+
+def as_datetimes(seconds: Floats) -> pd.DatetimeIndex:
+    # In microseconds, which reach the placeholder years 1 and 9999.
+    return pd.DatetimeIndex(np.round(seconds * 1e6).astype("datetime64[us]"))
+
+
+def read_times(column: pd.Series, form: str, last_year: int | None = None) -> Times:
+    """`form` and `last_year` are training's. The column overrules an order that it contradicts."""
     if pd.api.types.is_datetime64_any_dtype(column):
-        return pd.to_datetime(column, utc=True)
-    codes, values = factorize(column)
-    texts = pd.Series([*values, None], dtype=object)
-    dates = _parse(texts, form).fillna(_parse(texts, ISO)).iloc[codes]
+        dates = pd.DatetimeIndex(column)
+        clock = _seconds(dates)
+        offset = clock * np.nan if dates.tz is None else clock - _seconds(dates.tz_convert("UTC"))
+        return Times(clock, offset.round(), last_year or _last_year(clock))
+    of_row, cells = distinct(column)
+    texts = [*map(text_of, cells), None]
+    stamps = [None if text is None else read_stamp(text) or _compact(text) for text in texts]
+    days = {stamp.day for stamp in stamps if stamp}
+    form = _order(column, days, form)
+    days_as_meant = {day: _as_meant(day, form) for day in days}
+    short = {day.year for day in days_as_meant.values() if day.short_year}
+    last_year = last_year or (_last_short_year(short) if short else None)
+    starts = {day: _start(meant, last_year or 2068) for day, meant in days_as_meant.items()}
+    clock = np.array([starts[s.day] + s.seconds if s else np.nan for s in stamps])[of_row]
     refuse(
         column,
-        dates.isna().to_numpy() & (codes != MISSING),
+        np.isnan(clock) & np.array([text is not None for text in texts])[of_row],
         "which is not a date like the others. Write it like 2024-01-31, or leave it blank",
     )
-    return dates
+    offset = np.array([stamp and stamp.offset for stamp in stamps], dtype=float)[of_row]
+    return Times(clock, offset, last_year or _last_year(clock))
 
 
-def _parse(texts: pd.Series, form: str) -> pd.Series:
-    return pd.to_datetime(texts, format=form, errors="coerce", utc=True).dt.as_unit("us")
+def _order(column: pd.Series, days: Collection[Day], trained: str) -> str:
+    if not (days := [day for day in days if day.order_is_open]):
+        return trained
+    valid = {form: _valid(days, form) for form in (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)}
+    for form in valid:
+        if trained[:2] == form[:2] and valid[form] > _LEAST_SHARE * len(days):
+            return form
+    if valid[DAY_FIRST] != valid[MONTH_FIRST] or valid[DAY_FIRST] < len(days) / 2:
+        best = max(valid, key=valid.__getitem__)
+        # Most dates can be read with the year first, so one slip is no evidence for it.
+        usual = max((DAY_FIRST, MONTH_FIRST), key=valid.__getitem__)
+        return usual if valid[usual] > len(days) / 2 else best
+    if all(day.day == day.month for day in days):
+        return trained if trained != ISO else DAY_FIRST
+    # The first of each month, rather than the start of each January.
+    if len({day.year for day in days}) > 1:
+        for form in (DAY_FIRST, MONTH_FIRST):
+            meant = [_as_meant(day, form) for day in days]
+            if {day.day for day in meant} == {1} and len({day.month for day in meant}) > 2:
+                return form
+    example = next(
+        cell
+        for cell in distinct(column)[1]
+        if (stamp := read_stamp(str(cell))) and stamp.day.order_is_open
+    )
+    raise HoldfastError(
+        f"Column {column.name!r} has dates like {example!r}, where the day and the month could be "
+        "either way round. Write them like 2024-01-31."
+    )
+
+
+def _as_meant(day: Day, form: str) -> Day:
+    if day.order_is_open and form == MONTH_FIRST:
+        return day._replace(month=day.day, day=day.month)
+    if day.order_is_open and form == YEAR_FIRST:
+        return day._replace(year=day.day, day=day.year)
+    return day
+
+
+def _valid(days: Collection[Day], form: str) -> int:
+    return sum(not np.isnan(_start(_as_meant(day, form), 2068)) for day in days)
+
+
+def _start(day: Day, last_year: int) -> float:
+    """In seconds since 1970, or NaN if there is no such day."""
+    year = last_year - (last_year - day.year) % 100 if day.short_year else day.year
+    try:
+        return 86_400.0 * (datetime.date(year, day.month, day.day).toordinal() - _EPOCH)
+    except ValueError:
+        return np.nan
+
+
+def _last_short_year(years: Collection[int]) -> int:
+    """Two-digit years are taken as one run, in the latest century where most of it has passed."""
+    today, ordered = datetime.date.today().year, sorted(years)
+    gaps = np.diff([*ordered, ordered[0] + 100])
+    if gaps.max() <= 2:
+        return today
+    first, span = ordered[(gaps.argmax() + 1) % len(ordered)], 100 - gaps.max()
+    latest = today + _YEARS_AHEAD
+    return int(latest - (latest - first - span // 2) % 100 + 50)
+
+
+def _last_year(clock: Floats) -> int:
+    known = clock[~np.isnan(clock)]
+    return 2020 + int(np.median(known) // (365.25 * 86_400)) if len(known) else 2068
+
+
+def _seconds(dates: pd.DatetimeIndex) -> Floats:
+    return (dates.tz_localize(None).as_unit("us").to_numpy() - np.datetime64(0, "us")) / (
+        np.timedelta64(1, "s")
+    )
+
+
+def _compact(text: str) -> Stamp | None:
+    """The rest of ISO 8601, such as 20240131. Such a column is dates only if it is said to be."""
+    try:
+        if text.isdigit() and len(text) in (4, 6):
+            return Stamp(Day(int(text[:4]), int(text[4:] or 1), 1))
+        return read_stamp(datetime.datetime.fromisoformat(text).isoformat())
+    except ValueError:
+        return None

@@ -1,7 +1,8 @@
 """Whatever Python callers pass as X, and columns found by name."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from holdfast.causal.graph import CausalGraph
-from holdfast.errors import HoldfastError, listing, suggestion
+from holdfast.errors import HoldfastError, listing, suggestion, warn
 
 # A DataFrame with text for column names, or a CSR matrix.
 Table = Any
@@ -18,23 +19,56 @@ Table = Any
 Names = str | Iterable[str] | None
 
 
-def as_table(data: Any) -> Table:
-    if not isinstance(data, pd.DataFrame) and hasattr(data, "to_pandas"):
-        data = data.to_pandas()
+def as_pandas(values: Any) -> Any:
+    """A frame or a column of polars, or of Arrow, as that of pandas. Anything else as it is."""
+    if isinstance(values, pd.DataFrame | pd.Series):
+        return values
+    if hasattr(values, "collect_schema"):
+        values = values.lazy().collect()
+    found = values.to_pandas() if hasattr(values, "to_pandas") else values
+    return found.rename(None) if isinstance(found, pd.Series) and found.name == "" else found
+
+
+def as_table(data: Any, read: Collection[str] | None = None) -> Table:
+    """To predict from the columns `read`, it needs no rows, and other names may repeat."""
+    data, fewest = as_pandas(data), int(read is None)
     if isinstance(data, pd.DataFrame):
         table = data.set_axis([str(name) for name in data.columns], axis=1)
+        table = without_unused_twins(table, read) if read else table
         if table.columns.has_duplicates:
             repeated = table.columns[table.columns.duplicated()].unique()
             raise HoldfastError(f"More than one column is called {listing(repeated)}. Rename them.")
-        if len(table) == 0:
+        if len(table) < fewest:
             raise HoldfastError("The table has no rows.")
         return table
+    checks = {"ensure_all_finite": False, "ensure_min_samples": fewest}
     if sparse.issparse(data):
-        return sparse.csr_array(
-            check_array(data, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
-        )
-    array = check_array(data, dtype=None, ensure_all_finite=False)
+        return sparse.csr_array(check_array(data, accept_sparse="csr", dtype=np.float64, **checks))
+    array = check_array(data, dtype=None, **checks)
     return pd.DataFrame(array, columns=array_names(array.shape[1]))
+
+
+def without_unused_twins(table: pd.DataFrame, used: Collection[str]) -> pd.DataFrame:
+    if not table.columns.has_duplicates:
+        return table
+    is_used = table.columns.map(loose).isin(list(map(loose, used)))
+    return table.loc[:, is_used | ~table.columns.duplicated(keep=False)]
+
+
+def warn_of_row_order(**inputs: Any) -> None:
+    """Rows are paired by position. Aligning them would be wrong after a `reset_index`."""
+    for name, values in list(inputs.items()):
+        if isinstance(values, Mapping):
+            inputs |= {f"{name}[{key!r}]": column for key, column in values.items()}
+    indexed = [(n, v.index) for n, v in inputs.items() if isinstance(v, pd.Series | pd.DataFrame)]
+    for (first, order), (name, index) in combinations(indexed, 2):
+        if len(index) == len(order) and not index.equals(order) and set(index) == set(order):
+            warn(
+                f"{first} and {name} have the same index in another order, and their rows are "
+                f"paired by position. To pair them by index, pass {name}.loc[{first}.index]; or "
+                "else reset both indexes."
+            )
+            return
 
 
 def on_host(values: Any) -> Any:
@@ -47,15 +81,16 @@ def array_names(width: int) -> list[str]:
 
 
 def has_names(data: Any) -> bool:
-    return hasattr(data, "columns")
+    return hasattr(data, "collect_schema") or hasattr(data, "columns")
 
 
 def respell(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     """Rename each column that differs from one of `names` only in case or padding."""
     wanted = set(names)
-    absent = {_loose(name): name for name in wanted - set(table.columns)}
+    if not (absent := {loose(name): name for name in wanted - set(table.columns)}):
+        return table
     spare = [column for column in table.columns if column not in wanted]
-    keys = pd.Series([_loose(column) for column in spare], index=spare, dtype=object)
+    keys = pd.Series([loose(column) for column in spare], index=spare, dtype=object)
     unique = keys[~keys.duplicated(keep=False)]
     return table.rename(columns={old: absent[key] for old, key in unique.items() if key in absent})
 
@@ -68,6 +103,14 @@ def require(table: pd.DataFrame, names: Iterable[str], purpose: str) -> None:
         raise HoldfastError(f"The data has no column {listing(absent)}, which {purpose}. {hint}")
 
 
+def select(table: pd.DataFrame, names: Sequence[str], purpose: str) -> pd.DataFrame:
+    if not names or not any(table.shape):
+        return pd.DataFrame(index=table.index, columns=list(names))
+    table = respell(as_table(table, names), names)
+    require(table, names, purpose)
+    return table[list(names)]
+
+
 def guide_columns(
     graph: CausalGraph,
     table: Table,
@@ -77,8 +120,8 @@ def guide_columns(
     origins: Sequence[str] = (),
 ) -> dict[str, pd.Series]:
     """Each attribute, cause and origin, and the environment, from beside X or else within it."""
-    taken = {_loose(name) for name in (graph.label, *graph.guides)}
-    if twice := [name for name in causes if _loose(name) in taken]:
+    taken = {loose(name) for name in (graph.label, *graph.guides)}
+    if twice := [name for name in causes if loose(name) in taken]:
         raise HoldfastError(
             f"{listing(twice)} is named as a cause, but is the label, an attribute or the "
             "environment. Give it one role."
@@ -108,7 +151,7 @@ def side_columns(
     declared = [*graph.guides, *extra]
     if attributes is None:
         return {}
-    if isinstance(attributes, Mapping | pd.DataFrame):
+    if isinstance(attributes := as_pandas(attributes), Mapping | pd.DataFrame):
         columns = {str(name): values for name, values in attributes.items()}
     elif len(names := graph.attributes or extra) == 1:
         columns = {names[0]: attributes}
@@ -125,6 +168,10 @@ def side_columns(
 
 
 def _series(values: Any, name: str, rows: int) -> pd.Series:
+    if isinstance(values := as_pandas(values), pd.Categorical):
+        values = pd.Series(values)
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
     if not isinstance(values, pd.Series):
         values = np.asarray(
             on_host(values), dtype=object if isinstance(values, list | tuple) else None
@@ -138,7 +185,7 @@ def _series(values: Any, name: str, rows: int) -> pd.Series:
     return flat.rename(name)
 
 
-def _loose(name: str) -> str:
+def loose(name: str) -> str:
     return name.strip().casefold()
 
 

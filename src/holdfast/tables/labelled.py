@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
-from holdfast.base.groups import MISSING
+from holdfast.base.groups import MISSING, Floats
 from holdfast.errors import HoldfastError, warn
-from holdfast.tables.inputs import as_table, on_host, require, respell
+from holdfast.tables.cells import first_of
+from holdfast.tables.inputs import as_pandas, as_table, on_host, require, respell
+from holdfast.tables.quantities import FILE_MARK
 from holdfast.tables.values import (
     factorize,
     first_alike,
@@ -23,6 +25,9 @@ from holdfast.tables.values import (
 
 # A few decimals may be grades or codes. More are a quantity, as they are in a typed file.
 _MOST_DECIMAL_CLASSES = 10
+_FEWEST_ROWS_FOR_OUTLIER = 20
+# A label is wild if it lies this many times farther out than any other.
+_WILD = 20
 
 
 def split_labels(table: pd.DataFrame, label: str) -> tuple[pd.DataFrame, pd.Series]:
@@ -39,33 +44,38 @@ def split_labels(table: pd.DataFrame, label: str) -> tuple[pd.DataFrame, pd.Seri
             f"{place(unlabelled, int(unlabelled.argmax()))}) and are left out."
         )
     table = table[labelled]
-    return table.drop(columns=label), _from_file(table[label])
+    return table.drop(columns=label), _from_file(table[label], had_blanks=not labelled.all())
 
 
-def _from_file(column: pd.Series) -> pd.Series:
+def _from_file(column: pd.Series, had_blanks: bool) -> pd.Series:
     """Labels as the file means them: one spelling for each class, and numbers as numbers."""
-    if is_numeric(column):
+    # Blanks turn whole numbers into floats.
+    if is_numeric(column) and not had_blanks and not (to_numbers(column) % 1).any():
         return column
-    if looks_numeric(column) and len(factorize(column)[1]) > _MOST_DECIMAL_CLASSES:
+    codes, values = factorize(column)
+    if len(values) > _MOST_DECIMAL_CLASSES and not is_declared(column) and looks_numeric(column):
         numbers = to_numbers(column)
-        if (numbers % 1).any():
+        # As a class, 1.000 is spelt 1, which would lose a thousand.
+        is_grouped = column.attrs.get(FILE_MARK) == "," and "." in "".join(values)
+        if (numbers % 1).any() or is_grouped:
             return pd.Series(numbers, index=column.index, name=column.name)
     if not is_declared(column):
         warn_of_twins(column.unique(), "are taken for one class")
-    codes, values = factorize(column)
     classes = pd.Series(values, dtype=object)
     if set(values) <= {"True", "False"}:
         classes = classes == "True"
     elif classes.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
         classes = classes.astype(np.int64)
-    return pd.Series(classes.to_numpy()[codes], index=column.index, name=column.name)
+    labels = pd.Series(classes.to_numpy()[codes], index=column.index, name=column.name)
+    labels.attrs = column.attrs
+    return labels
 
 
 def as_labels(y: Any, rows: int) -> pd.Series:
     """A Series of the labels, named as `y` is, if it has a name."""
     if y is None:
         raise HoldfastError("This requires y to be passed, but the target y is None.")
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+    if isinstance(y := as_pandas(y), pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     # NumPy would turn a NaN among strings into the class "nan".
     if isinstance(y, pd.api.extensions.ExtensionArray) or (isinstance(y, list) and np.ndim(y) == 1):
@@ -81,6 +91,23 @@ def as_labels(y: Any, rows: int) -> pd.Series:
 def warn_of_twins(labels: Iterable[object], fate: str) -> None:
     if (pair := first_alike(map(str, labels), label_key)) is not None:
         warn(f"The labels {pair[0]!r} and {pair[1]!r} differ only in spelling. They {fate}.")
+
+
+def warn_of_wild_label(labels: pd.Series, numbers: Floats) -> None:
+    """Squared error lets one total, or one placeholder such as 99999, spoil a regression."""
+    distance = abs(numbers - np.median(numbers))
+    wildest = numbers == numbers[distance.argmax()]
+    rest = numbers[~wildest]
+    if len(rest) < _FEWEST_ROWS_FOR_OUTLIER or rest.min() == rest.max():
+        return
+    is_sum = wildest.sum() == 1 and np.isclose(numbers[wildest][0], rest.sum(), rtol=1e-3)
+    if is_sum and distance.max() > 3 * distance[~wildest].max():
+        warn(f"{first_of(labels, wildest)}, the sum of the other labels. Delete a row of totals.")
+    elif wildest.mean() < 0.05 and distance.max() > _WILD * distance[~wildest].max():
+        warn(
+            f"{first_of(labels, wildest)}, far beyond all other labels, so it will rule the fit. "
+            "If it is a total or a placeholder, leave such rows out."
+        )
 
 
 def label_key(label: str) -> str:

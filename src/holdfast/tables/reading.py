@@ -1,112 +1,142 @@
-"""Table files as DataFrames. Text formats stay text here: `values` decides what a cell means."""
+"""Table files as DataFrames. Text formats stay text here: `cells` decides what a cell means."""
 
 import codecs
-import gzip
 import json
+import lzma
 import re
+import zipfile
 import zlib
+from collections.abc import Collection
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError
 
 from holdfast.errors import HoldfastError, warn
-from holdfast.tables.formats import format_of, is_gzip
-from holdfast.tables.sheets import read_delimited, under_header
+from holdfast.tables.delimited import read_delimited
+from holdfast.tables.formats import compressor, format_of, true_format
+from holdfast.tables.sheets import check_width, no_content, note_decimal_mark
+from holdfast.tables.workbooks import read_workbook
 
-MAX_COLUMNS = 20_000
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+    CalamineError,
+)
+# Floats, which pandas would use beside a blank, cannot tell long codes apart.
+_WHOLE_NUMBERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
 
 def read_table(
-    path: Path, encoding: str | None = None, separator: str | None = None
+    path: Path,
+    encoding: str | None = None,
+    separator: str | None = None,
+    needed: Collection[str] = (),
 ) -> pd.DataFrame:
-    """Read the format that the suffix names; anything unknown is taken for CSV."""
+    """Read the format that the suffix names; anything unknown is taken for CSV.
+
+    `needed` are the columns that the caller will ask for. They tell the header and the separator.
+    """
     kind = format_of(path)
     try:
-        if path.is_dir() or not path.exists():
+        if not path.exists():
             raise HoldfastError(f"There is no file {path}.")
-        if path.is_file() and path.stat().st_size == 0:
-            raise HoldfastError(f"{path} is empty. It needs a line of column names, then rows.")
         if path.suffix.lower() == ".zip":
             raise HoldfastError(
                 f"{path} is an archive. Unpack it, or compress the table with gzip."
             )
+        if path.is_dir():
+            kind = "Parquet"
+        elif kind != "JSON Lines" and path.is_file() and path.stat().st_size == 0:
+            raise no_content(path)
         if kind == "Parquet":
             _ignore(path, encoding=encoding, separator=separator)
             table = _read_parquet(path)
         elif kind == "workbook":
             _ignore(path, encoding=encoding, separator=separator)
-            table = _read_workbook(path)
+            table = read_workbook(path, needed)
         elif kind == "JSON Lines":
             _ignore(path, separator=separator)
-            table = _read_json_lines(path, _codec(encoding))
+            with _open(path, encoding) as file:
+                table = _read_json_lines(file, path)
         else:
-            default = "\t" if kind == "TSV" else ","
-            with _open(path, _codec(encoding)) as file:
-                table = read_delimited(file, path, separator or default)
+            with _open(path, encoding) as file:
+                table = read_delimited(file, path, separator, needed, is_tsv=kind == "TSV")
     except UnicodeError as error:
         raise HoldfastError(
             f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, as in --encoding "
             "cp1252 or --encoding utf-16, or save it as UTF-8."
         ) from error
-    except (OSError, EOFError, zlib.error, pa.ArrowException, CalamineError) as error:
+    except _UNREADABLE as error:
         raise HoldfastError(f"Cannot read {path} as a {kind} file: {error}") from error
     return _tidy(table, path)
 
 
-def _open(path: Path, codec: str) -> IO[str]:
-    opener = gzip.open if is_gzip(path) else open
-    return opener(path, "rt", encoding=codec, newline="")
-
-
-def _read_workbook(path: Path) -> pd.DataFrame:
-    with pd.ExcelFile(path, engine="calamine") as workbook:
-        sheets = workbook.sheet_names
-        if len(sheets) > 1:
-            warn(f"{path} has {len(sheets)} sheets. Only the first, {sheets[0]!r}, is read.")
-        cells = pd.read_excel(workbook, header=None, dtype=object, na_filter=False)
-    return under_header(cells, path)
+def _open(path: Path, encoding: str | None) -> IO[str]:
+    if what := true_format(path):
+        raise HoldfastError(f"{path} is {what}.")
+    return (compressor(path) or open)(path, "rt", encoding=_codec(encoding), newline="")
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
-    table = pd.read_parquet(path)
+    """A file, or a folder of them with any columns that the names of its subfolders hold."""
+    from pyarrow import dataset
+
+    parts = dataset.dataset(path, format="parquet", partitioning="hive" if path.is_dir() else None)
+    if not parts.files:
+        raise HoldfastError(f"{path} is a folder with no Parquet files. Name a table.")
+    check_width(len(parts.schema), path)
+    # One part may have a column that the first lacks, or has only blanks in.
+    schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
+    content = parts.replace_schema(
+        pa.unify_schemas(schemas, promote_options="permissive")
+    ).to_table()
+    table = content.to_pandas()
+    for field, column in zip(content.schema, content.columns, strict=True):
+        if column.null_count and field.type in _WHOLE_NUMBERS and field.name in table:
+            table[field.name] = column.to_pandas(types_mapper=_WHOLE_NUMBERS.get).array
     named = [name for name in table.index.names if name is not None and name not in table]
     return table.reset_index(named) if named else table
 
 
-def _read_json_lines(path: Path, codec: str) -> pd.DataFrame:
-    records = []
-    with _open(path, codec) as file:
-        lines = list(file)
-    for number, line in enumerate(lines, 1):
+def _read_json_lines(file: IO[str], path: Path) -> pd.DataFrame:
+    records: list[dict[str, Any]] = []
+    names: set[str] = set()
+    for number, line in enumerate(file, 1):
         try:
             if line.strip():
                 records.append({**json.loads(line)})
+                names.update(records[-1])
         except (json.JSONDecodeError, TypeError) as error:
             raise HoldfastError(
                 f"Line {number} of {path} is not a JSON object: {line.strip()[:60]!r}. "
                 "JSON Lines has one object on each line."
             ) from error
+        check_width(len(names), path)
     if len(records) == 1 and all(isinstance(part, dict | list) for part in records[0].values()):
         raise HoldfastError(
             f"{path} is one JSON object of columns, and not JSON Lines. From pandas, write it with "
             "to_json(orient='records', lines=True)."
         )
-    return pd.DataFrame(records, dtype=object)
+    table = pd.DataFrame(records, dtype=object)
+    note_decimal_mark(table, has_semicolons=False)
+    return table
 
 
 def _tidy(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    if table.shape[1] > MAX_COLUMNS:
-        raise HoldfastError(f"{path} has {table.shape[1]} columns; the limit is {MAX_COLUMNS}.")
-    if len(table) == 0:
-        raise HoldfastError(f"{path} has no rows of data.")
-    table = table.set_axis([str(name).strip() for name in table.columns], axis=1)
+    table.columns = [str(name).strip() for name in table.columns]
+    table.index = pd.RangeIndex(1, len(table) + 1, name="data row")
     named = [not re.fullmatch(r"(Unnamed: \d+)?", name) for name in table.columns]
-    if not all(named):
-        warn(f"{path} has a column with no name, such as a row index. It is left out.")
-    return table.loc[:, named].set_axis(pd.RangeIndex(1, len(table) + 1, name="data row"))
+    if all(named):
+        return table
+    warn(f"{path} has a column with no name, such as a row index. It is left out.")
+    return table.loc[:, named]
 
 
 def _codec(encoding: str | None) -> str:

@@ -1,49 +1,65 @@
 """Predictions as a file."""
 
+import csv
 import re
 import sys
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pandas as pd
 
+from holdfast.base.files import replacing
 from holdfast.base.groups import Floats
 from holdfast.errors import HoldfastError, listing, warn
-from holdfast.tables.formats import format_of, is_gzip
+from holdfast.tables.formats import compressor, format_of
 
 # What a spreadsheet would run as a formula. A number or a lone sign is harmless.
-_FORMULA = re.compile(r"(?![+-][\d.]*$)\s*[=+\-@]")
+_FORMULA = re.compile(r"(?![+-][\d.,]*(?:\d[eE][+-]?\d+)?$)\s*[=+\-@]")
 
 
-def write_predictions(
-    scores: Floats, decisions: np.ndarray, classes: np.ndarray | None, path: Path | None
-) -> None:
+def prediction_table(
+    scores: Floats, decisions: np.ndarray, classes: np.ndarray | None, copied: pd.DataFrame
+) -> pd.DataFrame:
     """Decisions as codes into `classes`, with the probabilities; or else a regression's numbers.
 
-    In the format that the suffix names, or else as CSV. With no path, to standard output.
+    The `copied` columns of the input come first.
     """
-    kind = "CSV" if path is None else format_of(path)
-    if kind == "workbook" or (kind == "Parquet" and path is not None and is_gzip(path)):
-        raise HoldfastError(f"Cannot write {path}. Use .csv, .tsv, .parquet or .jsonl.")
-    exact = kind in ("Parquet", "JSON Lines")
-    compression = "gzip" if path is not None and is_gzip(path) else None
     if classes is None:
         table = pd.DataFrame({"prediction": decisions})
     else:
         table = pd.DataFrame(scores, columns=[f"probability_{name}" for name in classes])
-        table.insert(0, "prediction", (classes if exact else _inert_classes(classes))[decisions])
+        table.insert(0, "prediction", classes[decisions])
+    if clash := [name for name in copied if name in table]:
+        raise HoldfastError(f"The output has its own column {listing(clash)}. Rename the input's.")
+    return pd.concat([copied.reset_index(drop=True), table], axis=1)
+
+
+def check_output(path: Path, inputs: Iterable[Path]) -> None:
+    """Before the work is done."""
+    with suppress(OSError):
+        for source in inputs:
+            if path.samefile(source) or any(map(source.samefile, path.absolute().parents)):
+                raise HoldfastError(
+                    f"--out would overwrite {path}, which is an input. Choose another name."
+                )
+    kind = format_of(path)
+    if kind == "workbook" or (kind == "Parquet" and compressor(path)):
+        raise HoldfastError(f"Cannot write {path}. Use .csv, .tsv, .parquet or .jsonl.")
+
+
+def write_table(table: pd.DataFrame, path: Path | None) -> None:
+    """In one step, in the format that the suffix names. With no path, CSV on standard output."""
+    if path is None:
+        _write(table, "CSV", sys.stdout.buffer)
+        sys.stdout.flush()
+        return
+    packer = compressor(path)
     try:
-        if kind == "Parquet":
-            table.to_parquet(path, index=False)
-        elif exact:
-            table.to_json(
-                path, orient="records", lines=True, double_precision=15, compression=compression
-            )
-        else:
-            separator = "\t" if kind == "TSV" else ","
-            table.to_csv(
-                path or sys.stdout.buffer, sep=separator, index=False, compression=compression
-            )
+        with replacing(path) as file, packer(file, "wb") if packer else nullcontext(file) as packed:
+            _write(table, format_of(path), packed)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -55,12 +71,33 @@ def inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def _inert_classes(classes: np.ndarray) -> np.ndarray:
-    risky = [name for name in classes if isinstance(name, str) and _FORMULA.match(name)]
-    if not risky:
-        return classes
-    warn(
-        f"A spreadsheet would take {listing(risky)} for a formula, so an apostrophe is written "
-        "before it. For the exact values, use --out with .parquet or .jsonl."
-    )
-    return np.array([inert(name) if name in risky else name for name in classes], dtype=object)
+def _write(table: pd.DataFrame, kind: str, file: IO[bytes]) -> None:
+    if kind == "Parquet":
+        # A column of a workbook may hold text beside numbers, which one of Parquet cannot.
+        mixed = [
+            n for n in table if pd.api.types.infer_dtype(table[n]) in ("mixed", "mixed-integer")
+        ]
+        table.astype(dict.fromkeys(mixed, "string")).to_parquet(file, index=False)
+    elif kind == "JSON Lines":
+        if len(table):
+            table.to_json(
+                file, orient="records", lines=True, double_precision=15, date_format="iso"
+            )
+    else:
+        _write_delimited(table, "\t" if kind == "TSV" else ",", file)
+
+
+def _write_delimited(table: pd.DataFrame, separator: str, file: IO[bytes]) -> None:
+    worded = table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz", "timedelta"])
+    texts = {cell for name in worded for cell in worded[name] if isinstance(cell, str)}
+    texts.update(table.columns)
+    if risky := sorted(filter(_FORMULA.match, texts)):
+        warn(
+            f"A spreadsheet would take {listing(risky, 3)} for a formula, so an apostrophe is "
+            "written before it. For the exact values, use --out with .parquet or .jsonl."
+        )
+        safe = worded.astype(object).map(lambda c: inert(c) if isinstance(c, str) else c)
+        table = table.assign(**safe).rename(columns=inert)
+    # Python's writer leaves a lone carriage return unquoted.
+    quoting = csv.QUOTE_NONNUMERIC if any("\r" in text for text in texts) else csv.QUOTE_MINIMAL
+    table.to_csv(file, sep=separator, index=False, quoting=quoting, mode="wb")

@@ -1,0 +1,147 @@
+"""CSV and its kin. The separator is the one that parts the names in the header."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from holdfast.errors import HoldfastError
+from holdfast.tables.header import MAX_TITLE_ROWS, find_header
+from holdfast.tables.sheets import check_width, no_content, note_decimal_mark, under_header
+
+_LONGEST_FIELD = 2**30
+_CELLS_PER_BLOCK = 1_000_000
+_CHARACTERS_IN_HEAD = 1_000_000
+_SEPARATORS = ",;\t|"
+_EXCELS_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n?', re.IGNORECASE)
+
+
+def read_delimited(
+    file: IO[str], path: Path, separator: str | None, needed: Collection[str], is_tsv: bool
+) -> pd.DataFrame:
+    """`separator` is as the user wrote it."""
+    csv.field_size_limit(_LONGEST_FIELD)
+    head = _head(file)
+    if head and "\0" in head[0]:
+        raise UnicodeError
+    candidates = "\t" + _SEPARATORS.replace("\t", "") if is_tsv else _SEPARATORS
+    if head and (declared := _EXCELS_LINE.fullmatch(head[0])):
+        head[0], candidates = "\n", declared[1]
+    if separator is not None:
+        candidates = _checked(separator)
+    separator, start = _layout(head, candidates, needed, path)
+    try:
+        cells, filled = _grid(_rows(chain(head[start:], file), path, separator, start))
+    except _OpenQuote as error:
+        if separator != "\t" or not file.seekable():
+            raise
+        # Many programs write tabs with no quoting at all.
+        file.seek(0)
+        try:
+            rows = _rows(islice(file, start, None), path, separator, start, csv.QUOTE_NONE)
+            cells, filled = _grid(rows)
+        except HoldfastError:
+            raise error from None
+    table = under_header(cells, filled, path)
+    note_decimal_mark(table, has_semicolons=separator == ";")
+    return table
+
+
+class _OpenQuote(HoldfastError):
+    pass
+
+
+def _head(file: IO[str]) -> list[str]:
+    lines, size = [], 0
+    while size < _CHARACTERS_IN_HEAD and len(lines) <= MAX_TITLE_ROWS and (line := file.readline()):
+        lines.append(line)
+        size += len(line)
+    return lines
+
+
+def _layout(
+    head: list[str], candidates: str, needed: Collection[str], path: Path
+) -> tuple[str, int]:
+    """The separator, and how many lines stand above the header."""
+    found = []
+    for separator in candidates:
+        reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        rows, starts = [], [0]
+        for row in reader:
+            rows.append(row)
+            starts.append(reader.line_num)
+        if header := find_header(rows, needed):
+            found.append((header._replace(earliness=-starts[header.row]), separator))
+        else:
+            raise no_content(path)
+    header, separator = max(found, key=lambda pair: pair[0])
+    return separator, header.row
+
+
+def _rows(
+    lines: Iterable[str], path: Path, separator: str, start: int, quoting: Any = csv.QUOTE_MINIMAL
+) -> Iterator[list[str]]:
+    """Strictly: a lenient reader would take an open quote to swallow the rows that follow."""
+    reader = csv.reader(
+        lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting
+    )
+    other_separator = f"If the separator is not {separator!r}, name it with --separator."
+    line = start + 1
+    try:
+        yield (header := next(reader))
+        check_width(width := len(header), path)
+        line, fields = start + reader.line_num + 1, 0
+        for row in reader:
+            # Some programs end each row with a separator, but not the header.
+            fields = fields or (row and width + (len(row) == width + 1 > 2 and not row[-1])) or 0
+            if len(row) == fields == width:
+                yield row
+            elif len(row) == fields > width and not row[-1]:
+                yield row[:-1]
+            elif width == 1 and not row:
+                yield [""]
+            elif "".join(row).strip():
+                raise HoldfastError(
+                    f"Line {line} of {path} has {len(row)} fields where the header, in line "
+                    f"{start + 1}, has {width}. A value with the separator in it needs quotes, "
+                    f"and notes must not follow the rows. {other_separator}"
+                )
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise _OpenQuote(
+            f"Line {line} of {path} has a quote that does not close its field ({error}). Put such "
+            f"a value in quotes, and double the quotes within it. {other_separator}"
+        ) from error
+
+
+def _grid(rows: Iterator[list[str]]) -> tuple[pd.DataFrame, np.ndarray]:
+    """The cells, and which are filled. In blocks, so that the strings are packed as they come."""
+    header = next(rows)
+    width, flat = len(header), chain(header, chain.from_iterable(rows))
+    size = width * (_CELLS_PER_BLOCK // width + 1)
+    columns: list[list[pa.Array]] = [[] for _ in header]
+    filled = []
+    while block := list(islice(flat, size)):
+        cells = pa.array(block, pa.large_string())
+        lengths = pc.binary_length(pc.utf8_trim_whitespace(cells))
+        filled.append(lengths.to_numpy().reshape(-1, width) > 0)
+        height = len(block) // width
+        by_column = cells.take(np.arange(len(block)).reshape(height, width).T.ravel())
+        for number, chunks in enumerate(columns):
+            chunks.append(by_column.slice(number * height, height))
+    arrays = (pd.arrays.ArrowStringArray(pa.chunked_array(chunks)) for chunks in columns)
+    return pd.DataFrame(dict(enumerate(arrays)), copy=False), np.vstack(filled)
+
+
+def _checked(spelling: str) -> str:
+    separator = "\t" if spelling.lower() in ("tab", "\\t") else spelling
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+        raise HoldfastError(f"The separator must be one character or 'tab', not {spelling!r}.")
+    return separator

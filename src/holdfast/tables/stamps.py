@@ -1,0 +1,80 @@
+"""One date, with any time and zone, as the fields that are written. Their order may be open."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+_MONTHS = [
+    "january", "february", "march", "april", "may", "june", "july", "august", "september",
+    "october", "november", "december",
+]  # fmt: skip
+_MONTH_NUMBERS = {name[:end]: n for n, name in enumerate(_MONTHS, 1) for end in (3, 4, 9)}
+_TIME = re.compile(
+    r"(?:(?<=\d)t|,? (?:at )?)(\d\d?)(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))?|(?= ?[ap]m\b))"
+    r" ?(?:([ap])\.?m\b\.?)? ?"
+    # An abbreviation such as CST stands for several offsets, so it gives none.
+    r"(?:(z|utc|gmt)|[a-z]{1,3}[sde]?t\b)? ?(?:([+-])(\d\d?):?(\d\d)?(?: utc)?)?(?: ?[(\[].*[)\]])?"
+)
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_FIELD = r"(\d{1,4}|[a-z]{3,9})(?:(?<=\d)(?:st|nd|rd|th))?"
+# The marks of Chinese, Japanese and Korean follow their fields.
+_GAP = r"(?:[-/.,\u5e74\u6708\ub144\uc6d4] ?| of | |(?<=\d)(?=[a-z])|(?<=[a-z])(?=\d))"
+_DAY = re.compile(rf"{_FIELD}{_GAP}{_FIELD}(?:{_GAP}{_FIELD})?[.\u6708\u65e5\uc77c]?")
+
+
+class Day(NamedTuple):
+    """With the order "dmy", `day` and `month` may be the other way round."""
+
+    year: int
+    month: int
+    day: int
+    short_year: bool = False
+    order_is_open: bool = False
+
+
+class Stamp(NamedTuple):
+    day: Day
+    seconds: float = 0.0
+    # Seconds east of UTC, where the text says.
+    offset: int | None = None
+
+
+def read_stamp(text: str) -> Stamp | None:
+    text = " ".join(text.lower().split())
+    if not (time := _TIME.search(text)):
+        day = _read_day(text)
+        return day and Stamp(day)
+    hour, minute, second, half, utc, sign, hours, minutes = time.groups()
+    day = _read_day(f"{text[: time.start()]} {text[time.end() :].strip()}".strip())
+    hour, minute, second = int(hour), int(minute or 0), float((second or "0").replace(",", "."))
+    if day is None or hour > (12 if half else 24) or minute > 59 or second >= 61:
+        return None
+    hour = hour % 12 + 12 * (half == "p") if half else hour
+    offset = 0 if utc else None
+    if sign:
+        offset = int(f"{sign}1") * (3600 * int(hours) + 60 * int(minutes or 0))
+    return Stamp(day, 3600 * hour + 60 * minute + second, offset)
+
+
+@lru_cache(maxsize=2**16)
+def _read_day(text: str) -> Day | None:
+    if not (found := _DAY.fullmatch(_WEEKDAY.sub("", text))):
+        return None
+    fields = [field for field in found.groups() if field]
+    digits = [field for field in fields if field.isdigit()]
+    names = [field for field in fields if not field.isdigit()]
+    year_first = len(digits[0]) == 4 if digits else False
+    if len(names) > 1 or (names and names[0] not in _MONTH_NUMBERS):
+        return None
+    year = digits.pop(0 if year_first else -1)
+    if len(year) not in (2, 4) or any(len(field) > 2 for field in digits):
+        return None
+    # Jun-23 may be a day or a month, 2023.06 is a number, and 2011-12 may be a season.
+    if len(fields) == 2 and (len(year) == 2 or not (names or re.search("[-/\u5e74]", text))):
+        return None
+    numbers, short = [*map(int, digits)], len(year) == 2
+    if names:
+        return Day(int(year), _MONTH_NUMBERS[names[0]], (*numbers, 1)[0], short)
+    if year_first or len(fields) == 2:
+        return Day(int(year), numbers[0], (*numbers, 1)[1])
+    return Day(int(year), numbers[1], numbers[0], short, order_is_open=True)

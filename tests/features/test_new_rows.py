@@ -1,0 +1,163 @@
+"""A value means the same in new rows as in training, or there is a warning."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from holdfast import HoldfastWarning
+from holdfast.features.encoding import TableEncoder
+from holdfast.features.text import Vocabulary
+
+AMOUNTS = list(range(100, 2000, 10))
+HOURS = pd.date_range("2023-01-01", periods=60, freq="149h")
+BIRTHS = pd.date_range("1940-01-20", "2004-01-20", periods=60).normalize()
+
+
+def fit(train, **options):
+    return TableEncoder.fit(pd.DataFrame({"x": train}), **options)
+
+
+def features(encoder, new):
+    matrix = next(encoder.stream(pd.DataFrame({"x": new})))["scaled"].matrix
+    return (matrix if isinstance(matrix, np.ndarray) else matrix.toarray()).tolist()
+
+
+def written(times, zone):
+    return [time.isoformat() for time in times.tz_localize(zone)]
+
+
+@pytest.mark.parametrize(
+    ("train", "new", "meant"),
+    [
+        ([f"{n},5" for n in AMOUNTS], ["1,240"], [1240]),
+        ([f"{n},5" for n in AMOUNTS], ["1.240"], [1240]),
+        (["0,5", "1,1"], ["1.234"], [1.234]),
+        (AMOUNTS, ["$1,240.00"], [1240]),
+        ([f"{n} kg" for n in AMOUNTS], [500], ["500 kg"]),
+        (pd.to_timedelta([1, 9], "D"), ["3 days"], pd.to_timedelta([3], "D")),
+        (["Yes", "No"] * 3, ["Y", "TRUE", "1", "n", 0.0, False], ["Yes"] * 3 + ["No"] * 3),
+        ([True, False], ["yes", "N"], [True, False]),
+        (pd.Categorical(np.float32([0.1, 0.2] * 2)), ["0.1"], pd.Categorical(np.float32([0.1]))),
+        (pd.Categorical([1e17, 2e17] * 2), [10**17], [1e17]),
+        (written(HOURS, "Asia/Tokyo"), HOURS, written(HOURS, "Asia/Tokyo")),
+        (written(HOURS, "Asia/Tokyo"), written(HOURS - pd.Timedelta("9h"), "UTC"), HOURS),
+        (
+            HOURS.tz_localize("Europe/Oslo"),
+            HOURS.tz_localize("Europe/Oslo").tz_convert("UTC"),
+            HOURS,
+        ),
+        (BIRTHS.strftime("%m/%d/%y"), BIRTHS.strftime("%Y-%m-%d"), BIRTHS.strftime("%m/%d/%y")),
+        (BIRTHS, ["06/16/44"], ["1944-06-16"]),
+        (HOURS, ["27.06.2023"], ["2023-06-27"]),
+    ],
+)
+def test_another_spelling_gives_the_same_features(train, new, meant):
+    encoder = fit(train)
+    assert features(encoder, new) == features(encoder, meant)
+
+
+def test_the_hour_is_that_of_the_local_clock():
+    times = [f"2023-05-01T{hour:02}:00{zone}" for hour in (3, 15) for zone in ("-08:00", "+09:00")]
+    views = fit(times).views(pd.DataFrame({"x": times}))
+    assert views["raw"].matrix[:, -1].tolist() == [3, 3, 15, 15]
+
+
+@pytest.mark.parametrize(
+    ("train", "new", "message"),
+    [
+        (AMOUNTS, [None], "'x' is blank in every row"),
+        (["ash", "elm"] * 3, ["N/A"], "'x' is blank in every row"),
+        (AMOUNTS, [173_000], "'173000' in row 1, far outside its range in training, 100 to 1990"),
+        (AMOUNTS, [0.173], "far outside"),
+        (AMOUNTS, [*AMOUNTS, 99_999], "'99999' in row 191, far outside"),
+        (HOURS, ["1923-06-01"], "far outside its range in training, 2023-01-01 to"),
+        (["ash", "elm"] * 3, ["oak"], "'x' has a value that training never saw, such as 'oak'"),
+        (["ash", "elm"] * 3, ["ash"] * 99 + ["oak"], "In 1 of 100 rows"),
+        (pd.Categorical(["NA", "EU"] * 3), ["EU", None], "keep_default_na"),
+        (["5%", "60%"], [0.5], "training had '%'"),
+        (HOURS, written(HOURS, "UTC"), "where training had none"),
+        (written(HOURS, "Asia/Tokyo"), written(HOURS, "Asia/Dubai"), "another time zone"),
+    ],
+)
+def test_rows_unlike_training_draw_a_warning(train, new, message):
+    encoder = fit(train)
+    with pytest.warns(HoldfastWarning, match=message):
+        features(encoder, new)
+
+
+@pytest.mark.parametrize(
+    ("train", "new"),
+    [
+        (
+            np.random.default_rng(0).lognormal(size=500),
+            np.random.default_rng(1).lognormal(size=999),
+        ),
+        ([1, None, 2, None], [None]),
+        (["ash", "elm"] * 20 + ["oak"], ["oak"]),
+        (HOURS, ["2025-03-01"]),
+    ],
+)
+def test_ordinary_rows_draw_none(train, new, recwarn):
+    features(fit(train), new)
+    assert not recwarn.list
+
+
+def test_a_declared_category_keeps_its_values_as_written():
+    encoder = fit(["NA", "AA", "Aa", ""] * 2, types={"x": "category"})
+    assert features(encoder, ["AA", "Aa", "NA", "", "null"]) == np.eye(4)[[0, 1, 2, 3, 3]].tolist()
+
+
+def test_spellings_of_yes_merge_with_a_warning_where_both_are_common():
+    with pytest.warns(HoldfastWarning, match="'Y' and 'yes', which count as one"):
+        encoder = fit(["yes", "yes", "Y", "no"] * 5)
+    assert features(encoder, ["Y", "yes", "no"]) == [[0, 1], [0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([f"{n:03}" for n in range(40)], "leading zeros.*--type x=number"),
+        ([f"{n} {'kg' if n % 2 else 'lb'}" for n in range(1, 40)], "units that differ"),
+        ([*HOURS.strftime("%d %b %Y"), *"abcdefghij"], "mostly dates.*'a'"),
+        ([f"{day} janv. 2023" for day in range(1, 30)], "If they are quantities or dates"),
+    ],
+)
+def test_a_quantity_or_a_date_never_becomes_categories_in_silence(values, message):
+    with pytest.warns(HoldfastWarning, match=message):
+        fit(values * 3)
+    assert fit(values * 3, types={"x": "category"}).kinds == {"x": "category"}
+
+
+@pytest.mark.parametrize(
+    ("text", "term"),
+    [
+        ("这个手机很好用", "好 用"),
+        ("このスマホは最高です", "最 高"),
+        ("อาหารอร่อยมาก", "ร่ อ"),
+        ("यह फ़ोन बुरा है", "बुरा"),
+        ("iPhone很好", "iphone"),
+    ],
+)
+def test_a_word_is_found_in_any_script(text, term):
+    assert term in Vocabulary.fit("tokens", [text, text]).terms
+
+
+def test_a_text_that_says_it_is_blank_is_blank():
+    encoder = fit(["good one", "N/A", "a n", "bad one"] * 3, text=["x"])
+    assert features(encoder, ["N/A"]) == features(encoder, [None])
+
+
+def test_columns_of_format_1_keep_their_rules():
+    def older(train, **fields):
+        return TableEncoder([replace(fit(train).columns[0], **fields)])
+
+    dates = older(HOURS, clock=None, last_year=2068)
+    assert features(dates, ["2023-05-01T09:00+09:00"]) == features(dates, ["2023-05-01"])
+    amounts = older(["0,5", "2000"], notation=None, decimal_comma=True)
+    with pytest.warns(HoldfastWarning, match="older model reads as 1.73, and a new one as 1730"):
+        assert features(amounts, ["1,730", "880"]) == features(amounts, [1.73, 880])
+    assert features(amounts, ["1.730"]) == features(amounts, [1.73])
+    with pytest.warns(HoldfastWarning, match="never saw"):
+        assert features(older(["yes", "no"] * 2, takes_synonyms=False), ["Y"]) == [[0, 0]]
