@@ -11,6 +11,7 @@ from samples import stack_of, tied_data, tied_set
 from torch import nn
 from torch.nn.functional import cross_entropy
 
+from holdfast.algorithms import updates
 from holdfast.algorithms.objectives import cross_entropy as plain_objective
 from holdfast.algorithms.presets import find_algorithm
 from holdfast.learners.loop import NetworkArchitecture, train
@@ -98,3 +99,13 @@ def test_sam_climbs_each_trial_by_its_own_radius():
                 parameter.grad = gradient
             optimiser.step()
         assert_close(logits, module)
+
+
+def test_adam_counts_its_steps_in_the_type_that_the_cuda_kernel_reads(monkeypatch):
+    types = []
+    monkeypatch.setattr(
+        updates, "adam", lambda *lists, **_: types.extend(c.dtype for c in lists[5])
+    )
+    module = nn.Linear(2, 1).double()
+    updates.Adam(stack_of(TRAIN, [{}], STEPS), module)(1, lambda: module(X.double()))
+    assert types == [torch.float32] * 2

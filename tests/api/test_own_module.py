@@ -120,3 +120,13 @@ def test_a_module_can_regress():
 def test_mistakes_are_named(module, X, options, message):
     with pytest.raises(HoldfastError, match=message):
         fit(module, X, **options)
+
+
+def test_sparse_gradients_train_as_dense_ones_do():
+    codes = torch.tensor(np.digitize(TRAIN[["signal"]], [-1, 0, 1]))
+    start = torch.linspace(-1, 1, 8).view(4, 2)
+    dense, sparse = (
+        fit(nn.EmbeddingBag.from_pretrained(start, freeze=False, sparse=is_sparse), codes, steps=5)
+        for is_sparse in (False, True)
+    )
+    np.testing.assert_allclose(sparse.predict_proba(codes), dense.predict_proba(codes), atol=1e-5)

@@ -38,9 +38,10 @@ class Adam:
             "beta1": beta1,
             "beta2": 0.999 if stack.paper_defaults else 0.99,
         }
+        # The CUDA kernel reads the count of steps as float32, whatever its type.
         self._states = [
-            (weight, torch.zeros_like(weight), torch.zeros_like(weight), weight.new_zeros(()))
-            for weight in network.parameters()
+            (w, torch.zeros_like(w), torch.zeros_like(w), w.new_zeros((), dtype=torch.float32))
+            for w in network.parameters()
         ]
 
     def measure(self, losses: Tensor) -> None:
@@ -55,7 +56,8 @@ class Adam:
         rate = self._rate * (1 if self._stack.paper_defaults else share)
         used = (state for state in self._states if state[0].grad is not None)
         weights, means, squares, counts = map(list, zip(*used, strict=True))
-        gradients = [weight.grad for weight in weights]
+        # The kernel takes no sparse gradient, such as an embedding may have.
+        gradients = [weight.grad.to_dense() for weight in weights]
         adam(weights, gradients, means, squares, [], counts, lr=rate, **self._betas, **_OPTIONS)
 
     def __call__(self, step: int, losses: Callable[[], Tensor]) -> None:

@@ -1,6 +1,7 @@
 """Where to train, and how arrays and weights get there and back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -24,6 +25,20 @@ def resolve_device(name: str) -> torch.device:
             f"There is no device {name!r} here. Choose from {listing(['auto', 'cpu', *gpus])}."
         )
     return torch.device("cpu" if spelling == "auto" else spelling)
+
+
+@contextmanager
+def seeded(device: torch.device, seed: int) -> Iterator[None]:
+    """torch's global generators draw from this seed, and are then left as they were."""
+    gpus = [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus):
+        # torch.manual_seed would seed the other GPUs too.
+        for generator in (
+            torch.default_generator,
+            *(torch.cuda.default_generators[n] for n in gpus),
+        ):
+            generator.manual_seed(seed)
+        yield
 
 
 def send(array: np.ndarray, device: torch.device) -> Tensor:

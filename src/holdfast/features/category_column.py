@@ -63,7 +63,7 @@ class CategoryColumn:
         common = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
         kept = [values[code] for code in sorted(common) if counts[code] > 1]
         closed = bool(counts[common][counts[common] > 1].sum() > 0.9 * counts.sum())
-        once = np.flatnonzero(counts == 1) if len(values) <= _FEW_VALUES else []
+        once = np.flatnonzero((counts == 1) & (len(values) <= _FEW_VALUES))
         rare, has_blanks = [values[code] for code in once], bool((codes == MISSING).any())
         return cls(str(column.name), kept, has_blanks, closed, rare, takes_synonyms=True)
 

@@ -18,6 +18,34 @@ Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 
+class _ThreadLimits:
+    """They hold for the whole process, so of several fits at once only the last may lift them."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> int:
+        """How many threads torch is set to."""
+        with self._lock:
+            if not self._users:
+                # A thread keeps the count that it first saw, which may be that of a worker.
+                with ThreadPoolExecutor(1) as fresh:
+                    self._threads = fresh.submit(torch.get_num_threads).result()
+                self._blas = threadpool_limits(1, user_api="blas")
+            self._users += 1
+            return self._threads
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._blas.restore_original_limits()
+                torch.set_num_threads(self._threads)
+
+
+_LIMITS = _ThreadLimits()
+
+
 def side_by_side(
     work: Callable[[Job, Callable[[], bool]], Done],
     jobs: Sequence[Job],
@@ -35,12 +63,10 @@ def side_by_side(
         torch.set_flush_denormal(True)
         return work(job, advance)
 
-    threads = torch.get_num_threads()
-    pool = ThreadPoolExecutor(min(threads, _MOST_WORKERS))
-    try:
-        with threadpool_limits(1, user_api="blas"):
+    with _LIMITS as threads:
+        pool = ThreadPoolExecutor(min(threads, _MOST_WORKERS))
+        try:
             yield from pool.map(on_one_thread, jobs)
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)

@@ -61,7 +61,7 @@ def _reads_features(part: Any, model: Model) -> bool:
     is_choice = (
         len(part.weights) > 1 and read >= _FEWEST_CHOSEN and (part.columns < widths[1]).all()
     )
-    return read == len(part.weights[0]) and (read in widths or is_choice)
+    return read == len(part.weights[0]) and (read in widths or bool(is_choice))
 
 
 def _records(value: Any) -> Iterator[Any]:

@@ -2,12 +2,13 @@
 
 import zlib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 from holdfast.base.groups import Floats, as_logits
 from holdfast.errors import HoldfastError
@@ -23,6 +24,11 @@ def lightgbm() -> ModuleType:
             "libomp), or libgomp on Linux."
         ) from error
     return lightgbm
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def readable(features: Matrix) -> Matrix:
@@ -50,7 +56,10 @@ class Forest:
 
     @cached_property
     def _booster(self) -> Any:
-        return lightgbm().Booster(model_str=zlib.decompress(self.packed.tobytes()).decode())
+        library, text = lightgbm(), zlib.decompress(self.packed.tobytes()).decode()
+        # On macOS, LightGBM's threads crash beside torch's, and loading has no option for them.
+        with _openmp().limit(limits=1):
+            return library.Booster(model_str=text)
 
     def outputs(self, views: Views) -> Floats:
         features = views[self.view].matrix

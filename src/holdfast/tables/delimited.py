@@ -59,7 +59,8 @@ class _OpenQuote(HoldfastError):
 
 
 def _head(file: IO[str]) -> list[str]:
-    lines, size = [], 0
+    lines: list[str] = []
+    size = 0
     while size < _CHARACTERS_IN_HEAD and len(lines) <= MAX_TITLE_ROWS and (line := file.readline()):
         lines.append(line)
         size += len(line)

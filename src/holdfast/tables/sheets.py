@@ -34,13 +34,13 @@ def under_header(cells: pd.DataFrame, filled: np.ndarray, path: Path) -> pd.Data
             "the column names in one row."
         )
     # Spreadsheets leave empty rows at the end. Inner ones stay, to keep the row numbers.
-    used = filled.any(axis=1).nonzero()[0]
+    used = np.flatnonzero(filled.any(axis=1))
     if gaps := used[-1] + 1 - len(used):
         warn(
             f"{path} has {gaps} empty row(s) among its data. They count in row numbers, and "
             "predict gives each a line."
         )
-    kept = filled.any(axis=0).nonzero()[0]
+    kept = np.flatnonzero(filled.any(axis=0))
     header = [str(name) for name in cells.iloc[0, kept]]
     table = cells.iloc[1 : used[-1] + 1, kept].set_axis(header, axis=1)
     alike = table[table.iloc[:, -1] == header[-1]]

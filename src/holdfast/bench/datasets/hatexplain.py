@@ -31,7 +31,8 @@ VALIDATION_SHARE = 0.1
 
 _FILE = File(
     "hatexplain",
-    "https://raw.githubusercontent.com/punyajoy/HateXplain/master/Data/",
+    "https://raw.githubusercontent.com/hate-alert/HateXplain/"
+    "01d742279dac941981f53806154481c0e15ee686/Data/",
     "dataset.json",
     "63bb3340fee0ec469b09690d04cb68f7c187787dd8b83807f071892c084967fb",
 )

@@ -16,7 +16,7 @@ from holdfast.errors import HoldfastError
 CLASSES, LIGHTINGS = 5, 6
 NOISE = 0.05
 
-_SITE = "https://cs.nyu.edu/~ylclab/data/norb-v1.0-small/"
+_SITE = "https://cs.nyu.edu/~yann/data/norb-v1.0-small/"
 _STEMS = {
     "training": "smallnorb-5x46789x9x18x6x2x96x96-training",
     "testing": "smallnorb-5x01235x9x18x6x2x96x96-testing",

@@ -49,7 +49,7 @@ class ImageNetwork(SingleNetwork):
         self.trunk, self._stack = trunk, stack
         self.weight = nn.Parameter(stack.uniform(trunk.width, stack.train.classes))
         self.weight.data /= trunk.width**0.5
-        self.bias = nn.Parameter(torch.zeros_like(self.weight[:, 0]))
+        self.bias = nn.Parameter(self.weight.new_zeros(self.weight[:, 0].shape))
         for parameter in self.parameters():
             decaying(parameter, stack.numbers("weight_decay")[0])
 

@@ -16,6 +16,7 @@ Medium = Literal["text", "image"]
 
 DEFAULT_FOR_IMAGES = "microsoft/resnet-50"
 
+_CONFIG = "config.json"
 _SUFFIXES = (".safetensors", ".bin", ".json", ".txt", ".model")
 _NOTES = re.compile(r"(?!vocab|merges).*\.txt")
 
@@ -42,8 +43,10 @@ class Source:
                 found = cls(str(folder.resolve()), _checksum(kept), files=files)
             else:
                 # The Hub's cache keeps each file under its commit.
-                config = _cached_first(transformers.utils.cached_file, name, "config.json")
-                found = cls(name, Path(config).parent.name)
+                snapshot = (
+                    _snapshot(name) or Path(transformers.utils.cached_file(name, _CONFIG)).parent
+                )
+                found = cls(name, snapshot.name)
             return replace(found, recipe=read_recipe(found.name, found.file))
 
     @property
@@ -86,10 +89,17 @@ class Source:
     def load(self, part: str, accept: Callable[[Any], bool] = bool, **options: Any) -> Any:
         """`part` names one of transformers' Auto classes. No code from the model is ever run."""
         self.check(thoroughly=part == "AutoModel")
-        options |= {"revision": None if self.folder else self.revision, "trust_remote_code": False}
+        options["trust_remote_code"] = False
         with loading(self.name) as transformers:
             read = getattr(transformers, part).from_pretrained
-            return _cached_first(read, self.name, accept=accept, **options)
+            if self.folder:
+                return read(self.name, **options)
+            if snapshot := _snapshot(self.name, self.revision):
+                # It may not have the files of this part yet.
+                with suppress(Exception):
+                    if accept(found := read(str(snapshot), **options)):
+                        return found
+            return read(self.name, revision=self.revision, **options)
 
     def tokenizer(self) -> Any:
         # With none of its files, transformers makes one that has no words.
@@ -146,14 +156,12 @@ def loading(name: str) -> Iterator[ModuleType]:
             logging.enable_progress_bar()
 
 
-def _cached_first(
-    read: Callable[..., Any], *names: str, accept: Callable[[Any], bool] = bool, **options: Any
-) -> Any:
-    """Even for a cached commit, transformers would ask the Hub about each absent file."""
-    with suppress(Exception):
-        if accept(found := read(*names, local_files_only=True, **options)):
-            return found
-    return read(*names, **options)
+def _snapshot(name: str, revision: str | None = None) -> Path | None:
+    """A model's folder in the Hub's cache. By name, even `local_files_only` uses the network."""
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(name, _CONFIG, revision=revision)
+    return Path(config).parent if isinstance(config, str) else None
 
 
 def _files(folder: Path) -> list[Path]:

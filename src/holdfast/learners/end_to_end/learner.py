@@ -13,7 +13,7 @@ from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.needs import Need
 from holdfast.algorithms.space import Setting
 from holdfast.algorithms.stack import Pass, SingleNetwork
-from holdfast.base.devices import resolve_device
+from holdfast.base.devices import resolve_device, seeded
 from holdfast.base.groups import Codes
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
@@ -93,8 +93,7 @@ class EndToEndLearner(Learner):
             algorithm, shape = candidate.algorithm, candidate.architecture
             rng = generator(self.spec.seed, algorithm.name, "whole")
             # Dropout and a Dataset's transforms draw from torch's global generator.
-            with torch.random.fork_rng([device] if device.type == "cuda" else []):
-                torch.manual_seed(int(rng.integers(2**63)))
+            with seeded(device, int(rng.integers(2**63))):
                 network = self.start(candidate, fold, device).train()
                 stack = new_stack(sets, None, [candidate.setting], shape, device, [rng])
                 for step in train(algorithm, stack, network, shape, advance):

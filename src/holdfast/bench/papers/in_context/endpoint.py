@@ -90,8 +90,8 @@ class Endpoint:
             # Some gateways report a failure in the body of a 200.
             if not (failure := getattr(answer, "error", None)):
                 return self._hidden(_text(answer.choices[0]))
-            code = failure.get("code") if isinstance(failure, dict) else None
-            raise self._refusal(int(code) if str(code).isdigit() else 200, failure)
+            code = str(failure.get("code")) if isinstance(failure, dict) else ""
+            raise self._refusal(int(code) if code.isdigit() else 200, failure)
         except openai.APIStatusError as error:
             if error.code == "content_filter":
                 return ""

@@ -1,0 +1,28 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from holdfast.learners.workers import side_by_side
+
+
+def threads():
+    with ThreadPoolExecutor(1) as fresh:
+        of_torch = fresh.submit(torch.get_num_threads).result()
+    return of_torch, {
+        pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
+    }
+
+
+def test_fits_that_overlap_leave_the_numbers_of_threads_as_they_were():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        with threadpool_limits(2, user_api="blas"):
+            expected = threads()
+            first, second = (side_by_side(lambda job, _: job, [1, 2], print) for _ in range(2))
+            assert (next(first), next(second), list(first)) == (1, 1, [2])
+            assert threads()[1] == {1}
+            assert (list(second), threads()) == ([2], expected)
+    finally:
+        torch.set_num_threads(before)
