@@ -1,4 +1,4 @@
-"""Whether the parts of a saved model fit together."""
+"""Whether the parts of a saved model fit together, for one that has no checksum to go by."""
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
@@ -32,13 +32,18 @@ def misfits(model: Model, input_names: list[str] | None, input_width: int) -> It
         # A classifier of bins has an output for each.
         of_bins = {id(part.classifier) for part in parts if isinstance(part, Binned)}
         networks = [p for p in parts if isinstance(p, Predictor) and id(p) not in of_bins]
-        found = {len(ensemble.prior), *(network.biases[-1].size for network in networks)}
+        found = {len(ensemble.prior), *map(_outputs, networks)}
         if found | {len(part.start) for part in parts if isinstance(part, Forest)} != {outputs}:
             yield "its weights are for another number of classes"
         if not ensemble.members or not all(member.predictors for member in ensemble.members):
             yield "an ensemble lacks its members"
         if not all(_reads_features(part, model) for part in parts):
             yield "its weights are for another number of features"
+
+
+def _outputs(network: Predictor) -> int:
+    """With no layers, it passes on the outputs of a user's module."""
+    return network.biases[-1].size if network.biases else len(network.columns)
 
 
 def _are_classes(kind: Classes) -> bool:

@@ -130,9 +130,10 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Stored:
             ) from error
         where = ".".join(map(str, error.errors()[0]["loc"]))
         raise HoldfastError(damaged.replace("{}", f"{MANIFEST} has no valid {where}")) from error
-    for misfit in misfits(stored.model, stored.input_names, stored.input_width):
-        raise HoldfastError(damaged.replace("{}", misfit))
-    if "checksum" in manifest and manifest["checksum"] != _checksum(manifest):
+    if "checksum" not in manifest:
+        for misfit in misfits(stored.model, stored.input_names, stored.input_width):
+            raise HoldfastError(damaged.replace("{}", misfit))
+    elif manifest["checksum"] != _checksum(manifest):
         raise HoldfastError(damaged.replace("{}", f"{MANIFEST} has changed since it was saved"))
     return stored
 
@@ -203,7 +204,7 @@ def _with_moved_encoders(stored: Stored, folder: Path) -> Stored:
 
 def _checksum(manifest: dict[str, Any]) -> str:
     """Of what decides the predictions. Tools that lay JSON out anew may write 1.0 as 1."""
-    text = json.dumps(manifest["model"])
+    text = json.dumps([manifest[key] for key in ("model", "input_names", "input_width")])
     return _digest(json.dumps(json.loads(text, parse_int=float), sort_keys=True).encode())
 
 
