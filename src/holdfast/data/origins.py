@@ -78,8 +78,6 @@ def _in_order(column: pd.Series) -> Floats:
     """Numbers that rise with time, and NaN for a blank."""
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
         return column.cat.codes.where(column.notna()).to_numpy(float)
-    if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.to_timestamp()
     values = typed(column)
     if not is_numeric(values) and (form := date_format(values)):
         dates = to_dates(values, form)

@@ -31,6 +31,11 @@ _HARMLESS_VALUES = 20
 # Where training had no more values, one new one is worth a warning; and else a share of the rows.
 _FEW_VALUES, _UNSEEN_SHARE = 50, 0.2
 _VALUES_SAMPLED = 500
+# Fewer values still draw a warning from this many on, if so few rows keep them from their kind.
+_FEWEST_OF_A_QUANTITY, _STRAY_SHARE = 6, 0.02
+_OTHER_ANSWERS = 3
+# A number that stands by itself, unlike those of A12 and SKU-12.
+_LONE_NUMBER = re.compile(r"(?<![\w-])0(?!-)")
 _LONG_FLOAT = re.compile(r"-?\d+\.\d{9,}|-?\d(?:\.\d+)?e\+\d\d")
 
 
@@ -58,7 +63,7 @@ class CategoryColumn:
             codes = _merge_answers(codes, values)
         elif not is_declared(column):
             warn_of_merged(column)
-            _warn_if_not_categories(str(column.name), values, len(codes))
+            _warn_if_not_categories(str(column.name), values, codes)
         counts = np.bincount(codes[codes != MISSING], minlength=len(values))
         common = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
         kept = [values[code] for code in sorted(common) if counts[code] > 1]
@@ -123,14 +128,18 @@ class CategoryColumn:
 
 
 def _truth(value: str) -> object:
-    return TRUTHS.get(value.casefold(), value)
+    return TRUTHS.get(value.casefold(), value.casefold())
 
 
 def _are_answers(values: list[str]) -> bool:
-    """T and F are true and false only where no other letter shows them to be codes."""
-    letters = {value.casefold() for value in values if len(value) == 1 and value.isalpha()}
-    are_codes = bool(letters & {"t", "f"} and letters & {"y", "n"})
-    return set(map(_truth, values)) == {0, 1} and not are_codes
+    """Yes and no, perhaps beside "unknown". Another letter or a number shows them to be codes."""
+    words = {value.casefold() for value in values}
+    truths, others = {TRUTHS[word] for word in words & TRUTHS.keys()}, words - TRUTHS.keys()
+    are_codes = bool(words & {"t", "f"} and words & {"y", "n"})
+    are_codes |= len(others) > _OTHER_ANSWERS or any(len(w) < 3 or w[0].isdigit() for w in others)
+    # A box that is ticked, or else left blank.
+    is_tick = truths == {1} and not others
+    return is_tick or (truths == {0, 1} and not are_codes)
 
 
 def _merge_answers(codes: Codes, values: list[str]) -> Codes:
@@ -165,32 +174,46 @@ def _respelling(name: str, unseen: list[str], seen: list[str]) -> str | None:
     return None
 
 
-def _warn_if_not_categories(name: str, values: list[str], rows: int) -> None:
-    if len(values) <= _HARMLESS_VALUES:
+def _has_strays(values: list[str], counts: Codes) -> bool:
+    """Whether all but a very few rows are of one kind, and numbers in one unit."""
+
+    def kind(value: str) -> object:
+        numeral = read_numeral(value)
+        return numeral.is_number, numeral.unit, read_stamp(value) is None
+
+    usual = kind(values[counts.argmax()])
+    strays = counts[[kind(value) != usual for value in values]].sum()
+    return bool(0 < strays <= _STRAY_SHARE * counts.sum())
+
+
+def _warn_if_not_categories(name: str, values: list[str], codes: Codes) -> None:
+    rows, counts = len(codes), np.bincount(codes[codes != MISSING])
+    if len(values) <= _HARMLESS_VALUES and not (
+        len(values) > _FEWEST_OF_A_QUANTITY and _has_strays(values, counts)
+    ):
         return
     sample = values[:: len(values) // _VALUES_SAMPLED + 1]
     numbers = sum(read_numeral(value).is_number for value in sample)
     dates = sum(read_stamp(value) is not None for value in sample)
+    shapes = {re.sub(r"\d+", "0", value) for value in sample}
     settle = f"or pass --type {name}=category."
     if numbers > len(sample) / 2:
         warn(f"Column {name!r} {_why_not_numbers(name, values)}, {settle}")
     elif dates > len(sample) / 2:
         odd = next((value for value in values if read_stamp(value) is None), values[0])
         warn(
-            f"Column {name!r} is mostly dates, but values like {odd!r} make it categories. Correct "
-            f"them or leave them blank, {settle}"
+            f"Column {name!r} is mostly dates, but values like {odd!r} make it categories. Write "
+            f"them like 2024-01-31 or leave them blank, {settle}"
+        )
+    elif len(shapes) < len(sample) / 3 and all(map(_LONE_NUMBER.search, shapes)):
+        warn(
+            f"Column {name!r} has values like {values[0]!r}, which are read as categories. If they "
+            f"are quantities or dates, write them like 1234.5 or 2024-01-31; {settle}"
         )
     elif len(values) > rows / 2:
         warn(
             f"Column {name!r} has {len(values)} different values in {rows} rows, so it is of "
             "little use as categories. Name it with --text if it is prose, or with --drop."
-        )
-    elif len(shapes := {re.sub(r"\d+", "0", value) for value in sample}) < len(sample) / 3 and all(
-        re.search(r"\s0|0[\s/:.,]", shape) for shape in shapes
-    ):
-        warn(
-            f"Column {name!r} has values like {values[0]!r}, which are read as categories. If they "
-            f"are quantities or dates, write them like 1234.5 or 2024-01-31; {settle}"
         )
 
 

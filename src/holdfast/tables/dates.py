@@ -38,7 +38,7 @@ class Times(NamedTuple):
 
 def date_format(column: pd.Series) -> str | None:
     """The format of a column of dates, or None if it is something else."""
-    if pd.api.types.is_datetime64_any_dtype(column):
+    if pd.api.types.is_datetime64_any_dtype(column) or isinstance(column.dtype, pd.PeriodDtype):
         return ISO
     if is_numeric(column):
         return None
@@ -50,6 +50,8 @@ def date_format(column: pd.Series) -> str | None:
     if any(stamp.day.order_is_open for stamp in stamps):
         stamps = [stamp for cell in cells if (stamp := read_stamp(text_of(cell) or ""))]
     days = {stamp.day for stamp in stamps}
+    if _are_days_of_months({day.year for day in days if day.year_is_open}):
+        return None
     form = _order(column, days, ISO)
     # Versions such as 3.0.12 have the shape of dates.
     return form if _valid(days, form) > len(days) / 2 else None
@@ -68,6 +70,8 @@ def as_datetimes(seconds: Floats) -> pd.DatetimeIndex:
 
 def read_times(column: pd.Series, form: str, last_year: int | None = None) -> Times:
     """`form` and `last_year` are training's. The column overrules an order that it contradicts."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
     if pd.api.types.is_datetime64_any_dtype(column):
         dates = pd.DatetimeIndex(column)
         clock = _seconds(dates)
@@ -99,6 +103,9 @@ def _order(column: pd.Series, days: Collection[Day], trained: str) -> str:
     for form in valid:
         if trained[:2] == form[:2] and valid[form] > _LEAST_SHARE * len(days):
             return form
+    firsts, lasts = {day.day for day in days}, {day.year for day in days}
+    if valid[YEAR_FIRST] == len(days) and _are_days_of_months(lasts) and len(lasts) > len(firsts):
+        return YEAR_FIRST
     if valid[DAY_FIRST] != valid[MONTH_FIRST] or valid[DAY_FIRST] < len(days) / 2:
         best = max(valid, key=valid.__getitem__)
         # Most dates can be read with the year first, so one slip is no evidence for it.
@@ -121,6 +128,11 @@ def _order(column: pd.Series, days: Collection[Day], trained: str) -> str:
         f"Column {column.name!r} has dates like {example!r}, where the day and the month could be "
         "either way round. Write them like 2024-01-31."
     )
+
+
+def _are_days_of_months(numbers: Collection[int]) -> bool:
+    """Years would hardly run from the start of a month to its end, and no further."""
+    return bool(numbers) and 1 <= min(numbers) <= 7 and 28 <= max(numbers) <= 31
 
 
 def _as_meant(day: Day, form: str) -> Day:

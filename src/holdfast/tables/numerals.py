@@ -20,18 +20,23 @@ _PLAIN_MARKS = str.maketrans(
     "-----+.,%'   .,",
 )
 _CURRENCY = (
-    r"[A-Z]{0,3}[$\u00a2-\u00a5\u0e3f\u20a0-\u20c0\uffe5]|Rs\.?|Rp|kr\.?|Fr\.|"
-    r"AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HKD|INR|JPY|KRW|MXN|NOK|NZD|PLN|RUB|SEK|SGD|USD|ZAR"
+    r"[A-Z]{0,3}[$\u00a2-\u00a5\u0e3f\u20a0-\u20c0\uffe5]|Rs\.?|Rp\.?|RM|R(?= )|K[Ss]h|kr\.?|Fr\.|"
+    r"AED|ARS|AUD|BDT|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR|ILS|INR|JPY|KES|KRW|"
+    r"MXN|MYR|NGN|NOK|NZD|PHP|PKR|PLN|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|VND|ZAR"
 )
 _NUMERAL = re.compile(
     rf"(?P<sign>[+-]?) ?(?P<currency>{_CURRENCY})? ?(?P<open>\()?(?P<inner>[+-]?)"
     r"(?P<digits>\d(?:[\d.,' ]*\d)?\.?|[.,]\d+)(?P<power>[eE][+-]?\d+)?(?P<last>-)?(?(open)\))"
-    rf" ?(?P<unit>(?:{_CURRENCY}|[%\u2030\u00b0\u2103\u2109/]|[^\W\d_])[^\d()]{{0,19}}[23]?)?"
+    rf" ?(?P<unit>(?:{_CURRENCY}|[%\u2030\u00b0\u2103\u2109/\"']|[^\W\d_])[^\d()]{{0,19}}[23]?"
+    # Only a rate, such as l/100km, has digits within its unit.
+    r"|(?=\S*/)[^\W\d_]\S{1,19})?"
 )
 # Groups of three, or India's groups of two before the last.
 _WITH_POINT = re.compile(
     r"(?:\d*|(?!0)\d{1,3}([,' ])\d{3}(?:\1\d{3})*|(?!0)\d\d?(?:,\d\d)+,\d{3})(?:\.\d*)?"
 )
+# As in the price 12,-.
+_NO_CENTS = re.compile(r"(?<=\d)([.,])--?(?!\S)")
 _SWAPPED = str.maketrans(".,", ",.")
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?", re.IGNORECASE)
 _DAYS_AND_CLOCK = re.compile(r"-?\d+ days?,? \+?\d+:\d\d:[\d.]+|-?P\d+DT\d+H\d+M[\d.]+S")
@@ -61,6 +66,7 @@ class Numeral(NamedTuple):
 
 def read_numeral(text: str) -> Numeral:
     text = text.translate(_PLAIN_MARKS)
+    text = _NO_CENTS.sub(r"\g<1>00", text)
     if (word := text.lower()) in ("true", "false"):
         return Numeral(TRUTHS[word], TRUTHS[word])
     if word.lstrip("+-") in ("inf", "infinity"):

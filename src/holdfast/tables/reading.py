@@ -6,7 +6,7 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -105,19 +105,31 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return table.reset_index(named) if named else table
 
 
+def _json_records(file: IO[str], path: Path) -> Iterator[Any]:
+    """One on each line, or all in one array."""
+    lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
+    for place, (number, line) in enumerate(lines):
+        is_array = place == 0 and line.lstrip().startswith("[")
+        try:
+            found = json.loads(line + file.read()) if is_array else [json.loads(line)]
+            yield from ({**record} for record in found)
+        except (json.JSONDecodeError, TypeError, RecursionError) as error:
+            number += getattr(error, "lineno", 1) - 1 if is_array else 0
+            fault = (
+                "part of a list of objects" if is_array else f"a JSON object: {line.strip()[:60]!r}"
+            )
+            raise HoldfastError(
+                f"Line {number} of {path} is not {fault}. Write one object "
+                "on each line, or one list of them."
+            ) from error
+
+
 def _read_json_lines(file: IO[str], path: Path) -> pd.DataFrame:
     records: list[dict[str, Any]] = []
     names: set[str] = set()
-    for number, line in enumerate(file, 1):
-        try:
-            if line.strip():
-                records.append({**json.loads(line)})
-                names.update(records[-1])
-        except (json.JSONDecodeError, TypeError) as error:
-            raise HoldfastError(
-                f"Line {number} of {path} is not a JSON object: {line.strip()[:60]!r}. "
-                "JSON Lines has one object on each line."
-            ) from error
+    for record in _json_records(file, path):
+        records.append(record)
+        names.update(record)
         check_width(len(names), path)
     if len(records) == 1 and all(isinstance(part, dict | list) for part in records[0].values()):
         raise HoldfastError(
