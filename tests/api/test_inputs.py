@@ -28,6 +28,8 @@ def test_polars_gives_the_model_that_pandas_gives():
     model.fit(frame.drop("lamp", "site"), frame["y"], attributes=beside)
     np.testing.assert_array_equal(model.predict_proba(frame.lazy()), expected)
     assert len(model.evaluate(frame.drop("lamp"), frame["y"], attributes=beside).groups) == 8
+    compared = model.evaluate(frame, frame["y"], against=frame.select(prediction="y"))
+    assert compared.baselines["against"].accuracy == 1
     weights = balancing_weights(TABLE.y, TABLE[["lamp", "site"]])
     np.testing.assert_array_equal(balancing_weights(frame["y"], beside), weights)
 
@@ -98,3 +100,17 @@ def test_one_wild_label_draws_a_warning(last, message):
     y = 50 + TABLE.signal[:-1]
     with pytest.warns(HoldfastWarning, match=f"in row 200, .*{message}"):
         InvariantRegressor(**BRIEF).fit(X[["glare"]], [*y, last or y.sum()])
+
+
+def test_a_named_index_serves_as_a_column():
+    table = TABLE.assign(month=[f"2021-{row // 20 + 1:02}" for row in range(200)])
+    model = InvariantClassifier({"lamp": "selected"}, time="month", **BRIEF)
+    expected, indexed = clone(model).fit(table, table.y), table.set_index(["month", "lamp"])
+    found = model.fit(indexed, indexed.y).predict_proba(table.set_index("signal"))
+    np.testing.assert_array_equal(found, expected.predict_proba(table))
+    assert "month" in model.summary()
+
+
+def test_a_type_does_not_make_classes_a_quantity_in_silence():
+    with pytest.warns(HoldfastWarning, match="'y' is read as classes.*--task regression"):
+        InvariantClassifier(types={"y": "number"}, **BRIEF).fit(X, (TABLE.y == "a") * 1)

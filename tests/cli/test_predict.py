@@ -98,3 +98,18 @@ def test_labels_from_parquet_are_those_from_csv(holdfast, classes, blank):
     holdfast(f"fit t.parquet {FIT}")
     header = "prediction,probability_{},probability_{}\n".format(*classes)
     assert holdfast("predict m t.csv").out.startswith(header)
+
+
+def test_no_output_is_written_into_a_partitioned_input(holdfast):
+    TABLE.to_parquet("parts", partition_cols=["site"])
+    assert "which is an input" in holdfast("predict saved parts --out parts/p.parquet").err
+    assert not Path("parts/p.parquet").exists()
+
+
+@pytest.mark.parametrize("option", ["--subject", "--time"])
+def test_the_subject_and_the_time_tell_the_header_from_a_title(holdfast, option):
+    table = TABLE[["y", "signal"]].assign(month=[f"2021-{n // 20 + 1:02}" for n in range(200)])
+    Path("t.csv").write_text("y,by,whom\n" + table.to_csv(index=False))
+    for command in (f"fit t.csv {FIT}", "audit t.csv --label y"):
+        found = json.loads(holdfast(f"{command} {option} month --json").out)
+        assert found["column_types"] == {"signal": "number"}

@@ -36,7 +36,7 @@ def test_a_hidden_word_takes_its_pairs_and_a_hidden_column_all_its_features():
     ages = np.random.default_rng(0).normal(size=600) ** 3
     table = pd.DataFrame({"age": ages, "note": ["red fox runs", "red hen runs"] * 300})
     encoder = TableEncoder.fit(table, ["note"])
-    matrix, basic = encoder.encode(table)
+    matrix, basic = encoder.views(table)["scaled"]
     shown = masked(matrix, encoder.parts(table)) != 0
     term = dict(zip(encoder.columns[1].words.terms, shown[:, 1:basic].T, strict=True))
     assert 0.3 < term["red"].mean() < 0.7

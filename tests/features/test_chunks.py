@@ -33,11 +33,11 @@ def dense(matrix):
 def test_chunks_of_any_size_give_the_same_features(size, text, monkeypatch):
     table = mixed_table(200).drop(columns=[] if text else "note")
     encoder = TableEncoder.fit(table, text)
-    whole = encoder.encode(table)
+    whole = encoder.views(table)["scaled"]
     monkeypatch.setattr(features, "ROWS_PER_CHUNK", size)
     chunks, joined = (
         [chunk["scaled"].matrix for chunk in encoder.stream(table)],
-        encoder.encode(table),
+        encoder.views(table)["scaled"],
     )
     assert {sparse.issparse(chunk) for chunk in (*chunks, joined.matrix)} == {bool(text)}
     assert max(chunk.shape[0] for chunk in chunks) == size
@@ -57,7 +57,7 @@ def test_a_column_is_read_whole_whatever_the_chunks(monkeypatch):
     encoder = TableEncoder.fit(pd.DataFrame({"x": [1.0, 2.0, 3.0, 4.0]}))
 
     def encoded(values):
-        return encoder.encode(pd.DataFrame({"x": values})).matrix
+        return encoder.views(pd.DataFrame({"x": values}))["scaled"].matrix
 
     # Only the last value shows that the first has a decimal comma.
     np.testing.assert_array_equal(encoded(["1,234", "2", "3", "2,5"]), encoded([1.234, 2, 3, 2.5]))

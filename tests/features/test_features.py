@@ -14,7 +14,7 @@ from holdfast.tables.values import factorize, to_numbers
 
 def encode(train, new=None, **options):
     encoder = TableEncoder.fit(pd.DataFrame({"x": train}), **options)
-    return encoder.encode(pd.DataFrame({"x": train if new is None else new}))
+    return encoder.views(pd.DataFrame({"x": train if new is None else new}))["scaled"]
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,8 @@ def written(times, zone):
         ([f"{n} kg" for n in AMOUNTS], [500], ["500 kg"]),
         (pd.to_timedelta([1, 9], "D"), ["3 days"], pd.to_timedelta([3], "D")),
         (["Yes", "No"] * 3, ["Y", "TRUE", "1", "n", 0.0, False], ["Yes"] * 3 + ["No"] * 3),
+        (["yes", "no", "unknown"] * 2, ["Y", "FALSE"], ["yes", "no"]),
+        (["yes", ""] * 2, ["TRUE"], ["yes"]),
         ([True, False], ["yes", "N"], [True, False]),
         (pd.Categorical(np.float32([0.1, 0.2] * 2)), ["0.1"], pd.Categorical(np.float32([0.1]))),
         (pd.Categorical([1e17, 2e17] * 2), [10**17], [1e17]),
@@ -121,7 +123,10 @@ def test_spellings_of_yes_merge_with_a_warning_where_both_are_common():
         ([f"{n:03}" for n in range(40)], "leading zeros.*--type x=number"),
         ([f"{n} {'kg' if n % 2 else 'lb'}" for n in range(1, 40)], "units that differ"),
         ([*HOURS.strftime("%d %b %Y"), *"abcdefghij"], "mostly dates.*'a'"),
-        ([f"{day} janv. 2023" for day in range(1, 30)], "If they are quantities or dates"),
+        ([f"{day} stycznia 2023" for day in range(1, 30)], "If they are quantities or dates"),
+        ([f"{n}+" for n in range(30)], "If they are quantities or dates"),
+        (["five", *"12345678" * 9], "mostly numbers.*'five'"),
+        (["5 kg", *"12345678" * 9], "units that differ"),
     ],
 )
 def test_a_quantity_or_a_date_never_becomes_categories_in_silence(values, message):

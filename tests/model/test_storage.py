@@ -1,7 +1,9 @@
 import json
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from holdfast import HoldfastError, InvariantClassifier, load
 from holdfast.model.storage import FORMAT_VERSION
 from holdfast.model.summary import as_json
 
+PROCESSES = partial(ProcessPoolExecutor, mp_context=get_context("spawn"))
 SAVED = Path(__file__).parents[1] / "saved_models"
 TABLE = tied_table(300, seed=5).assign(
     day=[f"2024-{month % 12 + 1:02}-15" for month in range(300)],
@@ -127,11 +130,19 @@ def test_a_damaged_model_is_named(fitted, tmp_path, damage, message):
         load(tmp_path / "model")
 
 
-def test_races_of_two_saves_and_a_load_always_leave_a_whole_model(fitted, tmp_path):
+@pytest.mark.parametrize(
+    ("pool_type", "races"),
+    [
+        pytest.param(ThreadPoolExecutor, 10, id="threads"),
+        pytest.param(ThreadPoolExecutor, 100, id="100 in threads", marks=pytest.mark.slow),
+        pytest.param(PROCESSES, 100, id="100 in processes", marks=pytest.mark.slow),
+    ],
+)
+def test_races_of_two_saves_and_a_load_leave_a_whole_model(fitted, tmp_path, pool_type, races):
     rival = InvariantClassifier(trials=1, steps=5).fit(TABLE[["signal"]], TABLE.y)
     rival.save(tmp_path)
-    with ThreadPoolExecutor(3) as pool:
-        for _ in range(20):
+    with pool_type(3) as pool:
+        for _ in range(races):
             for job in [pool.submit(act, tmp_path) for act in (load, fitted.save, rival.save)]:
                 job.result()
             assert load(tmp_path).chosen_ in (fitted.chosen_, rival.chosen_)

@@ -47,6 +47,17 @@ def test_what_strftime_writes_is_read_back(times, day, time):
         ("2023-08-03T18", "2023-08-03 18:00"),
         ("20230803", "2023-08-03"),
         ("2023-06", "2023-06-01"),
+        ("Jun-23", "2023-06-01"),
+        ("Q3 2023", "2023-07-01"),
+        ("2021-W01", "2021-01-04"),
+        ("22. März 2023 14:05 Uhr", "2023-03-22 14:05"),
+        ("1er août 2023 14h05", "2023-08-01 14:05"),
+        ("22 de junio de 2023", "2023-06-22"),
+        ("22.6.2023 14.05.09", "2023-06-22 14:05:09"),
+        ("22/Jun/2023:14:05:09 +0200", "2023-06-22 12:05:09"),
+        ("14:05 Sat 24 Jun 2023", "2023-06-24 14:05"),
+        ("20230622T140509Z", "2023-06-22 14:05:09"),
+        ("2023年6月22日 14時05分", "2023-06-22 14:05"),
     ],
 )
 def test_other_spellings(text, utc):
@@ -72,3 +83,15 @@ def test_new_dates_overrule_the_order_of_training_but_one_slip_does_not():
 @pytest.mark.parametrize("years", [range(1940, 2006), range(1925, 1966), range(2018, 2034)])
 def test_two_digit_years_are_one_run_that_is_mostly_past(years):
     assert [date.year for date in read([f"10/20/{year % 100:02}" for year in years])] == [*years]
+
+
+def test_two_digits_that_run_through_a_month_are_days():
+    days = pd.date_range("2021-01-01", periods=90, freq="11D")
+    assert read(days.strftime("%y-%m-%d")) == read(days.strftime("%d-%m-%y")) == list(days)
+    assert date_format(pd.Series(days.strftime("%b-%y"))) == ISO
+    assert date_format(pd.Series(days.strftime("%b-%d"))) is None
+
+
+def test_a_period_is_its_start():
+    weeks = pd.period_range("2023-06-22", periods=2, freq="W")
+    assert read(weeks) == [pd.Timestamp("2023-06-19"), pd.Timestamp("2023-06-26")]

@@ -30,6 +30,8 @@ def test_an_amount_is_read_however_it_is_written(cents, marks, dress, minus):
     ("texts", "numbers"),
     [
         (["(1,200.50)", "$(3)", "4-", "-$5"], [-1200.5, -3, -4, -5]),
+        (["€ 12,-", "€ 3,50"], [12, 3.5]),
+        (["6.5 l/100km", "7 l/100km"], [6.5, 7]),
         (["1,730", "880"], [1730, 880]),
         (["$1,234"], [1234]),
         (["12,34,567"], [1234567]),
@@ -66,6 +68,7 @@ def test_two_readings_are_refused(texts):
         (["1st", "2nd"], "category"),
         (["Room 12", "Room 14"], "category"),
         (["1.2.3", "3.0.12", "10.0.11"], "category"),
+        (["12A1", "14A1"], "category"),
         (["10-19", "20-29"], "category"),
         (["May", "June"], "category"),
         (["2023.06", "2023.11"], "number"),

@@ -29,9 +29,9 @@ CSV = TABLE.to_csv(index=False)
 
 
 def assert_same_features(table):
-    expected = TableEncoder.fit(TABLE).encode(TABLE).matrix
+    expected = TableEncoder.fit(TABLE).views(TABLE)["scaled"].matrix
     for encoder in (TableEncoder.fit(TABLE), TableEncoder.fit(table)):
-        np.testing.assert_allclose(encoder.encode(table).matrix, expected)
+        np.testing.assert_allclose(encoder.views(table)["scaled"].matrix, expected)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,7 @@ def assert_same_features(table):
         ("t.csv.bz2", lambda path: path.write_bytes(bz2.compress(CSV.encode()))),
         ("t.TSV", lambda path: TABLE.to_csv(path, sep="\t", index=False)),
         ("t.parquet", lambda path: TABLE.set_index("town").to_parquet(path)),
+        ("t.json", lambda path: TABLE.to_json(path, orient="records", indent=1, date_format="iso")),
         ("t.xlsx", lambda path: TABLE.to_excel(path, index=False, startrow=2, startcol=1)),
         (
             "t.jsonl",
@@ -146,11 +147,14 @@ def test_a_row_of_totals_draws_a_warning(tmp_path):
 
 
 def test_a_partitioned_folder_is_the_table_that_was_written(tmp_path):
-    table = pd.DataFrame({"year": [2020, 2020, 2021], "site": [*"aab"], "x": [1.5, 2.5, 3.5]})
+    table = pd.DataFrame(
+        {"year": [2020, 2020, 2021], "site": ["01", "01", "02"], "x": [1.5, 2.5, 3.5]}
+    )
     table.to_parquet(tmp_path / "t", partition_cols=["year", "site"])
     found = read_table(tmp_path / "t")
-    assert found[list(table)].to_dict("list") == table.to_dict("list")
+    assert found[list(table)].to_dict("list") == table.astype({"year": str}).to_dict("list")
     assert TableEncoder.fit(found).kinds == TableEncoder.fit(table).kinds
+    assert read_table(tmp_path / "t" / "year=2021" / "site=02").to_dict("list") == {"x": [3.5]}
 
 
 def test_long_codes_beside_a_blank_stay_apart(tmp_path):
@@ -205,6 +209,7 @@ def test_a_saved_row_index_is_not_a_feature(tmp_path):
         ("t.csv", b'a,b\n1,"open\n2,x\n3,y\n', "quot"),
         ("t.csv", "a\nZürich\n".encode("cp1252"), "--encoding"),
         ("t.jsonl", b'{"a": 1}\n[1]\n', "Line 2"),
+        ("t.json", b'\n[{"a": 1},\n{"a": }]', "Line 3 .* list of objects"),
         ("t.xlsx", b"a,b\n1,2\n", "Cannot read"),
         ("t.parquet", b"a,b\n1,2\n", "Cannot read"),
     ],

@@ -30,7 +30,7 @@ from holdfast.tables.inputs import (
     side_columns,
     warn_of_row_order,
 )
-from holdfast.tables.kinds import as_kind, declare_types
+from holdfast.tables.kinds import as_kind, declare_types, warn_of_label_type
 from holdfast.tables.labelled import as_labels
 
 if TYPE_CHECKING:
@@ -127,6 +127,8 @@ class InvariantEstimator(BaseEstimator):
             table = respell(table, [*graph.guides, *roles.names, *roles.causes])
             table = table.drop(columns=[name for name in of_label if name in table])
         columns = {name: as_kind(column, spec.types.get(name)) for name, column in columns.items()}
+        if self._label_kind is Classes:
+            warn_of_label_type(spec.types, of_label)
         table = declare_types(table, spec.types, [*columns, *of_label])
         warn_of_row_order(X=X, y=y, attributes=attributes, env=env)
         with noting() as notes:
@@ -205,7 +207,7 @@ class InvariantEstimator(BaseEstimator):
         table = table if has_names(X) else pd.DataFrame(index=range(len(labels)))
         named = [*by, *(causes or model.causes), *as_names(self.subject), *as_names(self.time)]
         beside = side_columns(attributes, model.graph, len(labels), named)
-        warn_of_row_order(X=X, y=y, attributes=attributes)
+        warn_of_row_order(X=X, y=y, attributes=attributes, against=against)
         table = table.assign(**{name: column.array for name, column in beside.items()})
         if report is None:
             return evaluation.evaluate(model, read, labels, table, request).result

@@ -104,7 +104,7 @@ def predict(
 
     model = load(folder)
     if out is not None:
-        check_output(out, [data, *folder.iterdir()])
+        check_output(out, [data, *filter(Path.is_file, folder.iterdir())])
     table = read_table(data, encoding, separator, [*model._model.encoder.names, *as_names(copied)])
     beside = select(table, as_names(copied), "--with names")
     table = with_image_paths(table, model.get_params()["image"], data)
@@ -143,6 +143,7 @@ def evaluate(
     from holdfast.api.loading import load
     from holdfast.cli.printing import evaluation_json, evaluation_text
     from holdfast.cli.reading import read_labelled
+    from holdfast.tables.inputs import as_names
     from holdfast.tables.reading import read_table
 
     model = load(folder)
@@ -150,9 +151,9 @@ def evaluate(
         raise HoldfastError("--cause is for classes, and this model is a regression.")
     label, images = model._stored.label_column, model.get_params()["image"]
     named = [*model._model.graph.guides, *model._model.causes, *(by or []), *(cause or [])]
-    needed = [*model._model.encoder.names, *named]
+    needed = [*model._model.encoder.names, *named, *as_names(model.subject)]
     rows = read_labelled(data, label, images, encoding, separator, needed, model.types, False)
-    rival = None if against is None else read_table(against)
+    rival = None if against is None else read_table(against, needed=["prediction"])
     causes = {"causes": cause} if cause else {}
     result = model.evaluate(*rows, by=by, against=rival, report=report, **causes)
     typer.echo(shared.as_json(evaluation_json(result)) if as_json else evaluation_text(result))

@@ -10,7 +10,7 @@ from holdfast.errors import HoldfastError, listing, naming
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.label_kind import Predictions
 from holdfast.model.model import Model
-from holdfast.tables.inputs import on_host, respell
+from holdfast.tables.inputs import as_pandas, on_host, respell
 from holdfast.tables.values import factorize, looks_numeric, refuse, to_numbers
 
 _PREDICTION = "prediction"
@@ -41,7 +41,7 @@ def read_against(against: Any, model: Model, table: pd.DataFrame) -> Predictions
 
 
 def _as_frame(against: Any, model: Model) -> pd.DataFrame:
-    if isinstance(against, pd.DataFrame):
+    if isinstance(against := as_pandas(against), pd.DataFrame):
         return against.rename(columns=str)
     values, names = np.asarray(on_host(against)), _probability_names(model)
     if values.ndim == 1 or values.shape[1:] == (1,):

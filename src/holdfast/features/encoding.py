@@ -85,9 +85,6 @@ class TableEncoder:
         read = self._read(self._own(table), _FROM_CACHE)
         return Views(partial(self._encode_all, read, len(table)))
 
-    def encode(self, table: pd.DataFrame) -> Features:
-        return self.views(table)["scaled"]
-
     def stream(self, table: pd.DataFrame, runner: Runner = _FROM_CACHE) -> Iterator[Views]:
         """The rows of `views`, a chunk at a time. Those unlike training's draw a warning."""
         table = self._own(table)

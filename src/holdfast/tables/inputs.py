@@ -85,8 +85,13 @@ def has_names(data: Any) -> bool:
 
 
 def respell(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
-    """Rename each column that differs from one of `names` only in case or padding."""
+    """Rename each column that differs from one of `names` only in case or padding.
+
+    A level of the index that has one of them becomes a column too.
+    """
     wanted = set(names)
+    if levels := wanted.intersection(table.index.names).difference(table.columns):
+        table = table.assign(**{n: table.index.get_level_values(n).array for n in sorted(levels)})
     if not (absent := {loose(name): name for name in wanted - set(table.columns)}):
         return table
     spare = [column for column in table.columns if column not in wanted]

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from holdfast.errors import HoldfastError, one_of
+from holdfast.errors import HoldfastError, one_of, warn
 from holdfast.tables.cells import distinct
 from holdfast.tables.dates import date_format
 from holdfast.tables.inputs import Table, require, respell
@@ -48,6 +48,16 @@ def declare_types(table: Table, types: Mapping[str, str], beside: Collection[str
         if kind == "category" and name in table:
             table[name] = as_kind(table[name], kind)
     return table
+
+
+def warn_of_label_type(types: Mapping[str, str], names: Collection[str]) -> None:
+    """For a label of classes, which may go by several `names`."""
+    for name in names:
+        if types.get(name, "category") != "category":
+            warn(
+                f"The label {name!r} is read as classes, whatever its type. To predict a number, "
+                "pass --task regression, or use InvariantRegressor."
+            )
 
 
 def inferred_kind(column: pd.Series) -> str:

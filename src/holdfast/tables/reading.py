@@ -92,6 +92,12 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     if not parts.files:
         raise HoldfastError(f"{path} is a folder with no Parquet files. Name a table.")
     check_width(len(parts.schema), path)
+    if keys := dataset.get_partition_keys(next(parts.get_fragments()).partition_expression):
+        # The names of folders are text, in which 01 need not be 1.
+        as_text = pa.schema([(name, pa.string()) for name in parts.schema.names if name in keys])
+        parts = dataset.dataset(
+            path, format="parquet", partitioning=dataset.HivePartitioning(as_text)
+        )
     # One part may have a column that the first lacks, or has only blanks in.
     schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
     content = parts.replace_schema(

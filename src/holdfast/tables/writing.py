@@ -39,11 +39,12 @@ def prediction_table(
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:
     """Before the work is done."""
-    with suppress(OSError):
-        for source in inputs:
-            if path.samefile(source) or any(map(source.samefile, path.absolute().parents)):
+    for source in inputs:
+        with suppress(OSError):
+            if source.resolve() in path.resolve().parents or path.samefile(source):
                 raise HoldfastError(
-                    f"--out would overwrite {path}, which is an input. Choose another name."
+                    f"--out would overwrite or add to {source}, which is an input. Choose another "
+                    "name."
                 )
     kind = format_of(path)
     if kind == "workbook" or (kind == "Parquet" and compressor(path)):
