@@ -3,11 +3,13 @@
 import json
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 import transformers as tf
+from huggingface_hub.errors import LocalEntryNotFoundError
 from PIL import Image
 from safetensors.torch import save_file
 from tiny_models import TEXT, VISION, WORDS
@@ -171,3 +173,28 @@ def test_a_cached_model_needs_no_network(tiny, tmp_path, monkeypatch):
         monkeypatch.setattr(f"socket.{call}", lambda *_, **__: pytest.fail("it asked the network"))
     found = embed(["good"], Source.find("some/model"), "text", Runner())
     np.testing.assert_allclose(found, embed(["good"], Source.find(tiny("bert")), "text", Runner()))
+
+
+def test_with_no_network_a_file_that_may_be_absent_is_asked_for_once(monkeypatch):
+    def refuse(*_, **__):
+        raise ConnectionRefusedError
+
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", refuse)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("retried"))
+    assert Source("some/model", "a" * 40).file("modules.json") is None
+
+
+@pytest.mark.parametrize("status", [404, 503])
+def test_a_file_is_absent_only_if_a_mirror_says_so(monkeypatch, status):
+    def download(*_, **__):
+        cause = OSError()
+        cause.response = SimpleNamespace(status_code=status)
+        raise LocalEntryNotFoundError("not cached") from cause
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    source = Source("some/model", "a" * 40)
+    if status == 404:
+        assert source.file("sentence_bert_config.json") is None
+    else:
+        with pytest.raises(HoldfastError, match="check the connection"):
+            source.file("sentence_bert_config.json")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from http import HTTPStatus
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
@@ -17,6 +18,7 @@ Medium = Literal["text", "image"]
 DEFAULT_FOR_IMAGES = "microsoft/resnet-50"
 
 _CONFIG = "config.json"
+_OPTIONAL = ("modules.json", "config_sentence_transformers.json")
 _SUFFIXES = (".safetensors", ".bin", ".json", ".txt", ".model")
 _NOTES = re.compile(r"(?!vocab|merges).*\.txt")
 
@@ -76,15 +78,29 @@ class Source:
             # The cache remembers that a file is absent, too.
             if cached := try_to_load_from_cache(self.name, name, revision=self.revision):
                 return Path(cached) if isinstance(cached, str) else None
+            # With no network, only a repository of sentence-transformers is known to have these.
+            may_lack = name in _OPTIONAL and not self.name.startswith("sentence-transformers/")
+            if may_lack and not self._is_reachable():
+                return None
             try:
                 return Path(hf_hub_download(self.name, name, revision=self.revision))
-            except errors.LocalEntryNotFoundError:
-                # With no network, only a repository of sentence-transformers is known to have it.
-                if name != "modules.json" or self.name.startswith("sentence-transformers/"):
+            except errors.LocalEntryNotFoundError as error:
+                # A mirror says that a file is absent with a bare 404, which is not remembered.
+                if _status(error.__cause__) != HTTPStatus.NOT_FOUND:
                     raise
                 return None
             except errors.EntryNotFoundError:
                 return None
+
+    def _is_reachable(self) -> bool:
+        """One try, where a download would go on trying for half a minute."""
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+        try:
+            get_hf_file_metadata(hf_hub_url(self.name, _CONFIG, revision=self.revision))
+        except Exception as error:
+            return _status(error) is not None
+        return True
 
     def load(self, part: str, accept: Callable[[Any], bool] = bool, **options: Any) -> Any:
         """`part` names one of transformers' Auto classes. No code from the model is ever run."""
@@ -154,6 +170,11 @@ def loading(name: str) -> Iterator[ModuleType]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+def _status(error: BaseException | None) -> int | None:
+    """That of the server's answer, if there was one."""
+    return getattr(getattr(error, "response", None), "status_code", None)
 
 
 def _snapshot(name: str, revision: str | None = None) -> Path | None:
