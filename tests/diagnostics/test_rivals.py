@@ -82,7 +82,7 @@ def test_the_command_says_better_level_or_worse(holdfast, fitted):
         (GOOD[1:], "There are 1499 rows, but the data has 1500"),
         (100 * GOOD, "no probability from 0 to 1"),
         (np.c_[GOOD, GOOD], "sum to 1"),
-        (pd.DataFrame({"id": TEST.id[::-1], "p": GOOD}), "Keep the data's order"),
+        (pd.DataFrame({"id": TEST.id.to_numpy()[::-1], "p": GOOD}), "Keep the data's order"),
         (pd.DataFrame({"one": GOOD, "two": GOOD}), "The columns are 'one', 'two'"),
         (IS_B.astype(int), "not among the classes"),
     ],

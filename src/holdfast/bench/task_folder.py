@@ -175,7 +175,7 @@ def _reading(path: Path) -> Iterator[None]:
 def _labelled(
     path: Path, described: Description, names: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.Series]:
-    rows = read_table(path, described.encoding, described.separator)
+    rows = read_table(path, described.encoding, described.separator, [described.label, *names])
     table, labels = split_labels(rows, described.label)
     return respell(table, names), labels
 
