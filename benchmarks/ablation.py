@@ -42,7 +42,7 @@ VARIANTS = {
     "default": {},
     "no tie term": {"tie_weight": 0},
     "no evenness term": {"evenness_weight": 0},
-    "class bias": {"class_bias": True},
+    "no class bias": {"tilt_sizes": (0.0,)},
     "no temperature": {"temperature_power": 0, "temperature_power_across_sites": 0},
     "full temperature": {"temperature_power_across_sites": 1},
     "mean of logits": {"mixes_probabilities": False},

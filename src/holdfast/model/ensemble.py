@@ -56,8 +56,9 @@ class Ensemble:
     other_estimates: dict[str, Estimate] = field(default_factory=dict)
     # What the decision rule adds to the outputs. The probabilities do not have it.
     decision_bias: list[float] = field(default_factory=list)
-    # What is added to the outputs themselves: the way to the label's recent level, or in format
-    # version 1 a bias towards the classes that were missed most.
+    # What is added to the outputs themselves: a tilt towards the classes that are missed most, and
+    # the way to the label's recent level.
+    class_bias: list[float] = field(default_factory=list)
     level: list[float] = field(default_factory=list)
     # Whether the mean is of the members' probabilities, and not of their logits.
     mixes_probabilities: bool = False
@@ -76,4 +77,4 @@ class Ensemble:
             total = reduce(np.logaddexp, (np.log(s) + log_softmax(own, axis=1) for s, own in each))
         else:
             total = prior + sum(share * (own - prior) for share, own in each)
-        return total + (self.level or 0.0)
+        return total + (self.class_bias or 0.0) + (self.level or 0.0)

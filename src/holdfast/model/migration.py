@@ -16,7 +16,7 @@ def _to_version_2(model: dict[str, Any]) -> None:
     outcome = model["outcome"]
     outcome["left_out"] = outcome["columns"][0] if outcome["method"] == "leave-out" else None
     for ensemble in (outcome["chosen"], *outcome["baselines"].values()):
-        ensemble["level"] = ensemble.pop("tilt")
+        ensemble["class_bias"] = ensemble.pop("tilt")
         old = ensemble["estimate"]
         value, interval = old.pop("accuracy"), old.pop("interval")
         rmse, rmse_interval = old.pop("rmse", None), old.pop("rmse_interval", None)

@@ -67,7 +67,7 @@ def as_text(model: Model) -> str:
     chosen = [f"{share:3}%  {name}" for name, share in shares.most_common(_MEMBERS_SHOWN)]
     if rest := shares.most_common()[_MEMBERS_SHOWN:]:
         chosen.append(f"{sum(share for _, share in rest):3}%  {len(rest)} more")
-    if outcome.time is not None and outcome.chosen.level:
+    if outcome.chosen.level:
         chosen.append("Its outputs are moved towards the label's level in the latest rows.")
     ensembles = {f"holdfast ({model.algorithm})": outcome.chosen} | {
         title: outcome.baselines[name]

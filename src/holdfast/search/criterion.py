@@ -17,8 +17,6 @@ from holdfast.search.scored_rows import ScoredRows
 _LARGEST_SCALE = 4.0
 # Logits times this give probabilities that are close to right-or-wrong, but smooth.
 _SHARPNESS = 4.0
-_BIAS_SIZES = (0.0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45)
-_BIAS_COST = 0.001
 # Near a good model, log-loss changes about this many times as fast as AUC does.
 _LOSS_PER_AUC = 1.5
 _TINY = 1e-12
@@ -61,6 +59,10 @@ class Criterion(ABC):
     def pooled(self, votes: Floats) -> Floats:
         """A mean of votes as centred outputs."""
         return votes
+
+    def tilt(self, centred: Floats) -> Floats:
+        """What to add to each of an ensemble's outputs."""
+        return np.zeros(len(centred))
 
     def bias(self, centred: Floats) -> Floats:
         """What to add to each output before deciding. It takes no part in the probabilities."""
@@ -124,18 +126,19 @@ class Accuracy(LogLoss):
         spread = _between_cells(self._soft_errors(centred), self._shares, groups) ** 0.5
         return loss + self.policy.evenness_weight * spread
 
-    def bias(self, centred: Floats) -> Floats:
-        if not self.policy.class_bias:
-            return super().bias(centred)
+    def tilt(self, centred: Floats) -> Floats:
+        """Towards the classes that are missed most, where that evens the groups at no cost."""
+        if self._rows.balanced is None:
+            return super().tilt(centred)
         errors = self._soft_errors(centred)
         excess = (errors - errors @ self._shares) * self._shares
         y = self._rows.targets
         totals, mass = (np.bincount(y, w, len(centred)) for w in (excess, self._shares))
         neglect = totals / np.maximum(mass, _TINY)
-        biases = [size * neglect / (np.ptp(neglect) or 1) for size in _BIAS_SIZES]
-        rates = np.array([self._soft_errors(centred + b[:, None]) @ self._shares for b in biases])
-        affordable = compress(biases, rates <= rates[0] + _BIAS_COST)
-        return min(affordable, key=lambda bias: self(centred + bias[:, None]))
+        tilts = [size * neglect / (np.ptp(neglect) or 1) for size in self.policy.tilt_sizes]
+        rates = np.array([self._soft_errors(centred + t[:, None]) @ self._shares for t in tilts])
+        affordable = compress(tilts, rates <= rates[0] + self.policy.tilt_cost)
+        return min(affordable, key=lambda tilt: self(centred + tilt[:, None]))
 
     def _soft_errors(self, centred: Floats) -> Floats:
         sharp = _log_softmax(_SHARPNESS * (centred + self._prior))

@@ -28,7 +28,9 @@ class SearchPolicy:
     surviving_share: float = 0.25
     # The AUC within an attribute's groups that a constraint may cost.
     fair_price: float = 0.015
-    class_bias: bool = False
+    # Tilts towards a neglected class that are tried, and the accuracy they may cost.
+    tilt_sizes: tuple[float, ...] = (0.0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45)
+    tilt_cost: float = 0.001
 
 
 POLICY = SearchPolicy()

@@ -50,7 +50,7 @@ def search(lineup: Lineup, validation: Validation, prior: Floats, trainers: Trai
         for name, choice in choices.items()
     }
     kind, ours = validation.label_kind, choices[_OURS]
-    decisions = kind.predictions(ours.outputs, ours.decision_bias).decisions
+    decisions = kind.predictions(ours.outputs, ours.finish.decision_bias).decisions
     warn_of_one_class(kind, validation.label, decisions, "held-out rows")
     return Outcome(
         chosen=ensembles.pop(_OURS),
@@ -128,9 +128,8 @@ def _ensemble(
 ) -> Ensemble:
     own = [predictors[_key(result)] for _, result in choice.picks]
     ensemble = assemble(choice.picks, own, prior, validation.policy)
-    if choice.level_share:
-        level = choice.level_share * validation.latest[-1].gap(ensemble)
-        ensemble = replace(ensemble, level=level.tolist())
+    if share := choice.finish.level_share:
+        ensemble = replace(ensemble, level=(share * validation.latest[-1].gap(ensemble)).tolist())
     shown, *masked = selector.nested_predictions()
     found, main = estimates(shown, validation), main_metric(validation.label_kind)
     estimate = found.pop(main.name)
@@ -141,7 +140,8 @@ def _ensemble(
         ensemble,
         estimate=estimate,
         other_estimates=found,
-        decision_bias=choice.decision_bias.tolist(),
+        class_bias=choice.finish.tilt.tolist(),
+        decision_bias=choice.finish.decision_bias.tolist(),
     )
 
 

@@ -37,14 +37,21 @@ class Lineup(NamedTuple):
     unconstrained: Entry | None = None
 
 
+class Finish(NamedTuple):
+    """What follows the picks."""
+
+    # The share of the way that the outputs go to the label's recent level, and what is then added.
+    level_share: float
+    tilt: Floats
+    # What the decision rule adds besides.
+    decision_bias: Floats
+
+
 class Choice(NamedTuple):
     picks: Chosen
-    # What the decision rule adds to the outputs.
-    decision_bias: Floats
+    finish: Finish
     # On the held-out rows as they are.
     outputs: Floats
-    # The share of the way that the outputs go to the label's recent level.
-    level_share: float
 
 
 class Selector:
@@ -99,9 +106,9 @@ class Selector:
         if self.entry.blends and self._validation.latest:
             self._level = Level(self._validation, chosen)
         everything = np.arange(len(self._validation.label))
-        share, bias = self._finish(criterion, picks, everything)
-        outputs = blend(criterion, self._plain, picks) + self._shift(share, everything)
-        return Choice(chosen, bias, criterion.uncentred(outputs), share)
+        finish = self._finish(criterion, picks, everything)
+        outputs = blend(criterion, self._plain, picks) + self._shift(finish, everything)
+        return Choice(chosen, finish, criterion.uncentred(outputs))
 
     def nested_predictions(self) -> list[Predictions]:
         """Choose anew without each part of the rows, and predict the part by that choice.
@@ -119,18 +126,25 @@ class Selector:
             chooser, scorer = map(validation.criterion, (others, np.flatnonzero(inside)))
             ratings = [rate(chooser, found, n) for n, found in enumerate(self._scored)]
             picks = select(chooser, self._scored, self._shortlisted(ratings))
-            share, biases[inside] = self._finish(chooser, picks, others)
-            shift = self._shift(share, np.flatnonzero(inside))
+            finish = self._finish(chooser, picks, others)
+            biases[inside], shift = (
+                finish.decision_bias,
+                self._shift(finish, np.flatnonzero(inside)),
+            )
             for found, view in zip(outputs, views, strict=True):
                 found[inside] = scorer.uncentred(blend(scorer, view, picks) + shift)
         return [validation.label_kind.predictions(found, biases) for found in outputs]
 
-    def _finish(self, criterion: Criterion, picks: list[Pick], used: Codes) -> tuple[float, Floats]:
-        """The share of the recent level and the decision bias, by the criterion's rows `used`."""
-        goal, kind = self._validation.goal, self._validation.label_kind
-        share = self._level.best_share(self._scored, picks, used) if self._level else 0.0
-        outputs = blend(criterion, self._scored, picks) + self._shift(share, used)
-        return share, criterion.bias(outputs) + goal.cost_bias(kind)
+    def _finish(self, criterion: Criterion, picks: list[Pick], used: Codes) -> Finish:
+        """`used` are the criterion's rows."""
+        outputs, share = blend(criterion, self._scored, picks), 0.0
+        if self._level is not None:
+            share = self._level.best_share(self._scored, picks, used)
+            outputs = outputs + self._level.shift(share, used)
+        tilt = criterion.tilt(outputs) if self.entry.blends else np.zeros(len(outputs))
+        cost = self._validation.goal.cost_bias(self._validation.label_kind)
+        return Finish(share, tilt, criterion.bias(outputs + tilt[:, None]) + cost)
 
-    def _shift(self, share: float, used: Codes) -> Floats | float:
-        return self._level.shift(share, used) if self._level else 0.0
+    def _shift(self, finish: Finish, used: Codes) -> Floats:
+        level = self._level.shift(finish.level_share, used) if self._level else 0.0
+        return level + finish.tilt[:, None]
