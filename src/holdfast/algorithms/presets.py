@@ -48,8 +48,7 @@ _FOR_SHIFTS = (
     "recent",
     "balanced-recent",
     "reversed",
-    "reversed2",
-    "reversed3",
+    "doubly-reversed",
 )
 
 PRESETS = {
@@ -80,8 +79,7 @@ PRESETS = {
     "recent": Preset("reweighted:RECENT", commands=()),
     "balanced-recent": Preset("reweighted:BALANCED_RECENT", commands=()),
     "reversed": Preset("reweighted:REVERSED", commands=()),
-    "reversed2": Preset("reweighted:REVERSED2", commands=()),
-    "reversed3": Preset("reweighted:REVERSED3", commands=()),
+    "doubly-reversed": Preset("reweighted:DOUBLY_REVERSED", commands=()),
     "balanced-cacm": Preset("cacm:BALANCED_CACM", commands=()),
 }
 

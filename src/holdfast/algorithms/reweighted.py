@@ -47,6 +47,5 @@ RECENT = reweighted(Need.TIME, half_life=0.25)
 BALANCED_RECENT = reweighted(Need.TIME | Need.TIE, weight_power=1.0, half_life=0.25)
 # The worst groups are those that go against the tie, and turning it round can serve them best.
 REVERSED = reweighted(Need.WORST_GROUP, weight_power=1.0, offset_share=1.0)
-REVERSED2 = reweighted(Need.WORST_GROUP, weight_power=2.0)
-REVERSED3 = reweighted(Need.WORST_GROUP, weight_power=2.0, offset_share=2.0)
+DOUBLY_REVERSED = reweighted(Need.WORST_GROUP, weight_power=2.0, offset_share=2.0)
 ERM_CLASS_BALANCED = Algorithm(needs=Need.CLASSES, batches=even_classes)
