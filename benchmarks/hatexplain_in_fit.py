@@ -50,9 +50,8 @@ def main(data: str) -> None:
             )
             read = slice(None) if isinstance(model, InvariantClassifier) else "text"
             runs.append(figures(test, model.fit(train[read], train["label"]).predict(test[read])))
-        cells = [
-            f"{100 * run.mean():.1f}±{100 * run.sem():.1f}" for _, run in pd.DataFrame(runs).items()
-        ]
+        found = 100 * pd.DataFrame(runs)
+        cells = map("{:.1f}±{:.1f}".format, found.mean(), found.sem())
         print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
 
