@@ -60,6 +60,16 @@ def test_another_spelling_gives_the_same_features(train, new, meant):
     assert features(encoder, new) == features(encoder, meant)
 
 
+@pytest.mark.parametrize(
+    ("train", "new", "meant"),
+    [([0.05, 0.6], "45%", 0.45), ([5, 60], "45%", 45), (["5%", "60%"], 0.45, "45%")],
+)
+def test_a_percentage_and_a_plain_number_agree_by_the_range(train, new, meant):
+    with pytest.warns(HoldfastWarning, match=f"is read as {meant}"):
+        found = features(fit(train), [new])
+    assert found == features(fit(train), [meant])
+
+
 def test_the_hour_is_that_of_the_local_clock():
     times = [f"2023-05-01T{hour:02}:00{zone}" for hour in (3, 15) for zone in ("-08:00", "+09:00")]
     views = fit(times).views(pd.DataFrame({"x": times}))

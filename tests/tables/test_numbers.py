@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holdfast import HoldfastError
+from holdfast import HoldfastError, HoldfastWarning
 from holdfast.tables.kinds import inferred_kind
 from holdfast.tables.values import to_numbers
 
@@ -34,6 +34,10 @@ def test_an_amount_is_read_however_it_is_written(cents, marks, dress, minus):
         (["6.5 l/100km", "7 l/100km"], [6.5, 7]),
         (["1,730", "880"], [1730, 880]),
         (["$1,234"], [1234]),
+        (["1.730 €", "880 €"], [1730, 880]),
+        (["$ 1.200.000", "$ 344.400"], [1_200_000, 344_400]),
+        (["$1.459", "$1.500"], [1.459, 1.5]),
+        (["1.730", "0.880", "2"], [1.73, 0.88, 2]),
         (["12,34,567"], [1234567]),
         (["1.000", "2.500,5"], [1000, 2500.5]),
         (["1,5", "2.5"], [1.5, 2.5]),
@@ -77,3 +81,9 @@ def test_two_readings_are_refused(texts):
 )
 def test_the_kind_that_a_column_suggests(texts, kind):
     assert inferred_kind(pd.Series(texts, dtype="string")) == kind
+
+
+def test_minutes_beside_hours_draw_a_warning():
+    with pytest.warns(HoldfastWarning, match="'59:08' in row 2, which is read as hours"):
+        to_numbers(pd.Series(["1:02:03", "59:08"]))
+    assert to_numbers(pd.Series(["09:00:30", "14:20"])).tolist() == [32430, 51600]

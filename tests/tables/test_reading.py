@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from holdfast import HoldfastError, HoldfastWarning
 from holdfast.features.encoding import TableEncoder
+from holdfast.tables.labelled import split_labels
 from holdfast.tables.reading import read_table
 from holdfast.tables.values import factorize, to_numbers
 
@@ -99,8 +100,30 @@ def test_one_column_settles_the_decimal_mark_of_another(tmp_path):
     assert numbers("a;b\n1,032;172,5\n1,023;1\n") == [1.032, 1.023]
     assert numbers('a,b\n"1,032",172.5\n"1,023",1\n') == [1032, 1023]
     assert numbers("a;b\n990;x\n1.030;y\n") == [990, 1030]
-    with pytest.warns(HoldfastWarning, match="'a' has values like '1.003'.*read as decimals"):
+    assert numbers("a,b\n990,x\n1.030,y\n") == [990, 1030]
+    assert numbers("a,b\n990,0.5\n1.030,1\n") == [990, 1.03]
+    with pytest.warns(HoldfastWarning, match="'a' has '1.003'.*read as decimals"):
         assert numbers("a;b\n1.003;x\n2.114;y\n") == [1.003, 2.114]
+
+
+def test_one_new_row_is_read_by_the_range_of_training(tmp_path):
+    def number(trained, text):
+        (tmp_path / "t.csv").write_text(text)
+        column = TableEncoder.fit(pd.DataFrame({"a": trained})).columns[0]
+        return column.read(read_table(tmp_path / "t.csv", needed=["a"]).a).item()
+
+    assert number(["900,5", "2.000,5"], "a;b\n1.234;x\n") == 1234
+    assert number(["900", "2000"], "a;b\n1.234;x\n") == 1234
+    assert number(["0.5", "2.5"], "a;b\n1.234;x\n") == 1.234
+    assert number(["0.5", "2000"], "a;b\n1.234;0,5\n") == 1234
+    with pytest.warns(HoldfastWarning, match="read as 1.234, though .* suggest 1234"):
+        assert number(["0.5", "2.5"], 'a,b\n1.234,"1,2"\n') == 1.234
+
+
+def test_a_label_keeps_its_thousands(tmp_path):
+    prices = range(500, 2000, 100)
+    (tmp_path / "t.csv").write_text("y\n" + "\n".join(f"{n:_}".replace("_", ".") for n in prices))
+    assert split_labels(read_table(tmp_path / "t.csv"), "y")[1].tolist() == list(prices)
 
 
 TITLES = [

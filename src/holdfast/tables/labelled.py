@@ -11,7 +11,7 @@ from holdfast.base.groups import MISSING, Floats
 from holdfast.errors import HoldfastError, warn
 from holdfast.tables.cells import first_of
 from holdfast.tables.inputs import as_pandas, as_table, on_host, require, respell
-from holdfast.tables.quantities import FILE_MARK
+from holdfast.tables.quantities import read_numbers
 from holdfast.tables.values import (
     factorize,
     first_alike,
@@ -54,9 +54,9 @@ def _from_file(column: pd.Series, had_blanks: bool) -> pd.Series:
         return column
     codes, values = factorize(column)
     if len(values) > _MOST_DECIMAL_CLASSES and not is_declared(column) and looks_numeric(column):
-        numbers = to_numbers(column)
+        numbers, notation = read_numbers(column)
         # As a class, 1.000 is spelt 1, which would lose a thousand.
-        is_grouped = column.attrs.get(FILE_MARK) == "," and "." in "".join(values)
+        is_grouped = notation.mark == "," and "." in "".join(values)
         if (numbers % 1).any() or is_grouped:
             return pd.Series(numbers, index=column.index, name=column.name)
     if not is_declared(column):

@@ -83,7 +83,8 @@ def read_numeral(text: str) -> Numeral:
         return Numeral()
     digits, power, currency = parts["digits"], parts["power"] or "", parts["currency"] or ""
     by_point, by_comma = (_value(sign, d, power) for d in (digits, digits.translate(_SWAPPED)))
-    if currency in _POINT_CURRENCIES and by_point != by_comma and not math.isnan(by_point):
+    # $1,234 is over a thousand. $1.234 may be so too, in pesos.
+    if currency in _POINT_CURRENCIES and "," in digits and not math.isnan(by_point):
         by_comma = math.nan
     if power and "," in digits and "." not in digits:
         by_point = math.nan
@@ -101,6 +102,11 @@ def groups_thousands(numerals: Iterable[Numeral], mark: str) -> bool:
     digits = [numeral.digits for numeral in numerals]
     padded = any(mark in text and text.endswith("0") for text in digits)
     return padded and any(text.isdigit() and len(text) <= 3 and text != "0" for text in digits)
+
+
+def may_be_minutes(text: str) -> bool:
+    """Of a duration such as 59:08, which is read as hours and minutes."""
+    return text.count(":") == 1 and text.replace(":", "").isdigit()
 
 
 def is_currency(unit: str) -> bool:

@@ -18,17 +18,21 @@ from holdfast.tables.numerals import (
     Numeral,
     groups_thousands,
     is_currency,
+    may_be_minutes,
     proven_mark,
     read_numeral,
 )
 
 # The key in a table's `attrs` of the decimal mark that its file shows.
 FILE_MARK = "decimal mark"
+# In its place where a file shows none but has semicolons, which mostly go with decimal commas.
+SEMICOLONS = ";"
 
 # Zeros before a smaller share of the rows are slips.
 _PADDED_SHARE = 0.05
 _WIDTH_OF_CODES = 4
 _FIRST_ROWS = 30
+_POINT_MAY_GROUP = r"^[+-]?[1-9]\d?\d?\.\d{3}$"
 _SECONDS = {DURATION: 1, "day": 86_400}
 _MULTIPLES = ("%", "\u2030", "k", "bn", "thousand", "million", "billion")
 
@@ -91,10 +95,11 @@ class _Cells:
         return bool(by_habit or min(map(len, digits)) >= _WIDTH_OF_CODES)
 
 
-def typed(column: pd.Series) -> pd.Series:
+def typed(column: pd.Series, after_commas: bool = False) -> pd.Series:
     """Text that is all plain numbers as floats, and any other column as it is.
 
-    This only saves time: the rules for one value after another give the same.
+    This only saves time: the rules for one value after another give the same. `after_commas` says
+    that training had decimal commas, which puts even a plain 1.234 in doubt.
     """
     if not isinstance(column.dtype, pd.StringDtype):
         return column
@@ -104,8 +109,12 @@ def typed(column: pd.Series) -> pd.Series:
         plain = pc.if_else(blank, None, texts).cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return column
-    doubtful = r"^0\d+$|\." if column.attrs.get(FILE_MARK) == "," else r"^0\d+$"
-    if np.isinf(plain).any() or pc.any(pc.match_substring_regex(texts, doubtful)).as_py():
+    if np.isinf(plain).any() or pc.any(pc.match_substring_regex(texts, r"^0\d+$")).as_py():
+        return column
+    pointed = texts.filter(pc.match_substring(texts, "."))
+    after_commas |= column.attrs.get(FILE_MARK) in (",", SEMICOLONS)
+    in_doubt = after_commas or len(pointed) < np.isfinite(plain).sum()
+    if in_doubt and pc.all(pc.match_substring_regex(pointed, _POINT_MAY_GROUP)).as_py():
         return column
     return pd.Series(plain, column.index, name=column.name, copy=True)
 
@@ -131,9 +140,7 @@ def read_numbers(column: pd.Series, trained: Notation | None = None) -> tuple[Fl
     mark, unit = "", ""
     if pd.api.types.is_timedelta64_dtype(column):
         column, unit = column.dt.total_seconds(), DURATION
-    # After training on decimal commas, even a plain 1.234 is in doubt.
-    plain = column if trained and trained.mark == "," else typed(column)
-    if is_numeric(plain):
+    if is_numeric(plain := typed(column, bool(trained and trained.mark == ","))):
         found = plain.to_numpy(dtype=float, na_value=np.nan)
     else:
         found, mark, unit = _read_texts(column, trained)
@@ -142,7 +149,7 @@ def read_numbers(column: pd.Series, trained: Notation | None = None) -> tuple[Fl
     if not mark and (known % 1).any():
         mark = "."
     if trained and known.any():
-        found = found * _conversion(column, found, unit, trained.unit)
+        found = found * _conversion(column, found, unit, trained)
     low, high = (known.min(), known.max()) if len(known) else (0, 0)
     return found, Notation(mark, unit, float(low), float(high))
 
@@ -182,12 +189,9 @@ def _read_texts(column: pd.Series, trained: Notation | None) -> tuple[Floats, st
     if not mark and open_rows.any():
         readings = {".": by_point[open_rows], ",": by_comma[open_rows]}
         mark = _settle(cells.numerals, column.attrs.get(FILE_MARK, ""), trained, readings)
-        refuse(
-            column,
-            open_rows & (not mark),
-            "where the comma may mark thousands or decimals. Save the column with no thousands "
-            "separators, and with a decimal point",
-        )
+        mark = _checked_mark(column, open_rows, mark, readings)
+    if unit == DURATION:
+        _warn_of_minutes(column, by_point)
     first, second = (by_comma, by_point) if mark == "," else (by_point, by_comma)
     return np.where(np.isnan(first), second, first), mark, unit
 
@@ -195,37 +199,86 @@ def _read_texts(column: pd.Series, trained: Notation | None) -> tuple[Floats, st
 def _settle(
     numerals: list[Numeral], of_file: str, trained: Notation | None, readings: dict[str, Floats]
 ) -> str:
-    """The decimal mark of values like 1,234: by the column, then the file, then training."""
+    """The decimal mark of values like 1,234, if the column, the file or training tells it."""
+    shown = "" if of_file == SEMICOLONS else of_file
+    if not any(numeral.decimal_mark for numeral in numerals):
+        if groups_thousands(numerals, ","):
+            return "."
+        if groups_thousands(numerals, "."):
+            shown = shown or ","
     has_comma = any("," in numeral.digits for numeral in numerals)
-    if groups_thousands(numerals, ",") and not any(n.decimal_mark for n in numerals):
+    if not trained or (shown and trained.mark in (shown, "")):
+        return shown
+    if not (shown or has_comma or of_file or trained.mark == ","):
         return "."
-    if of_file:
-        return of_file
-    if trained and (has_comma or trained.mark == ","):
-        outside = {
-            mark: abs(np.log(abs(np.clip(read, trained.low, trained.high) / read) + 1e-9)).max()
-            for mark, read in readings.items()
-        }
-        if outside["."] != outside[","]:
-            return min(outside, key=outside.__getitem__)
-        return trained.mark
-    return "" if has_comma else "."
+    # A few rows show a mark by chance, as the answer 1,2 does. Training's range is surer.
+    outside = {mark: _outside(read, trained) for mark, read in readings.items()}
+    if outside["."] != outside[","]:
+        return min(outside, key=outside.__getitem__)
+    return shown or trained.mark
 
 
-def _conversion(column: pd.Series, found: Floats, unit: str, trained: str) -> float:
-    if unit.lower() == trained.lower():
+def _checked_mark(
+    column: pd.Series, open_rows: np.ndarray, mark: str, readings: dict[str, Floats]
+) -> str:
+    """With no mark settled, a point is decimal and a comma is refused."""
+    of_file = column.attrs.get(FILE_MARK)
+    if not mark:
+        refuse(
+            column,
+            open_rows & (abs(readings["."]) > abs(readings[","])).any(),
+            "where the comma may mark thousands or decimals. Save the column with no thousands "
+            "separators, and with a decimal point",
+        )
+    if not mark and of_file == SEMICOLONS:
+        warn(
+            f"{first_of(column, open_rows)}, and such values are read as decimals. If the point "
+            "separates thousands, save the file without it."
+        )
+    elif mark and of_file in readings and of_file != mark:
+        warn(
+            f"{first_of(column, open_rows)}, which is read as {readings[mark][0]:g}, though the "
+            f"file's other columns suggest {readings[of_file][0]:g}. Save it with no thousands "
+            "marks, and with a decimal point."
+        )
+    return mark or "."
+
+
+def _outside(numbers: Floats, trained: Notation) -> float:
+    """How far the farthest lies from training's range, as the log of a ratio."""
+    return abs(np.log(abs(np.clip(numbers, trained.low, trained.high) / numbers) + 1e-9)).max()
+
+
+def _warn_of_minutes(column: pd.Series, seconds: Floats) -> None:
+    """A race's times go from 59:08 to 1:02:03, where those of a clock have hours throughout."""
+    of_row, cells = distinct(column)
+    short = np.array([*(may_be_minutes(str(cell).strip()) for cell in cells), False])[of_row]
+    full = seconds[~short & ~np.isnan(seconds)]
+    if len(full) and (longer := short & (seconds > max(full.max(), _SECONDS["day"]))).any():
+        warn(
+            f"{first_of(column, longer)}, which is read as hours and minutes. If it is minutes and "
+            "seconds, write it like 0:59:08."
+        )
+
+
+def _conversion(column: pd.Series, found: Floats, unit: str, notation: Notation) -> float:
+    if unit.lower() == (trained := notation.unit).lower():
         return 1
     if unit in _SECONDS and trained in _SECONDS:
         return _SECONDS[unit] / _SECONDS[trained]
     had = "training had " + {"": "plain numbers", DURATION: "times"}.get(trained, repr(trained))
     if unit and (trained or unit == DURATION):
         refuse(column, abs(found) > 0, f"but {had}. Convert the column")
+    factor, given = 1.0, found[abs(found) > 0]
+    if "%" in (unit, trained):
+        # A workbook holds 0.45 where its CSV shows 45%.
+        factor = min(1, 0.01 if unit else 100, key=lambda by: _outside(by * given, notation))
     if unit in _MULTIPLES or trained in (*_MULTIPLES, DURATION):
         warn(
             f"{first_of(column, abs(found) > 0)}, but {had}. It is read as "
-            f"{found[abs(found) > 0][0]:g}{' seconds' if trained == DURATION else trained}."
+            f"{factor * given[0]:g}{' seconds' if trained == DURATION else trained}."
         )
-    return 1
+    return factor
 
 
 def _numeral(value: object, truths: bool) -> Numeral | None:

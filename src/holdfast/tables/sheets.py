@@ -8,7 +8,7 @@ import pandas as pd
 
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.tables.numerals import groups_thousands, proven_mark, read_numeral
-from holdfast.tables.quantities import FILE_MARK
+from holdfast.tables.quantities import FILE_MARK, SEMICOLONS
 
 MAX_COLUMNS = 20_000
 
@@ -63,14 +63,8 @@ def note_decimal_mark(table: pd.DataFrame, has_semicolons: bool) -> None:
     if has_semicolons and not any(numeral.decimal_mark for numeral in marked.values()):
         pointed = {text for text, numeral in marked.items() if numeral.is_number and "." in text}
         doubtful = [n for n, cells in enumerate(sample.T) if not pointed.isdisjoint(cells)]
-        if any(groups_thousands(map(read_numeral, sample[:, n]), ".") for n in doubtful):
-            mark, doubtful = ",", []
-        for n in doubtful:
-            warn(
-                f"Column {table.columns[n]!r} has values like "
-                f"{min(pointed.intersection(sample[:, n]))!r}, which are read as decimals. If the "
-                "point separates thousands, save the file without it."
-            )
+        grouped = any(groups_thousands(map(read_numeral, sample[:, n]), ".") for n in doubtful)
+        mark = "," if grouped else SEMICOLONS
     table.attrs[FILE_MARK] = mark
 
 
