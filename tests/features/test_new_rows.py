@@ -41,6 +41,10 @@ def written(times, zone):
         (["yes", "no", "unknown"] * 2, ["Y", "FALSE"], ["yes", "no"]),
         (["yes", ""] * 2, ["TRUE"], ["yes"]),
         ([True, False], ["yes", "N"], [True, False]),
+        (["WAHR", "FALSCH"], [True, "faux"], ["WAHR", "FALSCH"]),
+        (["Ja", "Nein"] * 3, [True, "no"], ["Ja", "Nein"]),
+        ([*map(str, AMOUNTS), ".", "\\N", "#NV"], ["#¡DIV/0!", "500"], [None, 500]),
+        ([*HOURS.astype(str), "\\N"], ["0000-00-00", "2023-05-01"], [None, "2023-05-01"]),
         (pd.Categorical(np.float32([0.1, 0.2] * 2)), ["0.1"], pd.Categorical(np.float32([0.1]))),
         (pd.Categorical([1e17, 2e17] * 2), [10**17], [1e17]),
         (written(HOURS, "Asia/Tokyo"), HOURS, written(HOURS, "Asia/Tokyo")),
@@ -88,6 +92,7 @@ def test_the_hour_is_that_of_the_local_clock():
         (["ash", "elm"] * 3, ["oak"], "'x' has a value that training never saw, such as 'oak'"),
         (["ash", "elm"] * 3, ["ash"] * 99 + ["oak"], "In 1 of 100 rows"),
         (pd.Categorical(["NA", "EU"] * 3), ["EU", None], "keep_default_na"),
+        (["None", "Mild"] * 3, ["Mild", None], "the value 'None'.*keep_default_na"),
         (["5%", "60%"], [0.5], "training had '%'"),
         (HOURS, written(HOURS, "UTC"), "where training had none"),
         (written(HOURS, "Asia/Tokyo"), written(HOURS, "Asia/Dubai"), "another time zone"),
@@ -162,6 +167,12 @@ def test_a_word_is_found_in_any_script(text, term):
 def test_a_text_that_says_it_is_blank_is_blank():
     encoder = fit(["good one", "N/A", "a n", "bad one"] * 3, text=["x"])
     assert features(encoder, ["N/A"]) == features(encoder, [None])
+
+
+@pytest.mark.parametrize("text", [[], ["x"]])
+def test_two_common_spellings_of_a_blank_draw_a_warning(text):
+    with pytest.warns(HoldfastWarning, match="'x' has both '' and 'NA'"):
+        fit(["Europe", "NA", None] * 5, text=text)
 
 
 def test_columns_of_format_1_keep_their_rules():

@@ -92,7 +92,7 @@ class CategoryColumn:
                 f"In {unseen[of_row].sum()} of {len(of_row)} rows, {self.name!r} has a value that "
                 f"training never saw, such as {new[0]!r}. It saw {listing(self.values, 3)}."
             )
-        words = [value for value in self.values if spelling(value) is None]
+        words = [value for value in self.values if spelling(value) is None or value == "None"]
         if words and not self.flags_blanks and blank[of_row].any():
             return (
                 f"{self.name!r} has blanks, where training had none but the value {words[0]!r}. "

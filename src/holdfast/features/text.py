@@ -13,8 +13,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from holdfast.base.groups import Codes
-from holdfast.errors import HoldfastError
+from holdfast.errors import HoldfastError, warn
 from holdfast.tables.cells import BLANKS
+from holdfast.tables.values import common_twins
 
 MAX_TERMS = 20_000
 
@@ -75,7 +76,13 @@ class TextColumn:
 
     @classmethod
     def fit(cls, column: pd.Series) -> "TextColumn":
-        texts = as_texts(column.array[_sample(len(column))])
+        cells = column.array[_sample(len(column))]
+        texts = as_texts(cells)
+        if pair := common_twins(pd.Series(cells[np.array([not text for text in texts])]), str):
+            warn(
+                f"The text column {column.name!r} has both {pair[0]!r} and {pair[1]!r}, which both "
+                "count as blank, as they do to pandas. If they differ, write another word."
+            )
         words, characters = Vocabulary.fit("tokens", texts), Vocabulary.fit("characters", texts)
         if not words.terms and not characters.terms:
             raise HoldfastError(

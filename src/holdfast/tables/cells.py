@@ -10,9 +10,21 @@ import pandas as pd
 from holdfast.base.groups import Codes
 from holdfast.errors import HoldfastError
 
-_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+# Excel writes them in its own language: here those in which months are read.
+_SPREADSHEET_ERRORS = (
+    "#n/a #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #error!",
+    "#nv #wert! #bezug! #zahl!",
+    "#valeur! #nom? #nombre! #nul!",
+    "#n/d #¡div/0! #¡valor! #¡ref! #¿nombre? #¡num! #¡nulo!",
+    "#valore! #rif! #nome? #nullo! #valor! #núm! #nulo!",
+    "#n/b #deel/0! #waarde! #verw! #naam? #getal! #leeg!",
+)
+# SPSS, SAS and Stata write the first, and databases the others.
+_EXPORTED_BLANKS = (".", "\\n", "(null)", "[null]", "0000-00-00", "0000-00-00 00:00:00")
 # "None" and "-" are absent on purpose: they are often real categories.
-BLANKS = frozenset({"", "?", "na", "n/a", "nan", "null", "<na>", "nat", *_SPREADSHEET_ERRORS})
+BLANKS = frozenset({"", "?", "na", "n/a", "nan", "null", "<na>", "nat", *_EXPORTED_BLANKS}).union(
+    *map(str.split, _SPREADSHEET_ERRORS)
+)
 
 # Only whole numbers are respelt: "007" and "250.10" may be codes, apart from "7" and "250.1".
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0+|,00?)")

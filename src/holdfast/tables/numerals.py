@@ -13,7 +13,11 @@ import pandas as pd
 
 # The unit of clock times and durations, which are read as seconds.
 DURATION = "duration"
-TRUTHS = {"true": 1, "yes": 1, "y": 1, "t": 1, "1": 1, "false": 0, "no": 0, "n": 0, "f": 0, "0": 0}
+# Booleans, as Excel writes them in the languages in which months are read.
+_BOOLEANS = dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar"), 1)
+_BOOLEANS |= dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), 0)
+TRUTHS = _BOOLEANS | dict.fromkeys(("yes", "y", "t", "1", "ja", "oui", "sí", "sì", "si", "sim"), 1)
+TRUTHS |= dict.fromkeys(("no", "n", "f", "0", "nein", "non", "não", "nee"), 0)
 
 _PLAIN_MARKS = str.maketrans(
     "\u2212\u2013\u2010\u2011\uff0d\uff0b\uff0e\uff0c\uff05\u2019\u00a0\u202f\u2009\u066b\u066c",
@@ -67,7 +71,7 @@ class Numeral(NamedTuple):
 def read_numeral(text: str) -> Numeral:
     text = text.translate(_PLAIN_MARKS)
     text = _NO_CENTS.sub(r"\g<1>00", text)
-    if (word := text.lower()) in ("true", "false"):
+    if (word := text.lower()) in _BOOLEANS:
         return Numeral(TRUTHS[word], TRUTHS[word])
     if word.lstrip("+-") in ("inf", "infinity"):
         return Numeral(math.inf, math.inf)

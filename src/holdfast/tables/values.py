@@ -41,16 +41,24 @@ def warn_of_merged(column: pd.Series, key: Callable[[str], object] = str.casefol
     """A stray spelling is a slip. Two common ones may be different things, as genotypes are."""
     if is_declared(column) or is_numeric(column):
         return
-    codes, values = factorize(column, as_written=True)
-    rows = pd.Series(np.bincount(codes[codes != MISSING], minlength=len(values)), values)
-    rows = rows[[spelling(value) is not None for value in values]]
-    merged = rows.groupby(key).transform("sum")
-    common = rows[(rows >= _COMMON_ROWS) & (rows >= _COMMON_SHARE * merged)].index
-    if (pair := first_alike(common, key)) is not None:
+    if (pair := common_twins(column, key)) is not None:
         warn(
             f"{column.name!r} has both {pair[0]!r} and {pair[1]!r}, which count as one value. If "
             f"they differ, pass --type {column.name}=category, or a pandas Categorical."
         )
+
+
+def common_twins(column: pd.Series, key: Callable[[str], object]) -> tuple[str, str] | None:
+    """Two common spellings with one key. All blanks have one, and an empty cell is spelt ""."""
+
+    def meaning(value: str) -> object:
+        return "" if spelling(value) is None else str(key(value))
+
+    codes, values = factorize(column, as_written=True)
+    rows = pd.Series(np.bincount(codes + 1, minlength=len(values) + 1), ["", *values])
+    merged = rows.groupby(meaning).transform("sum")
+    common = rows[(rows >= _COMMON_ROWS) & (rows >= _COMMON_SHARE * merged)].index
+    return first_alike(common, meaning)
 
 
 def first_alike(values: Iterable[str], key: Callable[[str], object]) -> tuple[str, str] | None:
