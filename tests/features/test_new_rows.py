@@ -55,6 +55,12 @@ def written(times, zone):
             HOURS,
         ),
         (BIRTHS.strftime("%m/%d/%y"), BIRTHS.strftime("%Y-%m-%d"), BIRTHS.strftime("%m/%d/%y")),
+        (HOURS.tz_localize("CET"), written(HOURS[:1], "CET"), ["2022-12-31T23:00Z"]),
+        (
+            pd.Series(HOURS.tz_localize("CET")).astype("timestamp[us, tz=Europe/Oslo][pyarrow]"),
+            ["2023-06-01T10:00Z"],
+            ["2023-06-01 12:00"],
+        ),
         (BIRTHS, ["06/16/44"], ["1944-06-16"]),
         (HOURS, ["27.06.2023"], ["2023-06-27"]),
     ],

@@ -31,9 +31,11 @@ class Clock:
 
     @classmethod
     def fit(cls, column: pd.Series, times: Times) -> "Clock":
-        zone = str(getattr(column.dtype, "tz", ""))
+        zone = str(getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None) or "")
         offsets = np.unique(times.offset[~np.isnan(times.offset)]).astype(int).tolist()
-        return cls(offsets, zone if "/" in zone and zone in available_timezones() else None)
+        return cls(
+            offsets, zone if zone not in ("", "UTC") and zone in available_timezones() else None
+        )
 
     def read(self, column: pd.Series, times: Times) -> Floats:
         """Times with no zone are on training's clock. Others are set to it, if it had just one."""

@@ -28,8 +28,24 @@ _MONTH_NUMBERS = {
     for end in (3, 4, None)
     if name[:end] != "jui"
 }
+_WEEKDAYS = (
+    r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|[a-z]+(?:tag|dag)|mittwoch|"
+    r"(?:lun|mar|mercre|jeu|vendre|same)di|dimanche|lunes|martes|miércoles|jueves|viernes|sábado|"
+    r"domingo|[a-z]+dì|sabato|domenica|[a-zç]+-feira"
+)
+# Words beside a date that say nothing more, and others for AM and PM.
+_PLAINER = {
+    re.compile(r"(?<=[\d\u65e5]) ?\([^\W\d]{1,3}\)(?= |$)"): "",
+    re.compile(r"(?<=\d),? (?:à|às|um|om|alle|a las) (?=\d)"): " ",
+    re.compile(r"(?<=\d) ?([ap])\. m\.?"): r" \1m",
+    re.compile(r" ?(?:上午|午前|오전) ?([\d:]+)"): r" \1 am",
+    re.compile(r" ?(?:下午|午後|오후) ?([\d:]+)"): r" \1 pm",
+    re.compile(r"(?<=[+-]\d{4}) [a-z]{3,5}$"): "",
+}
 # Other ways to write a time, and each as one with colons.
 _RESPELLINGS = {
+    re.compile(r"^(\d{4}-\d\d-\d\d)-(?=\d\d\.)"): r"\1 ",
+    re.compile(r"^(\d{4}-\d\d-\d\d)[t ](\d\d)$"): r"\1 \2:00",
     re.compile(r"^(\d{4})(\d\d)(\d\d)[t _](\d\d):?(\d\d):?(\d\d)"): r"\1-\2-\3 \4:\5:\6",
     re.compile(r"(?<=\d)[ _](\d\d?)[-.](\d\d)[-.](\d\d)\b"): r" \1:\2:\3",
     re.compile(r"(?<=\d)[ _](\d\d?)[-.h](\d\d)\b"): r" \1:\2",
@@ -43,10 +59,12 @@ _TIME = re.compile(
     r"(?:(z|utc|gmt)|[a-z]+/[a-z_/]+|(?!sat|oct|sept)[a-z]{1,3}[sde]?t\b)? ?"
     r"(?:([+-])(\d\d?):?(\d\d)?(?: utc)?)?(?: ?[(\[].*[)\]])?"
 )
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_WEEKDAY = re.compile(rf"^(?:{_WEEKDAYS})\.?,? ")
 _FIELD = r"(\d{1,4}|[a-zà-û]{3,10})(?:(?<=\d)(?:st|nd|rd|th|er))?"
 # The marks of Chinese, Japanese and Korean follow their fields.
-_GAP = r"(?:[-/.,\u5e74\u6708\ub144\uc6d4] ?| of | de | |(?<=\d)(?=[a-z])|(?<=[a-z])(?=\d))"
+_GAP = (
+    r"(?:(?<=\D)\.-|[-/.,\u5e74\u6708\ub144\uc6d4] ?| of | de | |(?<=\d)(?=[a-z])|(?<=[a-z])(?=\d))"
+)
 _DAY = re.compile(rf"{_FIELD}{_GAP}{_FIELD}(?:{_GAP}{_FIELD})?[.\u6708\u65e5\uc77c]?")
 _QUARTER = re.compile(r"(\d{4})[-/ ]?q([1-4])|q([1-4])[-/ ]?(\d{4})")
 _WEEK = re.compile(r"\d{4}-?w\d\d(?:-?\d)?")
@@ -75,6 +93,15 @@ class Stamp(NamedTuple):
 
 def read_stamp(text: str) -> Stamp | None:
     text = " ".join(text.lower().split())
+    if stamp := _read_stamp(text):
+        return stamp
+    plainer = text
+    for pattern, plain in _PLAINER.items():
+        plainer = pattern.sub(plain, plainer, 1)
+    return None if plainer == text else _read_stamp(plainer)
+
+
+def _read_stamp(text: str) -> Stamp | None:
     if not (time := _TIME.search(text)) and not _read_day(text):
         for pattern, with_colons in _RESPELLINGS.items():
             text = pattern.sub(with_colons, text, 1)
