@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from holdfast import HoldfastError, HoldfastWarning
 from holdfast.features.encoding import TableEncoder
+from holdfast.tables.inputs import respell
 from holdfast.tables.labelled import split_labels
 from holdfast.tables.reading import read_table
 from holdfast.tables.values import factorize, to_numbers
@@ -155,6 +156,12 @@ def test_the_line_with_the_needed_columns_is_the_header(tmp_path_factory, mark, 
         ('"net\nkg",y\n1,a\n', ["y"], {"net\nkg": ["1"], "y": ["a"]}),
         ("a,y\n1,b,\n2,c,\n", ["y"], {"a": ["1", "2"], "y": ["b", "c"]}),
         ('a\ty\n"no" way\tb\n5" nail\tc\n', ["y"], {"a": ['"no" way', '5" nail'], "y": [*"bc"]}),
+        ("a y\n1.5 b\n2 c\n", ["y"], {"a": ["1.5", "2"], "y": ["b", "c"]}),
+        ("my y\nvery good\n", ["my y"], {"my y": ["very good"]}),
+        ("my y\nvery good\n", ["z"], {"my y": ["very good"]}),
+        ("a,y\n-,--\n1,b\n\n(1 rows affected)\n", ["y"], {"a": ["1"], "y": ["b"]}),
+        (" a | y\n---+---\n 1| b\n(1 row)\n", ["y"], {"a": ["1"], "y": ["b"]}),
+        ("a,y\n-,-\n--,--\n\x1a", ["y"], {"a": ["-", "--"], "y": ["-", "--"]}),
         ("a;y\n", ["y"], {"a": [], "y": []}),
     ],
 )
@@ -163,9 +170,30 @@ def test_a_layout_with_one_reading_gets_it(tmp_path, text, needed, expected):
     assert read_table(tmp_path / "t.csv", needed=needed).to_dict("list") == expected
 
 
-def test_a_row_of_totals_draws_a_warning(tmp_path):
-    (tmp_path / "t.csv").write_text("region,x\neast,1\nwest,2\nTotal,3\n")
-    with pytest.warns(HoldfastWarning, match="begins with 'Total'"):
+@pytest.mark.parametrize("mark", ",; \t")
+def test_the_row_names_of_r_are_left_out(tmp_path, mark):
+    (tmp_path / "t.txt").write_text('"a","y"\n"7",1,"b c"\n"9",NA,"d"\n'.replace(",", mark))
+    with pytest.warns(HoldfastWarning, match="no name"):
+        table = read_table(tmp_path / "t.txt", needed=["y"])
+    assert table.to_dict("list") == {"a": ["1", "NA"], "y": ["b c", "d"]}
+
+
+def test_a_name_is_found_through_marks_that_do_not_show(tmp_path):
+    (tmp_path / "t.csv").write_text('\ufeffa,"net\nkg",Ho\u0308he\n1,2,3\n', "utf-16-le")
+    names = ["a", "net kg", "Höhe"]
+    assert list(respell(read_table(tmp_path / "t.csv", "utf-16-le", None, names), names)) == names
+
+
+def test_no_option_is_advised_for_a_file_that_takes_none(tmp_path):
+    (tmp_path / "t.csv").write_text("prediction\ngrün\n", "cp1252")
+    with pytest.raises(HoldfastError, match=r"Save it as UTF-8\.$"):
+        read_table(tmp_path / "t.csv", has_options=False)
+
+
+@pytest.mark.parametrize("row", ["Total,,3", ",Total,3", "Gesamtergebnis,,3"])
+def test_a_row_of_totals_draws_a_warning(tmp_path, row):
+    (tmp_path / "t.csv").write_text(f"id,region,x\n1,east,1\n2,west,2\n{row}\n")
+    with pytest.warns(HoldfastWarning, match="begins with '(Total|Gesamt)"):
         read_table(tmp_path / "t.csv")
 
 
@@ -231,6 +259,8 @@ def test_a_saved_row_index_is_not_a_feature(tmp_path):
         ("t.csv", b"a,b\n1,2\n3\n", "Line 3 of .* has 1 fields"),
         ("t.csv", b'a,b\n1,"open\n2,x\n3,y\n', "quot"),
         ("t.csv", "a\nZürich\n".encode("cp1252"), "--encoding"),
+        ("t.sav", b"$FL2@(#) SPSS\xff", "file of SPSS"),
+        ("t.csv", b"a,b\n1,2,\n3,4\n", "Line 3 of .* has 2 fields where the first row has 3"),
         ("t.jsonl", b'{"a": 1}\n[1]\n', "Line 2"),
         ("t.json", b'\n[{"a": 1},\n{"a": }]', "Line 3 .* list of objects"),
         ("t.xlsx", b"a,b\n1,2\n", "Cannot read"),

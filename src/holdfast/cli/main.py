@@ -153,7 +153,8 @@ def evaluate(
     named = [*model._model.graph.guides, *model._model.causes, *(by or []), *(cause or [])]
     needed = [*model._model.encoder.names, *named, *as_names(model.subject)]
     rows = read_labelled(data, label, images, encoding, separator, needed, model.types, False)
-    rival = None if against is None else read_table(against, needed=["prediction"])
+    # --encoding is the data's. What predict writes is UTF-8, whatever it read.
+    rival = against and read_table(against, needed=["prediction"], has_options=False)
     causes = {"causes": cause} if cause else {}
     result = model.evaluate(*rows, by=by, against=rival, report=report, **causes)
     typer.echo(shared.as_json(evaluation_json(result)) if as_json else evaluation_text(result))

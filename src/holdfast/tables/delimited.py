@@ -19,8 +19,12 @@ from holdfast.tables.sheets import check_width, no_content, note_decimal_mark, u
 _LONGEST_FIELD = 2**30
 _CELLS_PER_BLOCK = 1_000_000
 _CHARACTERS_IN_HEAD = 1_000_000
-_SEPARATORS = ",;\t|"
+_ROWS_WITH_NAMES = 20
+_SEPARATORS = ",;\t| "
 _EXCELS_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n?', re.IGNORECASE)
+# What database clients print: a rule under the header, and a count below the rows. DOS ends in ^Z.
+_RULE = re.compile(r"[-+|: ]*--[-+|: ]*")
+_ENDING = re.compile(r"\(\d+ rows?(?: affected)?\)|\x1a")
 
 
 def read_delimited(
@@ -31,12 +35,15 @@ def read_delimited(
     head = _head(file)
     if head and "\0" in head[0]:
         raise UnicodeError
+    # An encoding that names the order of bytes leaves their mark in the text.
+    head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
     candidates = "\t" + _SEPARATORS.replace("\t", "") if is_tsv else _SEPARATORS
     if head and (declared := _EXCELS_LINE.fullmatch(head[0])):
         head[0], candidates = "\n", declared[1]
     if separator is not None:
         candidates = _checked(separator)
     separator, start = _layout(head, candidates, needed, path)
+    head = _with_row_names(head, separator)
     try:
         cells, filled = _grid(_rows(chain(head[start:], file), path, separator, start))
     except _OpenQuote as error:
@@ -73,17 +80,33 @@ def _layout(
     """The separator, and how many lines stand above the header."""
     found = []
     for separator in candidates:
-        reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        lines = _with_row_names(head, separator)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         rows, starts = [], [0]
         for row in reader:
             rows.append(row)
             starts.append(reader.line_num)
-        if header := find_header(rows, needed):
-            found.append((header._replace(earliness=-starts[header.row]), separator))
-        else:
+        if not (header := find_header(rows, needed)):
             raise no_content(path)
+        # Spaces part words too, so they count only if they alone bring out the names.
+        stands_out = header.heads_columns and all(
+            header.names_found > other.names_found for other, _ in found
+        )
+        if separator != " " or stands_out or not found:
+            found.append((header._replace(earliness=-starts[header.row]), separator))
     header, separator = max(found, key=lambda pair: pair[0])
     return separator, header.row
+
+
+def _with_row_names(head: list[str], separator: str) -> list[str]:
+    """R's write.table begins each row with its name in quotes, which has no field in the header."""
+    if len(head) < 2 or not all(line.startswith('"') for line in head[:2]):
+        return head
+    header, *rows = islice(csv.reader(head, delimiter=separator), _ROWS_WITH_NAMES)
+    are_named = all(len(row) == len(header) + 1 for row in rows) and any(row[-1] for row in rows)
+    if are_named and len({row[0] for row in rows}) == len(rows):
+        return [f'""{separator}{head[0]}', *head[1:]]
+    return head
 
 
 def _rows(
@@ -100,6 +123,10 @@ def _rows(
         check_width(width := len(header), path)
         line, fields = start + reader.line_num + 1, 0
         for row in reader:
+            is_rule = not fields and all(row[1:-1]) and _RULE.fullmatch(" ".join(row))
+            if is_rule or (len(row) == 1 and _ENDING.fullmatch(row[0])):
+                line += 1
+                continue
             # Some programs end each row with a separator, but not the header.
             fields = fields or (row and width + (len(row) == width + 1 > 2 and not row[-1])) or 0
             if len(row) == fields == width:
@@ -109,10 +136,11 @@ def _rows(
             elif width == 1 and not row:
                 yield [""]
             elif "".join(row).strip():
+                model = f"the header, in line {start + 1}," if fields == width else "the first row"
                 raise HoldfastError(
-                    f"Line {line} of {path} has {len(row)} fields where the header, in line "
-                    f"{start + 1}, has {width}. A value with the separator in it needs quotes, "
-                    f"and notes must not follow the rows. {other_separator}"
+                    f"Line {line} of {path} has {len(row)} fields where {model} has {fields}. A "
+                    "value with the separator in it needs quotes, and notes must not follow the "
+                    f"rows. {other_separator}"
                 )
             line = start + reader.line_num + 1
     except csv.Error as error:

@@ -23,6 +23,10 @@ _SIGNATURES = {
     b"BZh9": "compressed. Add .bz2 to its name",
     b"\xfd7zXZ": "compressed. Add .xz to its name",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it",
+    b"$FL2@(#)": "a file of SPSS. Export it as CSV",
+    b"<stata_d": "a file of Stata. Export it as CSV",
+    b"ARROW1\0": "a Feather file. Save it as Parquet",
+    b"SQLite f": "a database. Export the table as CSV",
 }
 
 

@@ -1,6 +1,7 @@
 """Whatever Python callers pass as X, and columns found by name."""
 
 import os
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import Any
@@ -191,7 +192,8 @@ def _series(values: Any, name: str, rows: int) -> pd.Series:
 
 
 def loose(name: str) -> str:
-    return name.strip().casefold()
+    """Also with any kind of space, such as a line break in a header, and ü as two characters."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def as_names(names: Names) -> tuple[str, ...]:

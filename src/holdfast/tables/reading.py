@@ -38,10 +38,12 @@ def read_table(
     encoding: str | None = None,
     separator: str | None = None,
     needed: Collection[str] = (),
+    has_options: bool = True,
 ) -> pd.DataFrame:
     """Read the format that the suffix names; anything unknown is taken for CSV.
 
     `needed` are the columns that the caller will ask for. They tell the header and the separator.
+    `has_options` says whether --encoding applies to this file.
     """
     kind = format_of(path)
     try:
@@ -69,9 +71,9 @@ def read_table(
             with _open(path, encoding) as file:
                 table = read_delimited(file, path, separator, needed, is_tsv=kind == "TSV")
     except UnicodeError as error:
+        option = ", or name its encoding, as in --encoding cp1252 or --encoding utf-16"
         raise HoldfastError(
-            f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, as in --encoding "
-            "cp1252 or --encoding utf-16, or save it as UTF-8."
+            f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8{option * has_options}."
         ) from error
     except _UNREADABLE as error:
         raise HoldfastError(f"Cannot read {path} as a {kind} file: {error}") from error

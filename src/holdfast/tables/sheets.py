@@ -14,7 +14,11 @@ MAX_COLUMNS = 20_000
 
 _CELLS_SAMPLED = 100_000
 _MARKED_NUMBER = re.compile(r"\D{0,4}\d[\d' \u00a0\u202f]*[.,][\d.,]*\d\D{0,8}")
-_TOTAL = re.compile(r"\s*(?:grand )?(?:totals?|sum):?\s*", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"\s*(?:(?:grand |eind)?tota+l[se]?(?: g[eé]n[eé]ral| geral| complessivo)?|sum(?:a|me)?|"
+    r"gesamt(?:ergebnis|summe)?|[合总總総][计計]):?\s*",
+    re.IGNORECASE,
+)
 
 
 def check_width(columns: int, path: Path) -> None:
@@ -50,7 +54,7 @@ def under_header(cells: pd.DataFrame, filled: np.ndarray, path: Path) -> pd.Data
             "files were joined. Delete it."
         )
     if len(table) > 1 and len(header) > 1:
-        _warn_of_total(table.iloc[:, 0], path)
+        _warn_of_total(table.iloc[:, filled[used[-1], kept].argmax()], path)
     return table
 
 
