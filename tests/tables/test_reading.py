@@ -5,6 +5,7 @@ import json
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 from holdfast import HoldfastError, HoldfastWarning
 from holdfast.features.encoding import TableEncoder
-from holdfast.tables.inputs import respell
+from holdfast.tables.inputs import as_table, respell
 from holdfast.tables.labelled import split_labels
 from holdfast.tables.reading import read_table
 from holdfast.tables.values import factorize, to_numbers
@@ -212,6 +213,27 @@ def test_long_codes_beside_a_blank_stay_apart(tmp_path):
     codes = [2**60, None, 2**60 + 1]
     pq.write_table(pa.table({"code": codes}), tmp_path / "t.parquet")
     assert factorize(read_table(tmp_path / "t.parquet").code)[1] == [str(2**60), str(2**60 + 1)]
+
+
+@pytest.mark.parametrize("frame", [pa.table, pl.DataFrame, pl.LazyFrame])
+def test_so_they_do_in_a_frame(frame):
+    table = as_table(frame({"code": [2**60, None, 2**60 + 1]}))
+    assert factorize(table.code)[1] == [str(2**60), str(2**60 + 1)]
+
+
+def test_a_column_of_arrow_lists_is_refused_only_if_it_is_used(tmp_path):
+    tags = pd.arrays.ArrowExtensionArray(pa.array([[1], [2], []]))
+    table = pd.DataFrame({"x": [1, 2, 3], "tags": tags}, index=[5, 3, 4])
+    table.to_parquet(tmp_path / "t.parquet")
+    found = read_table(tmp_path / "t.parquet")
+    assert (list(found), found.x.tolist()) == (["x", "tags"], [1, 2, 3])
+    with pytest.raises(HoldfastError, match="'tags' holds lists"):
+        TableEncoder.fit(table)
+
+
+def test_one_json_object_over_several_lines_is_a_row(tmp_path):
+    (tmp_path / "t.json").write_text(json.dumps({"a": 1, "b": "x"}, indent=2))
+    assert read_table(tmp_path / "t.json").to_dict("records") == [{"a": 1, "b": "x"}]
 
 
 def test_a_workbook_is_read_as_it_is_seen(tmp_path):

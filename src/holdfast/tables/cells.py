@@ -55,7 +55,7 @@ def distinct(column: pd.Series) -> tuple[Codes, np.ndarray]:
     """Each row's place among the different cells, or -1 for a missing one; and those cells."""
     try:
         codes, found = pd.factorize(column)
-    except TypeError as error:
+    except (TypeError, NotImplementedError) as error:
         raise HoldfastError(
             f"Column {column.name!r} holds lists or objects. Each argument must be a string or a "
             "number: flatten the column, or leave it out with --drop."

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 from sklearn.utils import check_array
 
@@ -19,6 +20,9 @@ Table = Any
 # One column's name, several, or none.
 Names = str | Iterable[str] | None
 
+# Floats, which pandas would use beside a blank, cannot tell long codes apart.
+_WHOLE_NUMBERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+
 
 def as_pandas(values: Any) -> Any:
     """A frame or a column of polars, or of Arrow, as that of pandas. Anything else as it is."""
@@ -27,7 +31,19 @@ def as_pandas(values: Any) -> Any:
     if hasattr(values, "collect_schema"):
         values = values.lazy().collect()
     found = values.to_pandas() if hasattr(values, "to_pandas") else values
+    if isinstance(values, pa.Table) or hasattr(values, "collect_schema"):
+        return with_whole_numbers(found, values)
     return found.rename(None) if isinstance(found, pd.Series) and found.name == "" else found
+
+
+def with_whole_numbers(table: pd.DataFrame, source: Any) -> pd.DataFrame:
+    """`source` is the table of Arrow or polars that it was made from."""
+    for name in table.columns.drop_duplicates(keep=False):
+        if isinstance(name, str) and table[name].dtype == np.float64 and table[name].hasnans:
+            column = source[name] if isinstance(source, pa.Table) else source[name].to_arrow()
+            if column.type in _WHOLE_NUMBERS:
+                table[name] = column.to_pandas(types_mapper=_WHOLE_NUMBERS.get).array
+    return table
 
 
 def as_table(data: Any, read: Collection[str] | None = None) -> Table:

@@ -17,6 +17,7 @@ from python_calamine import CalamineError
 from holdfast.errors import HoldfastError, warn
 from holdfast.tables.delimited import read_delimited
 from holdfast.tables.formats import compressor, format_of, true_format
+from holdfast.tables.inputs import with_whole_numbers
 from holdfast.tables.sheets import check_width, no_content, note_decimal_mark
 from holdfast.tables.workbooks import read_workbook
 
@@ -29,8 +30,6 @@ _UNREADABLE = (
     pa.ArrowException,
     CalamineError,
 )
-# Floats, which pandas would use beside a blank, cannot tell long codes apart.
-_WHOLE_NUMBERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
 
 def read_table(
@@ -105,24 +104,28 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     content = parts.replace_schema(
         pa.unify_schemas(schemas, promote_options="permissive")
     ).to_table()
-    table = content.to_pandas()
-    for field, column in zip(content.schema, content.columns, strict=True):
-        if column.null_count and field.type in _WHOLE_NUMBERS and field.name in table:
-            table[field.name] = column.to_pandas(types_mapper=_WHOLE_NUMBERS.get).array
+    try:
+        table = content.to_pandas()
+    except TypeError:
+        # pandas notes types in the file that it cannot read back, such as Arrow's lists.
+        content = content.drop_columns([n for n in content.column_names if "__index_level_" in n])
+        table = content.to_pandas(ignore_metadata=True)
+    table = with_whole_numbers(table, content)
     named = [name for name in table.index.names if name is not None and name not in table]
     return table.reset_index(named) if named else table
 
 
 def _json_records(file: IO[str], path: Path) -> Iterator[Any]:
-    """One on each line, or all in one array."""
+    """One on each line, all in one array, or a single one over several lines."""
     lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
     for place, (number, line) in enumerate(lines):
         is_array = place == 0 and line.lstrip().startswith("[")
+        is_whole = is_array or (place == 0 and line.strip() == "{")
         try:
-            found = json.loads(line + file.read()) if is_array else [json.loads(line)]
-            yield from ({**record} for record in found)
+            found = json.loads(line + file.read() if is_whole else line)
+            yield from ({**record} for record in (found if is_array else [found]))
         except (json.JSONDecodeError, TypeError, RecursionError) as error:
-            number += getattr(error, "lineno", 1) - 1 if is_array else 0
+            number += getattr(error, "lineno", 1) - 1 if is_whole else 0
             fault = (
                 "part of a list of objects" if is_array else f"a JSON object: {line.strip()[:60]!r}"
             )
