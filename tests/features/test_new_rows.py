@@ -34,6 +34,7 @@ def written(times, zone):
         ([f"{n},5" for n in AMOUNTS], ["1,240"], [1240]),
         ([f"{n},5" for n in AMOUNTS], ["1.240"], [1240]),
         (["0,5", "1,1"], ["1.234"], [1.234]),
+        (["2,5", "1000"], ["1,234"], [1.234]),
         (AMOUNTS, ["$1,240.00"], [1240]),
         ([f"{n} kg" for n in AMOUNTS], [500], ["500 kg"]),
         (pd.to_timedelta([1, 9], "D"), ["3 days"], pd.to_timedelta([3], "D")),

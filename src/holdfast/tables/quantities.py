@@ -32,6 +32,8 @@ SEMICOLONS = ";"
 _PADDED_SHARE = 0.05
 _WIDTH_OF_CODES = 4
 _FIRST_ROWS = 30
+# A new number may lie a little outside training's range without being in another notation.
+_CLEARLY_NEARER = np.log(3)
 _POINT_MAY_GROUP = r"^[+-]?[1-9]\d?\d?\.\d{3}$"
 _SECONDS = {DURATION: 1, "day": 86_400}
 _MULTIPLES = ("%", "\u2030", "k", "bn", "thousand", "million", "billion")
@@ -213,9 +215,10 @@ def _settle(
         return "."
     # A few rows show a mark by chance, as the answer 1,2 does. Training's range is surer.
     outside = {mark: _outside(read, trained) for mark, read in readings.items()}
-    if outside["."] != outside[","]:
+    expected = shown or trained.mark
+    if abs(outside["."] - outside[","]) > (_CLEARLY_NEARER if expected else 0):
         return min(outside, key=outside.__getitem__)
-    return shown or trained.mark
+    return expected
 
 
 def _checked_mark(
