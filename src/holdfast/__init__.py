@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from holdfast.algorithms.custom import CustomAlgorithm
     from holdfast.api.classifier import InvariantClassifier
+    from holdfast.api.discovering import discover
     from holdfast.api.loading import load
     from holdfast.api.regressor import InvariantRegressor
     from holdfast.api.reweighting import balancing_weights, shift_accuracy
@@ -23,6 +24,7 @@ __all__ = [
     "InvariantClassifier",
     "InvariantRegressor",
     "balancing_weights",
+    "discover",
     "load",
     "shift_accuracy",
     "shift_scorer",
@@ -38,6 +40,7 @@ _HOMES = {
     "InvariantClassifier": "api.classifier",
     "InvariantRegressor": "api.regressor",
     "balancing_weights": "api.reweighting",
+    "discover": "api.discovering",
     "load": "api.loading",
     "shift_accuracy": "api.reweighting",
     "shift_scorer": "api.scoring",

@@ -212,7 +212,8 @@ class InvariantEstimator(BaseEstimator):
         if report is None:
             return evaluation.evaluate(model, read, labels, table, request).result
 
-        from holdfast.diagnostics.report import check_report_path, write_report
+        from holdfast.diagnostics.pages import check_report_path
+        from holdfast.diagnostics.report import write_report
 
         check_report_path(Path(report))
         with noting() as notes:

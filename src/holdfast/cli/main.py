@@ -13,6 +13,7 @@ from typer import Option
 from holdfast.cli import bench, texts
 from holdfast.cli import options as shared
 from holdfast.cli.audit import audit
+from holdfast.cli.discover import discover
 from holdfast.cli.fit import fit
 from holdfast.errors import HoldfastError, HoldfastWarning
 
@@ -63,6 +64,7 @@ def demo() -> None:
 
 
 app.command()(audit)
+app.command()(discover)
 app.command()(fit)
 
 

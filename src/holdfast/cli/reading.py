@@ -48,9 +48,15 @@ def read_labelled(
 ) -> tuple[pd.DataFrame, pd.Series]:
     """Unless the command `reads_all` columns, those that are not needed may share a name."""
     table = read_rows(path, images, encoding, separator, [label, *needed])
+    table = table if reads_all else without_unused_twins(table, [label, *needed])
+    return labelled(table, path, label, types)
+
+
+def labelled(
+    table: pd.DataFrame, path: Path, label: str, types: Mapping[str, str] | None
+) -> tuple[pd.DataFrame, pd.Series]:
     if not len(table):
         raise HoldfastError(f"{path} has no rows of data.")
-    table = table if reads_all else without_unused_twins(table, [label, *needed])
     of_label = {name: kind for name, kind in (types or {}).items() if name == label}
     return split_labels(declare_types(table, of_label), label)
 

@@ -1,22 +1,19 @@
 """One self-contained HTML page on a model and some labelled rows."""
 
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jinja2
 import numpy as np
 import pandas as pd
 
-from holdfast.base.files import replace_file
 from holdfast.base.groups import Codes, Floats
 from holdfast.diagnostics.charts import draw_chart
 from holdfast.diagnostics.drawing import draw_graph
 from holdfast.diagnostics.evaluation import Scored
 from holdfast.diagnostics.measures import POWERS, sweep_tie, violations, without_trend
+from holdfast.diagnostics.pages import write_page
 from holdfast.diagnostics.verdict import RIVAL_TITLES
-from holdfast.errors import HoldfastError
 from holdfast.metrics.calibration import calibration, claims
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.groups import Grouping, all_groups, with_interval, worst_large_group
@@ -33,14 +30,6 @@ _LINES_SHOWN, _MOST_LINES = 20, 500
 _TIE_NAMES = {1.0: "training", 0.0: "no tie", -1.0: "reversed"}
 
 
-def check_report_path(path: Path) -> None:
-    """Before the work is done. The suffix also keeps a slip from overwriting a table or a model."""
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise HoldfastError(
-            f"The report is a web page, so its name must end in .html, unlike {path}."
-        )
-
-
 def write_report(
     model: Model,
     scored: Scored,
@@ -49,16 +38,8 @@ def write_report(
     path: Path,
 ) -> None:
     """`notes` are the warnings that scoring gave."""
-    template = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    ).from_string(files(__package__).joinpath("report.html.jinja").read_text("utf-8"))
     content = _content(model, scored, respell(table, model.graph.guides))
-    page = template.render(content, notes=notes)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(path, page.encode())
-    except OSError as error:
-        raise HoldfastError(f"Cannot write the report to {path}: {error.strerror}.") from error
+    write_page("report.html.jinja", path, **content, notes=notes)
 
 
 class RowView(NamedTuple):

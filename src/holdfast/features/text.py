@@ -129,3 +129,12 @@ def as_texts(cells: ExtensionArray, reads_na: bool = False) -> list[str]:
     filled = np.where(cells.isna(), "", np.asarray(cells.astype(object)))
     texts = [unicodedata.normalize("NFKC", str(text)) for text in filled]
     return texts if reads_na else ["" if t.strip().lower() in BLANKS else t for t in texts]
+
+
+def words_of(text: str) -> list[str]:
+    """In lower case, as a vocabulary has them."""
+    return _TOKEN.findall(text.lower())
+
+
+def without_word(text: str, word: str) -> str:
+    return _TOKEN.sub(lambda found: "" if found[0].lower() == word else found[0], text)
