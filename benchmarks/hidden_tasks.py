@@ -1,4 +1,4 @@
-"""Generated tables of one population, in which `discover` has nothing to find."""
+"""Generated tables for `discover`, which has nothing to find in them, and for `explain`."""
 
 import numpy as np
 import pandas as pd
@@ -65,3 +65,15 @@ def homogeneous(kind, seed, rows, flipped):
     rng = np.random.default_rng(seed)
     table, y = kind(rng, rows)
     return table, y ^ (rng.random(rows) < flipped)
+
+
+def known_effects(rows, seed):
+    """Three causes of falling strength, noise, and `glare`, which shows the attribute `lamp`."""
+    rng = np.random.default_rng(seed)
+    names = ["strong", "medium", "weak", "noise_1", "noise_2", "noise_3"]
+    table = pd.DataFrame(rng.normal(size=(rows, len(names))), columns=names)
+    y = rng.random(rows) < expit(2.4 * table.strong + 1.4 * table.medium + 0.7 * table.weak)
+    north = rng.random(rows) < 0.5
+    lamp = y == (rng.random(rows) < np.where(north, 0.95, 0.8))
+    glare = lamp + 0.2 * rng.normal(size=rows)
+    return table.assign(glare=glare, lamp=lamp, site=np.where(north, "north", "south"), y=y)

@@ -29,6 +29,13 @@ def noting() -> Iterator[list[str]]:
         _notes.reset(token)
 
 
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Warnings given meanwhile are neither shown nor kept."""
+    with noting(), warnings.catch_warnings(action="ignore", category=HoldfastWarning):
+        yield
+
+
 def warn(message: str) -> None:
     if message not in (notes := _notes.get([])):
         notes.append(message)

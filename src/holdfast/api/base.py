@@ -1,7 +1,7 @@
 """What the classifier and the regressor share: their arguments, fitting and saving."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from holdfast.errors import noting
+from holdfast.errors import noting, quietly
 from holdfast.features.module_inputs import ModuleRows
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.metrics.classes import Classes
@@ -19,7 +19,7 @@ from holdfast.metrics.label_kind import Predictions
 from holdfast.metrics.quantity import Quantity
 from holdfast.model import storage, summary
 from holdfast.model.model import Model, Reader
-from holdfast.model.reading import reader
+from holdfast.model.reading import named_table, reader
 from holdfast.tables.inputs import (
     Names,
     as_names,
@@ -35,6 +35,7 @@ from holdfast.tables.labelled import as_labels
 
 if TYPE_CHECKING:
     from holdfast.causal.declaration import GraphSource
+    from holdfast.diagnostics.explaining.explanation import Explanation
 
 PathLike = str | os.PathLike[str]
 
@@ -146,6 +147,18 @@ class InvariantEstimator(BaseEstimator):
         """The constraints, what was chosen, and its estimate beside the baselines'."""
         return summary.as_text(self._model)
 
+    def explain(self, X: Any, y: Any = None, *, rows: Iterable[int] = ()) -> "Explanation":
+        """The `columns` and `words` that the model uses on these rows, beside plain training's.
+
+        With `y`, and the environment or the time in X, it marks those whose tie changes.
+        `rows` are the positions of those to give `reasons` for.
+        """
+        from holdfast.diagnostics.explaining.explanation import explain
+
+        model, table = self._model, self._named(X)
+        labels = None if y is None else as_labels(y, len(table)).rename(model.graph.label)
+        return explain(model, self._reader, table, labels, [*rows])
+
     def save(self, folder: PathLike) -> None:
         """Write JSON and safetensors. If this is interrupted, a model already there stays whole."""
         check_is_fitted(self)
@@ -182,6 +195,10 @@ class InvariantEstimator(BaseEstimator):
         runner = Runner("cpu" if self.device == "cpu" else "auto", self.verbose)
         return reader(self._stored, X, self.module, runner, type(self).__name__)
 
+    def _named(self, X: Any) -> Any:
+        """A table with the names that the model knows its columns by. Other inputs as they are."""
+        return named_table(self._stored, X, type(self).__name__) if self.module is None else X
+
     def _labelled(self, X: Any, y: Any) -> tuple[Any, pd.Series, ModuleRows | None]:
         """A module's tensors or Dataset come as rows, beside a table with no columns."""
         rows = None if self.module is None or has_names(X) else ModuleRows(X)
@@ -212,11 +229,16 @@ class InvariantEstimator(BaseEstimator):
         if report is None:
             return evaluation.evaluate(model, read, labels, table, request).result
 
+        from holdfast.diagnostics.explaining.explanation import explain, why_not
         from holdfast.diagnostics.pages import check_report_path
         from holdfast.diagnostics.report import write_report
 
         check_report_path(Path(report))
         with noting() as notes:
             scored = evaluation.evaluate(model, read, labels, table, request)
-        write_report(model, scored, table, notes, Path(report))
+        inputs, uses = self._named(X), None
+        if not why_not(model, inputs):
+            with quietly():
+                uses = explain(model, self._reader, inputs, labels, [])
+        write_report(model, scored, table, notes, uses, Path(report))
         return scored.result

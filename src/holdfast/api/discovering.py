@@ -37,11 +37,11 @@ def discover(
 ) -> proposals.Discovery:
     """Propose attributes that have no column, and that are tied to the label.
 
-    The result has the DataFrame `attributes`, and `assign(X)`, which adds their columns to any rows.
+    The result has the DataFrame `attributes`, and `assign(X)` adds their columns to any rows.
 
     Args:
         text, image, encoder, drop, types, verbose: As for `InvariantClassifier`.
-        words: Each item, such as "horror,scary", makes an attribute: whether a text has any of them.
+        words: Each item, such as "horror,scary", makes an attribute: whether a text has one.
         task: "classification", or "regression" for a numeric label.
         report: An HTML file to write, with examples from each group.
     """

@@ -14,6 +14,7 @@ from holdfast.cli import bench, texts
 from holdfast.cli import options as shared
 from holdfast.cli.audit import audit
 from holdfast.cli.discover import discover
+from holdfast.cli.explain import explain
 from holdfast.cli.fit import fit
 from holdfast.errors import HoldfastError, HoldfastWarning
 
@@ -162,6 +163,9 @@ def evaluate(
     typer.echo(shared.as_json(evaluation_json(result)) if as_json else evaluation_text(result))
     if report is not None:
         typer.echo(f"Saved the report to {report}", err=True)
+
+
+app.command()(explain)
 
 
 @app.command()

@@ -11,6 +11,7 @@ from tabulate import tabulate
 
 from holdfast.data.independence import Evidence
 from holdfast.diagnostics.audit import Audit, ColumnTie, beyond_chance
+from holdfast.diagnostics.words import WordTie
 from holdfast.tables.inputs import as_names
 from holdfast.tables.kinds import describe_kinds
 
@@ -79,6 +80,10 @@ def as_json(audit: Audit, command: str) -> dict[str, Any]:
             }
             for c in audit.columns
         ],
+        "words": [
+            {"class" if key == "label" else key: value for key, value in tie._asdict().items()}
+            for tie in audit.words
+        ],
         "attributes": [
             {
                 "attribute": name,
@@ -102,9 +107,11 @@ def as_json(audit: Audit, command: str) -> dict[str, Any]:
 
 def as_text(audit: Audit, command: str) -> str:
     within = "" if audit.env is None else f", within each {audit.env}"
-    scale = "0 is none, 1 is complete; * is beyond chance"
+    marked = "* is beyond chance"
+    scale = f"0 is none, 1 is complete; {marked}"
     sections = {
         f"Ties to {audit.label}{within} ({scale})": _ties(audit),
+        **{f"Words of {name} ({marked})": _words(audit, name) for name in audit.roles.text},
         f"Groups of the {audit.rows} rows": _groups(audit),
         **{f"Attribute {name}": _attribute(audit, name) for name in audit.attributes},
         "Columns": describe_kinds(audit.kinds),
@@ -143,6 +150,38 @@ def _agreement(c: ColumnTie) -> str:
     if not c.agreement or len(c.agreement) > _ENVIRONMENTS_SHOWN or not beyond_chance(c.tie):
         return ""
     return "goes with the label " + ", ".join(f"{s:.0%} in {env}" for env, s in c.agreement.items())
+
+
+def _words(audit: Audit, name: str) -> list[str]:
+    ties = [tie for tie in audit.words if tie.column == name]
+    if not ties:
+        return ["No word is in enough rows to test."]
+    changing = [tie for tie in ties if tie.changes][:_COLUMNS_SHOWN]
+    lines = [
+        [
+            tie.word + "*" * tie.tied,
+            str(tie.rows),
+            tie.label,
+            f"{tie.share:.0%}",
+            f"{tie.share_without:.0%}",
+            _change_of_word(tie),
+        ]
+        for tie in changing + [tie for tie in ties if not tie.changes][:_COLUMNS_SHOWN]
+    ]
+    change = f"change with {audit.env}*" if changing else ""
+    return _table(lines, ["word", "rows", audit.label, "with it", "without", change]) + _wrap(
+        f"Words that ought not to decide {audit.label} can be made an attribute, with "
+        "discover --words."
+    )
+
+
+def _change_of_word(tie: WordTie) -> str:
+    """The environments in which it goes with its class most and least."""
+    order = sorted(tie.by_env.items(), key=lambda entry: entry[1][1] - entry[1][0])
+    return ", ".join(
+        f"{share:.0%} against {without:.0%} in {env}"
+        for env, (share, without) in order[:1] + order[1:][-1:]
+    )
 
 
 def _groups(audit: Audit) -> list[str]:
@@ -213,7 +252,8 @@ def _next(audit: Audit) -> list[str]:
         return [] if settled else ["Put each answer in place of TYPE:"]
     return _wrap(
         "Every useful feature is tied to the label. Suspect those whose tie changes, and those "
-        "that ought not to matter. Name them with --attribute, and audit again. With none:"
+        "that ought not to matter. Name them with --attribute, and audit again. For those that "
+        "have no column, run discover. With none:"
     )
 
 

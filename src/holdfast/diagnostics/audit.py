@@ -17,6 +17,7 @@ from holdfast.data.roles import Roles
 from holdfast.data.spec import Spec
 from holdfast.data.suspects import Suspect, find_suspects
 from holdfast.diagnostics.predictability import Predictability, predictability
+from holdfast.diagnostics.words import WordTie, word_ties
 from holdfast.features.attributes import AttributeEncoder
 from holdfast.features.text import count_words
 from holdfast.metrics.groups import Grouping, all_groups
@@ -65,6 +66,8 @@ class Audit:
     paths: list[str]
     # The kind of each feature.
     kinds: dict[str, str]
+    # Of each column of prose: those whose tie changes, then those with the strongest tie.
+    words: list[WordTie]
 
     def is_tied(self, name: str) -> bool | None:
         """None where the rows cannot tell."""
@@ -145,6 +148,7 @@ def audit(
         roles,
         paths,
         dict(sorted(kinds.items())),
+        [tie for name in roles.text for tie in word_ties(table[name], shown, coded.get(env or ""))],
     )
 
 
@@ -156,7 +160,6 @@ def _tie(name: str, value: Codes, y: Codes, env: tuple[Codes, list[str]] | None)
     if env is None or count(env[0]) < 2:
         return ColumnTie(name, dependence(value, y), None, None)
     pool, names = env
-    few = _commonest(value), _commonest(y, _MOST_CLASSES), _commonest(pool, _MOST_ENVIRONMENTS)
     agreement = None
     if count(value) == count(y) == 2:
         known = (value != MISSING) & (pool != MISSING)
@@ -165,7 +168,17 @@ def _tie(name: str, value: Codes, y: Codes, env: tuple[Codes, list[str]] | None)
         shares = same.groupby([pool[known], y[known]]).mean().unstack().dropna().mean(axis=1)
         shares = shares if shares.mean() >= 0.5 else 1 - shares
         agreement = {names[code]: share for code, share in shares.items()}
-    return ColumnTie(name, dependence(value, y, [pool]), change(*few), agreement)
+    return ColumnTie(name, dependence(value, y, [pool]), _change(value, y, pool), agreement)
+
+
+def tie_change(column: pd.Series, kind: str, y: Codes, env: Codes) -> Evidence:
+    """Whether a column of numbers or categories goes with the label alike in all environments."""
+    return _change(_coarse(column, kind), y, env)
+
+
+def _change(value: Codes, y: Codes, env: Codes) -> Evidence:
+    few = _commonest(value), _commonest(y, _MOST_CLASSES), _commonest(env, _MOST_ENVIRONMENTS)
+    return change(*few)
 
 
 def _coarse(column: pd.Series, kind: str) -> Codes:

@@ -11,6 +11,8 @@ from holdfast.base.groups import Codes, Floats
 from holdfast.diagnostics.charts import draw_chart
 from holdfast.diagnostics.drawing import draw_graph
 from holdfast.diagnostics.evaluation import Scored
+from holdfast.diagnostics.explaining import advice
+from holdfast.diagnostics.explaining.explanation import Explanation
 from holdfast.diagnostics.measures import POWERS, sweep_tie, violations, without_trend
 from holdfast.diagnostics.pages import write_page
 from holdfast.diagnostics.verdict import RIVAL_TITLES
@@ -35,11 +37,12 @@ def write_report(
     scored: Scored,
     table: pd.DataFrame,
     notes: list[str],
+    uses: Explanation | None,
     path: Path,
 ) -> None:
     """`notes` are the warnings that scoring gave."""
     content = _content(model, scored, respell(table, model.graph.guides))
-    write_page("report.html.jinja", path, **content, notes=notes)
+    write_page("report.html.jinja", path, **content, notes=notes, uses=uses and _uses(uses))
 
 
 class RowView(NamedTuple):
@@ -122,6 +125,19 @@ def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any
         "calibration_errors": [curve.error for curve in curves],
         "sweeps": [_sweep(model, name, rows, guides) for name in model.graph.attributes],
         "summary": summary.as_text(model),
+    }
+
+
+def _uses(found: Explanation) -> dict[str, Any]:
+    """Bars run from 0 to the largest figure."""
+    charts = {"columns": advice.shown_columns(found), "words": advice.shown_words(found)}
+    return {
+        name: {
+            "lines": [(line, advice.remarks(line, found)) for _, line in frame.iterrows()],
+            "top": frame[["ours", "plain"]].to_numpy(float).max(initial=0) or 1.0,
+            "left_out": len(getattr(found, name)) - len(frame),
+        }
+        for name, frame in charts.items()
     }
 
 

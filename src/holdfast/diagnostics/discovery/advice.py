@@ -27,9 +27,8 @@ def as_json(discovery: Discovery) -> dict[str, Any]:
 def as_text(discovery: Discovery) -> str:
     if not discovery.proposals:
         return textwrap.fill(
-            f"No hidden attribute was found in {discovery.rows} rows. A shortcut that is one column "
-            "or one word is not looked for here: audit lists those, and --words makes an attribute "
-            "of words.",
+            f"No hidden attribute was found in {discovery.rows} rows. A shortcut may also be one "
+            "column or one word: audit lists those, and --words makes an attribute of words.",
             _WIDTH,
         )
     closing = (

@@ -47,7 +47,9 @@ def find_gaps(matrix: Floats, features: list[int]) -> Iterator[Candidate]:
     for feature in features:
         centre = matrix[:, feature].mean()
         points = matrix[:, [feature]] - centre
-        for [direction], cut in zip(*map(np.transpose, _two_means(points, points > 0)), strict=True):
+        for [direction], cut in zip(
+            *map(np.transpose, _two_means(points, points > 0)), strict=True
+        ):
             weights = direction * (np.arange(matrix.shape[1]) == feature)
             split = Split(weights, cut + centre * direction)
             yield from _if_apart(split, points[:, 0] * direction - cut)

@@ -13,7 +13,7 @@ from holdfast.features.number_column import NumberColumn
 from holdfast.tables.values import factorize
 
 _COLUMNS, _WORDS, _EXAMPLES = 4, 10, 12
-_LEAST_CORRELATION, _SURE = 0.2, 3.0
+_LEAST_CORRELATION, _SURE = 0.2, 5.0
 
 
 class Group(NamedTuple):
@@ -27,7 +27,9 @@ class Group(NamedTuple):
     examples: list[str]
 
 
-def telling_columns(table: pd.DataFrame, columns: Sequence[Column], inside: np.ndarray) -> list[str]:
+def telling_columns(
+    table: pd.DataFrame, columns: Sequence[Column], inside: np.ndarray
+) -> list[str]:
     found = [
         _telling_number(column, table[column.name], inside)
         if isinstance(column, NumberColumn)
@@ -38,7 +40,9 @@ def telling_columns(table: pd.DataFrame, columns: Sequence[Column], inside: np.n
     return [text for strength, text in found[:_COLUMNS] if strength >= _LEAST_CORRELATION]
 
 
-def _telling_number(column: NumberColumn, cells: pd.Series, inside: np.ndarray) -> tuple[float, str]:
+def _telling_number(
+    column: NumberColumn, cells: pd.Series, inside: np.ndarray
+) -> tuple[float, str]:
     numbers = column.read(cells)
     known = ~np.isnan(numbers)
     own, rest = numbers[known & inside], numbers[known & ~inside]
@@ -59,12 +63,15 @@ def _telling_value(cells: pd.Series, inside: np.ndarray) -> tuple[float, str]:
     # Of two values that tell the same, name the one that the group has.
     best = int((strength + 1e-9 * own).argmax())
     value = ["blank", *values][best]
-    return strength[best], f"{cells.name} is {value} in {own[best]:.0%} ({rest[best]:.0%} elsewhere)"
+    return strength[
+        best
+    ], f"{cells.name} is {value} in {own[best]:.0%} ({rest[best]:.0%} elsewhere)"
 
 
 def telling_words(presence: Presence, inside: np.ndarray, y: Codes) -> list[str]:
-    """Within each class, so that the label's own words do not crowd out the group's."""
-    scores = association(presence.matrix, inside[:, None].astype(float), y)[:, 0]
+    """Those that tell the group within a class too come before the label's own words."""
+    target = inside[:, None].astype(float)
+    scores = (association(presence.matrix, target) + association(presence.matrix, target, y))[:, 0]
     order = np.argsort(-scores, kind="stable")[:_WORDS]
     return [presence.words[place] for place in order if scores[place] > _SURE]
 

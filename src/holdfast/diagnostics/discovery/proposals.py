@@ -111,7 +111,7 @@ def discover(
     proposer = _Proposer(table, encoder, Trial(features[:, :basic_width], y), classes, spec)
     chosen = [proposer.of_words(words) for words in word_lists]
     hidden = find_hidden(spaces_of(encoder, table), table, proposer.trial)
-    return Discovery(spec.graph.label, len(y), chosen + [*map(proposer.of_hidden, hidden)])
+    return Discovery(spec.graph.label, len(y), [*chosen, *map(proposer.of_hidden, hidden)])
 
 
 def _classes(labels: pd.Series, spec: Spec) -> Coded:
@@ -151,7 +151,7 @@ class _Proposer:
         phrases = [words_of(text) for text in as_texts(pd.array(words, dtype=object), True)]
         if not phrases or not all(phrases):
             raise HoldfastError(
-                f"--words takes words with commas between, as in horror,scary, not {listing(words)}."
+                f"--words takes words and commas, as in horror,scary, not {listing(words)}."
             )
         rule = partial(_has_any, phrases, self._texts)
         if count(group := rule(self._table)) < 2:

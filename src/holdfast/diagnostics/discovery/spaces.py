@@ -101,7 +101,11 @@ class Columns(Space):
 
 class Embedding(Space):
     def __init__(self, column: EmbeddedColumn) -> None:
-        self.names, self.medium, self._encoder = [column.name], column.medium, TableEncoder([column])
+        self.names, self.medium, self._encoder = (
+            [column.name],
+            column.medium,
+            TableEncoder([column]),
+        )
 
     def matrix(self, table: pd.DataFrame) -> Floats:
         return self._encoder.views(table)["scaled"].matrix

@@ -1,0 +1,143 @@
+"""The columns and words that a model uses, beside plain training's, and reasons for single rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from holdfast.base.groups import Codes, Floats
+from holdfast.diagnostics.explaining.changes import Settings
+from holdfast.diagnostics.explaining.columns import column_effects
+from holdfast.diagnostics.explaining.occlusion import effects_in_row, word_effects
+from holdfast.diagnostics.explaining.probe import Probe
+from holdfast.errors import HoldfastError
+from holdfast.features.encoding import TableEncoder
+from holdfast.model.model import Model, Reader
+from holdfast.tables.inputs import require, respell
+from holdfast.tables.values import spelling
+
+_FEWEST_ROWS, _MOST_ROWS, _MOST_ASKED = 10, 5000, 100
+_REASONS = 5
+_NORMAL_95 = 1.645
+_WORD_FIELDS = ["word", "class", "weight", "plain", "rows", "changes", "column"]
+_REASON_FIELDS = ["row", "prediction", "column", "value", "effect"]
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """In each table, `plain` is the same figure for plain training.
+
+    `changes` says whether a tie to the label differs with the columns `changes_with`. It is None
+    where that could not be tested.
+    """
+
+    # The most important first: how far a prediction moves, on average, when the column takes
+    # another row's value. That is a probability, or for a regression in the label's units.
+    columns: pd.DataFrame
+    # The heaviest first: what a word adds to the log-odds of its class, or to a predicted number.
+    words: pd.DataFrame
+    # For the rows that were asked for: what a value or a word adds, in the same way.
+    reasons: pd.DataFrame
+    changes_with: list[str]
+    regression: bool
+
+
+def why_not(model: Model, table: Any) -> str | None:
+    if not isinstance(model.encoder, TableEncoder) or not isinstance(table, pd.DataFrame):
+        return (
+            "explain reads a table's columns, not a sparse matrix or the inputs of your own "
+            "module. For those, use scikit-learn's permutation_importance."
+        )
+    if len(table) < _FEWEST_ROWS:
+        return (
+            f"explain compares rows with one another, so it needs {_FEWEST_ROWS}, and has "
+            f"{len(table)}. Add some usual rows, and name the one to explain with --row."
+        )
+    return None
+
+
+def explain(
+    model: Model,
+    reader: Callable[[pd.DataFrame], Reader],
+    table: pd.DataFrame,
+    labels: pd.Series | None,
+    asked: Sequence[int],
+) -> Explanation:
+    """`asked` are positions. Only the test of a change reads the labels."""
+    if problem := why_not(model, table):
+        raise HoldfastError(problem)
+    assert isinstance(model.encoder, TableEncoder)
+    probe, places = Probe(model, model.encoder, reader), _checked(asked, len(table))
+    table, kinds = respell(table, model.encoder.names), model.encoder.kinds
+    require(table, kinds, "the model was trained on")
+    settings = Settings.read(model, table, labels)
+    others = np.random.default_rng(0).permutation(len(table))[:_MOST_ROWS]
+    effects = column_effects(probe, table, places, others)
+    (ours, plain), margin = effects.importance, _NORMAL_95 * effects.error[0]
+    columns = pd.DataFrame(
+        {
+            "column": [*kinds],
+            "importance": ours,
+            "low": (ours - margin).clip(min=0),
+            "high": ours + margin,
+            "plain": plain,
+            "changes": np.array(settings.of_columns(table, kinds), dtype=object),
+        }
+    )
+    texts = [name for name, kind in kinds.items() if kind == "text"]
+    words = [line for name in texts for line in _words(probe, table, others, name, settings)]
+    reasons = [
+        (place, *line)
+        for place, of_row in zip(places, effects.of_asked, strict=True)
+        for line in _reasons(probe, table.iloc[[place]], of_row)
+    ]
+    return Explanation(
+        _largest_first(columns, "importance"),
+        _largest_first(pd.DataFrame(words, columns=_WORD_FIELDS), "weight"),
+        pd.DataFrame(reasons, columns=_REASON_FIELDS),
+        [*settings.codes],
+        probe.classes is None,
+    )
+
+
+def _checked(asked: Sequence[int], rows: int) -> Codes:
+    for place in asked:
+        if not isinstance(place, int | np.integer) or not 0 <= place < rows:
+            raise HoldfastError(f"rows holds positions from 0 to {rows - 1}, not {place!r}.")
+    if len(asked) > _MOST_ASKED:
+        raise HoldfastError(f"Ask for the reasons of {_MOST_ASKED} rows at most, not {len(asked)}.")
+    return np.array([*dict.fromkeys(asked)], dtype=np.int64)
+
+
+def _largest_first(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    return frame.sort_values(name, ascending=False, kind="stable", ignore_index=True)
+
+
+def _words(
+    probe: Probe, table: pd.DataFrame, others: Codes, name: str, settings: Settings
+) -> Iterator[tuple[Any, ...]]:
+    if (found := word_effects(probe, table.iloc[others], name)) is None:
+        return
+    effects, classes = found.effects, probe.classes or ["higher", "lower"]
+    if probe.classes is None:
+        effects = np.concatenate([effects, -effects], axis=2)
+    for place, changes in enumerate(settings.of_words(table[name], found.words)):
+        # By the model that uses it more, so that a word which we dropped keeps its class.
+        code = effects[:, place].max(axis=0).argmax()
+        weights = effects[:, place, code]
+        yield found.words[place], classes[code], *weights, found.rows[place], changes, name
+
+
+def _reasons(probe: Probe, row: pd.DataFrame, of_columns: Floats) -> list[tuple[Any, ...]]:
+    [decision] = probe.decisions(row)
+    output, prediction = (decision, probe.classes[decision]) if probe.classes else (0, decision)
+    found = []
+    for (name, kind), effect in zip(probe.encoder.kinds.items(), of_columns, strict=True):
+        words = effects_in_row(probe, row, name) if kind == "text" else {}
+        found += [(name, word, float(added[output])) for word, added in words.items()]
+        if not words:
+            found.append((name, spelling(row[name].iloc[0]) or "", float(effect[output])))
+    found.sort(key=lambda reason: -abs(reason[2]))
+    return [(prediction, *reason) for reason in found[:_REASONS]]
