@@ -109,3 +109,23 @@ def stack_of(train, settings, steps=10, width=4, rate=0.1):
         paper_defaults=True,
     )
     return new_stack(JoinedSets.of([train]), None, settings, shape, CPU, [np.random.default_rng(0)])
+
+
+def tied_texts(rows, agreement=0.9, seed=0):
+    """The words of a topic, which is tied to the class, and one word of praise or blame."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=rows)
+    topic = y ^ (rng.random(rows) > agreement)
+    topics = np.array(
+        [["soup", "waiter", "menu", "salad", "fork"], ["phone", "case", "cable", "app", "screen"]]
+    )
+    verdicts = np.array([["bad", "awful"], ["good", "great"]])
+    words = np.column_stack(
+        [
+            topics[topic[:, None], rng.integers(5, size=(rows, 4))],
+            verdicts[y ^ (rng.random(rows) < 0.1), rng.integers(2, size=rows)],
+            rng.choice(["the", "a", "so", "it", "and", "my"], (rows, 2)),
+        ]
+    )
+    texts = [" ".join(rng.permutation(row)).capitalize() + "." for row in words]
+    return pd.DataFrame({"text": texts, "topic": topic, "y": np.array(["no", "yes"])[y]})
