@@ -8,10 +8,10 @@ import pytest
 import holdfast
 
 LAYERS = (
-    "errors base causal tables features metrics model data penalties algorithms learners search "
-    "diagnostics api bench cli __main__ __init__"
+    "errors base causal tables features metrics model export monitoring data penalties algorithms "
+    "learners search diagnostics api bench cli __main__ __init__"
 )
-TRAINING = {"data", "penalties", "algorithms", "learners", "search", "diagnostics", "bench"}
+TRAINING = {*LAYERS[LAYERS.index("export") : LAYERS.index("api")].split(), "bench"}
 SOURCE = Path(holdfast.__file__).parent
 
 

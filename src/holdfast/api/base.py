@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -11,7 +13,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from holdfast.errors import noting, quietly
+from holdfast.api.adaptation import Adaptation
+from holdfast.errors import HoldfastError, noting, quietly
 from holdfast.features.module_inputs import ModuleRows
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.metrics.classes import Classes
@@ -36,6 +39,7 @@ from holdfast.tables.labelled import as_labels
 if TYPE_CHECKING:
     from holdfast.causal.declaration import GraphSource
     from holdfast.diagnostics.explaining.explanation import Explanation
+    from holdfast.monitoring.check import Check
 
 PathLike = str | os.PathLike[str]
 
@@ -164,6 +168,46 @@ class InvariantEstimator(BaseEstimator):
         check_is_fitted(self)
         storage.write(self._stored, Path(folder))
 
+    def to_onnx(self, path: PathLike) -> pd.Series:
+        """Write one file that predicts with onnxruntime alone. Returns the type of each input."""
+        if find_spec("onnx") is None:
+            raise HoldfastError("Writing ONNX needs an extra: pip install 'holdfast[onnx]'.")
+        from holdfast.export.file import write_onnx
+
+        return pd.Series(write_onnx(self._model, Path(path)), name="type").rename_axis("input")
+
+    def check(self, X: Any, *, report: PathLike | None = None) -> "Check":
+        """With no labels: the columns that have changed, and the likely accuracy on these rows.
+
+        `report` names an HTML file to write.
+        """
+        from holdfast.diagnostics.check_page import write_check_page
+        from holdfast.diagnostics.pages import check_report_path
+        from holdfast.monitoring.check import check
+
+        if report is not None:
+            check_report_path(Path(report))
+        result = check(self._model, self._named(X), self._runner)
+        if report is not None:
+            write_check_page(result, Path(report))
+        return result
+
+    def adapt(self, X: Any, y: Any = None) -> Adaptation[Self]:
+        """A new model that suits these rows, where that is safe. This one stays as it is.
+
+        `y` holds their labels, with None or NaN for a row that has none.
+        """
+        from holdfast.monitoring.adapt import adapt
+        from holdfast.monitoring.adaptation import NONE, repaired
+
+        model, table = self._model, self._named(X)
+        labels = None if y is None else as_labels(y, np.shape(table)[0])
+        warn_of_row_order(X=X, y=y)
+        found = adapt(model, table, labels, self._reader, self._runner)
+        adapted = copy(self)._adopt(replace(self._stored, model=repaired(model, found)))
+        method = found.repair.method if found.repair else NONE
+        return Adaptation(adapted, method, found.reason, found.figures, found.basis)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
@@ -191,9 +235,12 @@ class InvariantEstimator(BaseEstimator):
 
     def _reader(self, X: Any) -> Reader:
         check_is_fitted(self)
+        return reader(self._stored, X, self.module, self._runner, type(self).__name__)
+
+    @property
+    def _runner(self) -> Runner:
         # The GPU that trained a saved model may not be here.
-        runner = Runner("cpu" if self.device == "cpu" else "auto", self.verbose)
-        return reader(self._stored, X, self.module, runner, type(self).__name__)
+        return Runner("cpu" if self.device == "cpu" else "auto", self.verbose)
 
     def _named(self, X: Any) -> Any:
         """A table with the names that the model knows its columns by. Other inputs as they are."""

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from holdfast.cli import bench, texts
+from holdfast.cli import bench, shipping, texts
 from holdfast.cli import options as shared
 from holdfast.cli.audit import audit
 from holdfast.cli.discover import discover
@@ -165,7 +165,8 @@ def evaluate(
         typer.echo(f"Saved the report to {report}", err=True)
 
 
-app.command()(explain)
+for command in (explain, shipping.onnx, shipping.check, shipping.adapt):
+    app.command()(command)
 
 
 @app.command()

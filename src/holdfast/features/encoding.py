@@ -82,8 +82,14 @@ class TableEncoder:
         return basic, basic + extra
 
     def views(self, table: pd.DataFrame) -> Views:
-        read = self._read(self._own(table), _FROM_CACHE)
-        return Views(partial(self._encode_all, read, len(table)))
+        return self.views_of(self.read(table))
+
+    def read(self, table: pd.DataFrame, runner: Runner = _FROM_CACHE) -> list[Any]:
+        """What each column makes of its cells."""
+        return self._read(self._own(table), runner)
+
+    def views_of(self, read: list[Any]) -> Views:
+        return Views(partial(self._encode_all, read, len(read[0]) if read else 0))
 
     def stream(self, table: pd.DataFrame, runner: Runner = _FROM_CACHE) -> Iterator[Views]:
         """The rows of `views`, a chunk at a time. Those unlike training's draw a warning."""

@@ -15,9 +15,9 @@ from holdfast.tables.values import factorize
 # A few rows past the range are to be expected of a long tail.
 SHARE_TO_WARN_OF = 0.1
 
-_CLIP = 6.0
+CLIP = 6.0
 # Squares of anything larger would overflow.
-_LARGEST = 1e150
+LARGEST = 1e150
 _ROWS_PER_PIECE = 100
 _MOST_PIECES = 12
 # In widths of the training range: how far out a row is far, and how far it is wild.
@@ -46,7 +46,7 @@ class NumberColumn:
 
     @classmethod
     def of(cls, name: str, numbers: Floats, curved: bool) -> "NumberColumn":
-        known = numbers[~np.isnan(numbers)].clip(-_LARGEST, _LARGEST)
+        known = numbers[~np.isnan(numbers)].clip(-LARGEST, LARGEST)
         if len(known) == 0 or known.min() == known.max():
             return cls(name, 0.0, 0.0, [], 0 < len(known) < len(numbers))
         # One wild value must not flatten the rest of the column.
@@ -78,7 +78,7 @@ class NumberColumn:
     def doubt(self, column: pd.Series, numbers: Floats) -> str | None:
         low, high = self.span
         beyond = np.maximum(low - numbers, numbers - high)
-        far = (beyond > _FAR * (high - low)) & (abs(numbers - self.centre) > _CLIP * self.scale)
+        far = (beyond > _FAR * (high - low)) & (abs(numbers - self.centre) > CLIP * self.scale)
         if low > 0:
             far |= (numbers > 0) & (numbers < low / _TIMES_SMALLER)
         if not (far.mean() >= SHARE_TO_WARN_OF or (beyond > _WILD * (high - low)).any()):
@@ -93,7 +93,7 @@ class NumberColumn:
     def encode(self, numbers: Floats) -> tuple[Matrix, Matrix]:
         blank = np.isnan(numbers)[:, None]
         filled = np.where(blank, self.centre, numbers[:, None])
-        basic = ((filled - self.centre) / (self.scale or np.inf)).clip(-_CLIP, _CLIP)
+        basic = ((filled - self.centre) / (self.scale or np.inf)).clip(-CLIP, CLIP)
         knots = np.array(self.knots)
         pieces = ((filled - knots[:-1]) / np.diff(knots)).clip(0, 1)
         pieces -= ((self.centre - knots[:-1]) / np.diff(knots)).clip(0, 1)
@@ -102,7 +102,7 @@ class NumberColumn:
     def raw(self, numbers: Floats) -> Floats:
         # Trees that met no blank would read one as 0, which may be far from any usual value.
         filled = numbers if self.flags_blanks else np.where(np.isnan(numbers), self.centre, numbers)
-        return filled.clip(-_LARGEST, _LARGEST)[:, None]
+        return filled.clip(-LARGEST, LARGEST)[:, None]
 
 
 def and_others(rows: np.ndarray) -> str:

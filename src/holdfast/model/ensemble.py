@@ -8,6 +8,7 @@ from scipy.special import log_softmax
 
 from holdfast.base.groups import Floats
 from holdfast.features.views import Views
+from holdfast.model.adjustment import Repair
 from holdfast.model.predictors import AnyPredictor, Rescaled, Tuned
 
 
@@ -62,6 +63,8 @@ class Ensemble:
     level: list[float] = field(default_factory=list)
     # Whether the mean is of the members' probabilities, and not of their logits.
     mixes_probabilities: bool = False
+    # The last step, in a model that was adapted to new rows.
+    repair: Repair | None = None
 
     @property
     def state(self) -> dict[str, np.ndarray] | None:
@@ -77,4 +80,7 @@ class Ensemble:
             total = reduce(np.logaddexp, (np.log(s) + log_softmax(own, axis=1) for s, own in each))
         else:
             total = prior + sum(share * (own - prior) for share, own in each)
-        return total + (self.class_bias or 0.0) + (self.level or 0.0)
+        return self.repaired(total + (self.class_bias or 0.0) + (self.level or 0.0), views)
+
+    def repaired(self, outputs: Floats, views: Views) -> Floats:
+        return outputs if self.repair is None else self.repair.adjustment.outputs(outputs, views)

@@ -61,6 +61,10 @@ class Forest:
         with _openmp().limit(limits=1):
             return library.Booster(model_str=text)
 
+    def trees(self) -> list[dict[str, Any]]:
+        """Their roots, as LightGBM describes them. Several classes take turns."""
+        return [tree["tree_structure"] for tree in self._booster.dump_model()["tree_info"]]
+
     def outputs(self, views: Views) -> Floats:
         features = views[self.view].matrix
         scores = self._booster.predict(

@@ -23,6 +23,7 @@ from holdfast.metrics.label_kind import Predictions
 from holdfast.metrics.metric import Metric, main_metric
 from holdfast.metrics.quantity import Quantity
 from holdfast.model.ensemble import Ensemble
+from holdfast.model.reference import Reference
 
 AnyEncoder = TableEncoder | SparseEncoder | ModuleInputs
 # Some rows' features in chunks, as a network in this state gives them, or with None the encoder.
@@ -63,6 +64,8 @@ class Outcome:
     time: str | None = None
     subject: str | None = None
     price: Price | None = None
+    # For `check` and `adapt`. Modules, fine-tuned models and those of format 1 have none.
+    reference: Reference | None = None
 
 
 @dataclass(frozen=True)

@@ -15,23 +15,25 @@ from holdfast.features.views import Views
 from holdfast.model.model import Reader
 from holdfast.model.storage import Stored
 from holdfast.tables.inputs import Table, array_names, as_table, has_names, on_host
+from holdfast.tables.records import from_records
 
 
 def reader(stored: Stored, X: Any, module: object, runner: Runner, estimator: str) -> Reader:
     encoder, names = stored.model.encoder, stored.input_names
     if isinstance(encoder, ModuleInputs):
+        X = X if names is None else from_records(X, encoder.names)
         if names is not None and not has_names(X) and np.shape(X)[1:] == (len(names),):
             X = pd.DataFrame(on_host(X), columns=names)
         return _through_module(stored, encoder.rows_of(X), module, runner.device)
     table = named_table(stored, X, estimator)
     if isinstance(encoder, SparseEncoder):
-        return lambda state: encoder.stream(sparse.csr_array(table, dtype=float))
+        return lambda state: encoder.stream(table)
     return lambda state: encoder.stream(table, runner._replace(tuned=state))
 
 
 def named_table(stored: Stored, X: Any, estimator: str) -> Table:
     encoder, names = stored.model.encoder, stored.input_names
-    table = as_table(X, encoder.names)
+    table = as_table(X if names is None else from_records(X, encoder.names), encoder.names)
     if names is None or not has_names(X):
         if table.shape[1] != stored.input_width:
             raise HoldfastError(
@@ -42,7 +44,7 @@ def named_table(stored: Stored, X: Any, estimator: str) -> Table:
             _warn_of_positions(names, list(table.columns) if has_names(X) else None)
             table = pd.DataFrame(table.toarray()) if sparse.issparse(table) else table
             table = table.set_axis(names or array_names(table.shape[1]), axis=1)
-    return table
+    return sparse.csr_array(table, dtype=float) if isinstance(encoder, SparseEncoder) else table
 
 
 def _warn_of_positions(trained: list[str] | None, given: list[str] | None) -> None:

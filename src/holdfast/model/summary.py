@@ -47,6 +47,7 @@ def as_json(model: Model) -> dict[str, Any]:
             "positive": model.goal.positive,
             "threshold": model.threshold,
         },
+        "adapted": outcome.chosen.repair and outcome.chosen.repair.method,
         "constraint_price": outcome.price and asdict(outcome.price),
         "baselines": {
             name: {"model": baseline.members[0].model, **_estimate_json(baseline, model)}
@@ -96,6 +97,12 @@ def as_text(model: Model) -> str:
         "Other estimates, on the same rows": _other_estimates(ensembles, model),
         "Decision rule": _decision_rule(model),
     }
+    if (repair := outcome.chosen.repair) is not None:
+        del sections[f"Estimated {title}"]
+        sections[f"Adapted by the method {repair.method}"] = [
+            f"To {repair.rows} new rows, with {repair.labelled_rows or 'no'} labels. The estimates "
+            "of fit no longer apply."
+        ]
     if outcome.chosen.estimate.masked is not None:
         sections["With parts of each row hidden at random, which is what chose the model"] = [
             f"{outcome.chosen.estimate.masked:.1%}. This is no estimate for any one cause."

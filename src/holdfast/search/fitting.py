@@ -5,26 +5,32 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 
 from holdfast.algorithms.needs import Need, shared_needs
 from holdfast.algorithms.presets import find_preset
+from holdfast.base.groups import Floats
 from holdfast.causal.balancing import plan_balancing
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import from_shifts
+from holdfast.data.data import Data
 from holdfast.data.metadata import Metadata
 from holdfast.data.origins import Origins
 from holdfast.data.preparing import prepare
 from holdfast.data.spec import Spec
 from holdfast.data.ties import count_ties
 from holdfast.errors import warn
+from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.learners.registry import train_candidates
 from holdfast.metrics.goal import WORST_GROUP
 from holdfast.model.model import AnyEncoder, Model
+from holdfast.model.reference import Reference
+from holdfast.monitoring.remembering import HeldOut, Training, remember
 from holdfast.search.candidates import check_algorithm, line_up
 from holdfast.search.price import why_too_dear
 from holdfast.search.run import Trainers, search
-from holdfast.search.validation import plan_validation
+from holdfast.search.validation import Validation, plan_validation
 
 
 def fit_model(
@@ -49,7 +55,8 @@ def fit_model(
     lineup = line_up(data, len(validation.folds))
     titles = ("Training", "Training on all rows", "Screening")
     trainers = (partial(train_candidates, title=title, verbose=spec.verbose) for title in titles)
-    outcome = search(lineup, validation, data.prior, Trainers(*trainers))
+    reference = None if spec.end_to_end else partial(_reference, data, validation, columns)
+    outcome = search(lineup, validation, data.prior, Trainers(*trainers), reference)
     if outcome.price is not None:
         warn(why_too_dear(outcome.price, declared.attributes or declared.guides))
 
@@ -68,6 +75,26 @@ def fit_model(
         causes=list(spec.roles.causes),
         ties=count_ties(graph, guides, columns, metadata.strata),
     )
+
+
+def _reference(
+    data: Data,
+    validation: Validation,
+    columns: Mapping[str, pd.Series],
+    outputs: Floats,
+    decision_bias: Floats,
+) -> Reference:
+    training = Training(
+        encoder=cast(TableEncoder | SparseEncoder, data.encoder),
+        table=data.inputs,
+        features=data.views["scaled"].matrix,
+        label_kind=data.label_kind,
+        label=data.metadata.label,
+        attributes=[g for g in data.metadata.encoders if g.name in data.spec.graph.attributes],
+        columns=columns,
+    )
+    rows = np.concatenate([fold.held_out for fold in validation.folds])
+    return remember(training, HeldOut(rows, outputs, decision_bias, validation.site))
 
 
 def _for_the_worst_group(metadata: Metadata) -> Metadata:

@@ -1,6 +1,6 @@
 """The search: train the candidates, then choose ours and the baselines beside it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from holdfast.metrics.one_class import warn_of_one_class
 from holdfast.model.ensemble import Ensemble
 from holdfast.model.model import Outcome, Price
 from holdfast.model.predictors import AnyPredictor
+from holdfast.model.reference import Reference
 from holdfast.search.estimate import estimates
 from holdfast.search.members import assemble
 from holdfast.search.price import excessive_price
@@ -32,8 +33,14 @@ class Trainers(NamedTuple):
     screening: Train | None = None
 
 
-def search(lineup: Lineup, validation: Validation, prior: Floats, trainers: Trainers) -> Outcome:
-    """`prior` is that of all the training rows."""
+def search(
+    lineup: Lineup,
+    validation: Validation,
+    prior: Floats,
+    trainers: Trainers,
+    remember: Callable[[Floats, Floats], Reference] | None = None,
+) -> Outcome:
+    """`prior` is that of all the rows. `remember` gets our held-out outputs and decision bias."""
     selectors = _trained(lineup, validation, trainers)
     choices = {name: found for name, s in selectors.items() if (found := s.choice())}
     if _OURS not in choices:
@@ -64,6 +71,7 @@ def search(lineup: Lineup, validation: Validation, prior: Floats, trainers: Trai
         time=validation.splitting.time,
         subject=validation.splitting.subject,
         price=price,
+        reference=remember(ours.outputs, ours.finish.decision_bias) if remember else None,
     )
 
 

@@ -1,0 +1,61 @@
+"""One model for each task, on a small budget, kept in a folder for the benchmarks that use it."""
+
+import argparse
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+from natural_tasks import NaturalTask, load_task, task_names
+
+from holdfast import InvariantClassifier, InvariantRegressor, load
+
+TRIALS, MOST_ROWS, MOST_DEVELOPMENT_ROWS = 6, 25_000, 10_000
+CENSUS = Path(__file__).parents[1] / "src" / "holdfast" / "data" / "census"
+
+
+class Shipped(NamedTuple):
+    name: str
+    task: NaturalTask
+    model: InvariantClassifier | InvariantRegressor
+    folder: Path
+    # Training rows that the model never saw: a fresh sample of its own distribution.
+    spare: pd.DataFrame
+
+
+def parser(description: str) -> argparse.ArgumentParser:
+    found = argparse.ArgumentParser(description=description.splitlines()[0])
+    found.add_argument("tasks", type=Path, help="the folder of task folders")
+    found.add_argument("models", type=Path, help="where fitted models are kept")
+    found.add_argument("--task", action="append")
+    found.add_argument("--development", type=int, metavar="SEED", help="read no test file")
+    return found
+
+
+def census(development: int | None) -> NaturalTask:
+    """Its shift is constructed. For development, the tie of held-out rows is reversed."""
+    train = pd.read_csv(CENSUS / "train.csv.gz")
+    if development is None:
+        test = pd.read_csv(CENSUS / "test.csv.gz")
+    else:
+        out = train.sample(frac=0.4, random_state=development)
+        agrees = (out.sex == "Male") == (out.income == ">50K")
+        few = out[agrees].sample((~agrees).sum() // 9, random_state=development)
+        train, test = train.drop(out.index), pd.concat([out[~agrees], few])
+    declared = dict(env="site", time=None, subject=None, text=[], shifts={"sex": "selected"})
+    return NaturalTask(train, test, "income", False, declared)
+
+
+def shipped(options: argparse.Namespace) -> Iterator[Shipped]:
+    warnings.simplefilter("ignore")
+    seed = options.development
+    for name in options.task or ["census", *task_names(options.tasks)]:
+        task = census(seed) if name == "census" else load_task(options.tasks / name, seed)
+        most = MOST_ROWS if seed is None else MOST_DEVELOPMENT_ROWS
+        train = task.train.sample(min(len(task.train), most), random_state=0).sort_index()
+        folder = options.models / (name if seed is None else f"{name}-{seed}")
+        if not folder.exists():
+            estimator = InvariantRegressor if task.is_regression else InvariantClassifier
+            estimator(**task.declared, trials=TRIALS).fit(train, train[task.label]).save(folder)
+        yield Shipped(name, task, load(folder), folder, task.train.drop(train.index))

@@ -1,0 +1,97 @@
+"""The commands for a model in use: onnx, check and adapt."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from holdfast.cli import options as shared
+from holdfast.errors import HoldfastError, naming
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from holdfast.api.base import InvariantEstimator
+
+
+def onnx(
+    folder: shared.ModelFolder,
+    out: Annotated[Path, Option("--out", metavar="FILE.onnx", help="The file to write.")],
+    as_json: shared.Json = False,
+) -> None:
+    """Write the model as one file that predicts with onnxruntime alone."""
+    from holdfast.api.loading import load
+    from holdfast.tables.kinds import describe_kinds
+
+    model = load(folder)
+    inputs, kinds = model.to_onnx(out), model._model.encoder.kinds
+    text = "\n  ".join(
+        ["Inputs: doubles with NaN for numbers, and strings for the rest", *describe_kinds(kinds)]
+    )
+    typer.echo(shared.as_json({"inputs": inputs.to_dict()}) if as_json else text)
+    typer.echo(f"Saved to {out}", err=True)
+
+
+def check(
+    folder: shared.ModelFolder,
+    data: shared.Data,
+    strict: Annotated[
+        bool, Option("--strict", help="Exit with status 1 if there is a problem.")
+    ] = False,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page to hand to a colleague.")
+    ] = None,
+    encoding: shared.Encoding = None,
+    separator: shared.Separator = None,
+    as_json: shared.Json = False,
+) -> None:
+    """With no labels: find the columns that have changed, and estimate the accuracy."""
+    from holdfast.api.loading import load
+    from holdfast.cli.shipping_text import check_json, check_text
+
+    model = load(folder)
+    result = model.check(_read(model, data, encoding, separator), report=report)
+    typer.echo(shared.as_json(check_json(result)) if as_json else check_text(result))
+    if report is not None:
+        typer.echo(f"Saved the report to {report}", err=True)
+    raise typer.Exit(int(strict and len(result.problems) > 0))
+
+
+def adapt(
+    folder: shared.ModelFolder,
+    data: shared.Data,
+    out: Annotated[Path, Option("--out", metavar="DIR", help="The folder for the new model.")],
+    encoding: shared.Encoding = None,
+    separator: shared.Separator = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Write a new model that suits new rows, where that is safe. It uses any labels they have."""
+    from holdfast.api.loading import load
+    from holdfast.cli.shipping_text import adaptation_json, adaptation_text
+    from holdfast.model.storage import check_destination
+    from holdfast.tables.inputs import as_table, respell
+
+    model = load(folder)
+    if out.exists() and out.samefile(folder):
+        raise HoldfastError(f"adapt leaves the old model in {folder}. Choose another --out.")
+    check_destination(out)
+    label, table = model._stored.label_column, _read(model, data, encoding, separator)
+    table = respell(as_table(table, [label, *model._model.encoder.names]), [label])
+    with naming(data):
+        result = model.adapt(table, table.get(label))
+    result.model.save(out)
+    typer.echo(shared.as_json(adaptation_json(result)) if as_json else adaptation_text(result))
+    typer.echo(f"Saved {'an unchanged copy ' * (result.figures is None)}to {out}", err=True)
+
+
+def _read(
+    model: "InvariantEstimator", data: Path, encoding: str | None, separator: str | None
+) -> "pd.DataFrame":
+    from holdfast.cli.reading import read_rows
+
+    images, needed = model.get_params()["image"], model._model.encoder.names
+    table = read_rows(data, images, encoding, separator, needed)
+    if not len(table):
+        raise HoldfastError(f"{data} has no rows of data.")
+    return table

@@ -1,0 +1,78 @@
+"""What a model remembers of its training rows, to compare new ones with. It keeps no row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from holdfast.model.adjustment import Adjustment
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """One column's distribution. Of text and images, only the blanks are counted."""
+
+    name: str
+    blank: float
+    # For numbers and dates, quantiles with the least and the greatest value. Otherwise empty.
+    points: np.ndarray
+    # Shares of the filled rows: below and up to each point in turn; or else of each category, and
+    # last of the values that have no feature.
+    shares: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Correlations:
+    """Between the ranks of some columns."""
+
+    names: list[str]
+    matrix: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Where each cell's training rows lay, on some of the scaled features."""
+
+    features: np.ndarray
+    # [cells, features], and each feature's variance over all rows.
+    means: np.ndarray
+    variances: np.ndarray
+    rows: np.ndarray
+    # How many independent features they are worth.
+    freedom: float
+
+
+@dataclass(frozen=True, eq=False)
+class CellModel:
+    """A cell is a class with one of the `values` of the attributes, or else just a class."""
+
+    attributes: list[str]
+    values: list[str]
+    # From the ensemble's outputs to the cells, calibrated on held-out rows with these shares.
+    calibration: Adjustment
+    shares: np.ndarray
+    moments: Moments
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """A held-out site or period, or all held-out rows where none are declared."""
+
+    rows: int
+    # The accuracy that its probabilities promised, and that which it had.
+    claimed: float
+    accuracy: float
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    # How many training rows were sampled for it.
+    rows: int
+    profiles: list[Profile]
+    correlations: Correlations
+    # How far a held-out row's scores lay from the mean of all. It is the unit of an effect.
+    spread: float
+    # On held-out rows, the share that was given each class; or the mean prediction.
+    predicted: list[float]
+    # Only classes have these.
+    cells: CellModel | None
+    backtests: list[Backtest]

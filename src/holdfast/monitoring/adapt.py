@@ -1,0 +1,95 @@
+"""`adapt`: use the labels that the new rows have, and else their shares."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from holdfast.base.groups import MISSING
+from holdfast.errors import HoldfastError, listing, warn
+from holdfast.features.pretrained.embedding import Runner
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.groups import index_groups
+from holdfast.model.model import Model, Reader
+from holdfast.monitoring.adaptation import Finding
+from holdfast.monitoring.check import require_reference
+from holdfast.monitoring.labelled import FEWEST_LABELS, Labelled, adapt_to_labels
+from holdfast.monitoring.linear import Rows
+from holdfast.monitoring.new_rows import NewRows
+from holdfast.monitoring.unlabelled import adapt_to_shares
+from holdfast.tables.inputs import Table, respell
+from holdfast.tables.values import factorize
+
+_MOST_LABELS = 5000
+
+
+def adapt(
+    model: Model,
+    table: Table,
+    labels: pd.Series | None,
+    reader_of: Callable[[Table], Reader],
+    runner: Runner,
+) -> Finding:
+    """A blank among the `labels` is a row without one."""
+    known = np.empty(0, int) if labels is None else _with_labels(model, labels)
+    if len(known) < FEWEST_LABELS:
+        if len(known):
+            warn(f"Only {len(known)} rows have labels. It takes {FEWEST_LABELS} to use any.")
+        require_reference(model, "adapt without labels")
+        return _by_shares(model, table, runner)
+    assert labels is not None
+    shares = _by_shares(model, table, runner).repair if model.outcome.reference else None
+    if len(known) > _MOST_LABELS:
+        warn(
+            f"adapt uses {_MOST_LABELS} of the {len(known)} labels. With so many, add the rows to "
+            "the training table and fit again."
+        )
+        known = np.sort(np.random.default_rng(0).permutation(known)[:_MOST_LABELS])
+    taken = table.iloc[known] if isinstance(table, pd.DataFrame) else table[known]
+    labelled = _labelled(model, taken, labels.iloc[known], reader_of(taken))
+    return adapt_to_labels(model, labelled, len(labels), shares)
+
+
+def _with_labels(model: Model, labels: pd.Series) -> np.ndarray:
+    """The rows whose label is one that the model can give."""
+    filled = np.flatnonzero(factorize(labels)[0] != MISSING)
+    if not (len(filled) and isinstance(kind := model.label_kind, Classes)):
+        return filled
+    # Its warning speaks of scoring.
+    with warnings.catch_warnings(action="ignore"):
+        codes, (_, names) = kind.read(labels.iloc[filled])
+    if unseen := names[len(kind.labels) :]:
+        warn(
+            f"The labels {listing(unseen)} are not among the model's classes, and their rows count "
+            "as unlabelled. To learn a new class, fit again."
+        )
+    return filled[codes < len(kind.labels)]
+
+
+def _by_shares(model: Model, table: Table, runner: Runner) -> Finding:
+    new = NewRows.of(model, table, runner)
+    for refusal in new.refusals.values():
+        raise HoldfastError(refusal)
+    return adapt_to_shares(new)
+
+
+def _labelled(model: Model, table: Table, labels: pd.Series, read: Reader) -> Labelled:
+    chosen = model.outcome.chosen
+    chunks = [
+        Rows.of(chosen, v.map(lambda matrix: matrix.astype(float))) for v in read(chosen.state)
+    ]
+    outputs, features = zip(*chunks, strict=True)
+    stacked = (
+        sparse.vstack(features, "csr") if sparse.issparse(features[0]) else np.vstack(features)
+    )
+    rows = Rows(np.vstack(outputs), stacked)
+    truth, by_label = model.label_kind.read(labels)
+    grouping = {model.graph.label: by_label}
+    if isinstance(table, pd.DataFrame):
+        table = respell(table, model.graph.attributes)
+        guides = [g for g in model.guides if g.name in model.graph.attributes and g.name in table]
+        grouping |= {guide.name: guide.encode(table[guide.name]) for guide in guides}
+    current = chosen.repair.adjustment.applied(*rows) if chosen.repair else rows.outputs
+    return Labelled(rows, current, truth, index_groups(grouping, len(truth))[0])

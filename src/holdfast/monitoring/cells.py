@@ -1,0 +1,95 @@
+"""A calibrated model of the cells, from rows that validation held out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import softmax
+
+from holdfast.base.groups import MISSING, Codes, Floats
+from holdfast.features.attributes import AttributeEncoder
+from holdfast.features.views import Matrix
+from holdfast.model.adjustment import Adjustment
+from holdfast.model.reference import Moments
+from holdfast.monitoring.linear import Rows, fit_adjustment, moments
+
+# Values of the attributes form cells if each has so many held-out rows of every class, and
+# together they have this share of the rows.
+_ROWS_OF_A_CELL, _LEAST_COVERED = 10, 0.8
+_MOST_CELLS = 40
+_FREEDOM = 5.0
+_MOST_FEATURES = 400
+# The mean of a feature that few rows have is far from normal.
+_LEAST_SHARE_OF_A_FEATURE = 0.01
+
+
+def attribute_values(
+    guides: Sequence[AttributeEncoder], columns: Mapping[str, pd.Series]
+) -> pd.Series:
+    """Each row's values of all the attributes as one text, which is NA if any is blank."""
+    coded = (guide.encode(columns[guide.name]) for guide in guides)
+    first, *rest = (pd.Series(np.array([*v, None])[codes], dtype="string") for codes, v in coded)
+    return first.str.cat(rest, sep=", ") if rest else first
+
+
+def common_values(texts: pd.Series, y: Codes, classes: int) -> list[str]:
+    """Those that can form cells, or none."""
+    counts = pd.crosstab(texts.to_numpy(), y).reindex(columns=range(classes), fill_value=0)
+    rows = counts[counts.min(axis=1) >= _ROWS_OF_A_CELL].sum(axis=1)
+    rows = rows.nlargest(_MOST_CELLS // classes)
+    is_enough = len(rows) > 1 and rows.sum() >= _LEAST_COVERED * texts.count()
+    return sorted(rows.index) if is_enough else []
+
+
+def value_codes(texts: pd.Series, values: list[str]) -> Codes:
+    return pd.Index(values).get_indexer(texts.astype(object))
+
+
+def cell_probabilities(calibration: Adjustment, rows: Rows) -> Floats:
+    """[rows, classes, values]"""
+    return softmax(calibration.cell_logits(*rows), axis=(1, 2))
+
+
+def calibrate(rows: Rows, cell: Codes, values: int, rng: np.random.Generator) -> Adjustment:
+    """Under the shares that these rows have."""
+    if values == 1:
+        return fit_adjustment(rows, cell)
+
+    def head(used: np.ndarray) -> Adjustment:
+        """The ensemble has discarded the attributes, so the features must tell them."""
+        return fit_adjustment(rows.take(used), cell[used], _FREEDOM, values)
+
+    half = np.lexsort((rng.random(len(cell)), cell)).argsort() % 2 == 0
+    logits = np.zeros((len(cell), rows.outputs.shape[1] * values))
+    for scored in (half, ~half):
+        logits[scored] = head(~scored).cell_logits(*rows.take(scored)).reshape(scored.sum(), -1)
+    outer, inner = fit_adjustment(Rows(logits, None), cell), head(half | ~half)
+    assert inner.weights is not None
+    bias = outer.scale * inner.bias.ravel() + outer.bias.ravel()
+    return replace(
+        inner,
+        scale=outer.scale * inner.scale,
+        bias=bias.reshape(inner.bias.shape),
+        weights=(outer.scale * inner.weights).astype(np.float32),
+    )
+
+
+def fit_moments(features: Matrix, cell: Codes, cells: int) -> Moments:
+    features, cell = features[cell != MISSING], cell[cell != MISSING]
+    variances, filled = moments(features)[1], np.ravel((features != 0).mean(axis=0))
+    usable = (variances > 1e-9) & (filled >= _LEAST_SHARE_OF_A_FEATURE)
+    chosen = np.sort(np.argsort(-variances * usable)[: min(usable.sum(), _MOST_FEATURES)])
+    dense = dense_columns(features, chosen)
+    rows = np.bincount(cell, minlength=cells)
+    members = sparse.csr_array((1 / rows[cell], (cell, np.arange(len(cell)))), (cells, len(cell)))
+    standard = (dense - dense.mean(axis=0)) / variances[chosen] ** 0.5
+    overlap = np.square(standard.T @ standard / len(cell)).sum()
+    freedom = len(chosen) ** 2 / overlap if len(chosen) else 1.0
+    return Moments(chosen, members @ dense, variances[chosen], rows, float(freedom))
+
+
+def dense_columns(features: Matrix, chosen: Codes) -> Floats:
+    taken = features[:, chosen]
+    return (taken.toarray() if sparse.issparse(taken) else taken).astype(float)

@@ -1,0 +1,139 @@
+"""`check`: what has changed in unlabelled rows, and how accurate the model is likely to be."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from holdfast.errors import HoldfastError, listing
+from holdfast.features.module_inputs import ModuleInputs
+from holdfast.features.pretrained.embedding import Runner
+from holdfast.metrics.classes import Classes
+from holdfast.model.model import Model
+from holdfast.monitoring.accuracy import margin, promised
+from holdfast.monitoring.cells import cell_probabilities
+from holdfast.monitoring.diagnosis import DRIFT, RELATION
+from holdfast.monitoring.linear import Rows
+from holdfast.monitoring.mix import mix_problem
+from holdfast.monitoring.new_rows import NewRows
+from holdfast.monitoring.problems import Inspection, Problem
+from holdfast.tables.inputs import Table
+
+_UNSEEN = (
+    "No check without labels can see a change in how the label follows from the same inputs. To "
+    "find that, label a random sample and run evaluate."
+)
+_FEW_ROWS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """`problems` has `column`, `kind`, `message`, `effect` and `decisions_changed`, worst first.
+
+    `accuracy_estimate` and its 90% `accuracy_interval` rest on the `assumption`, or are None for
+    the reason that it gives. `fit_estimate` was made before any new row was seen. `predicted` has
+    each class's share of the decisions, or the mean prediction, `in_training` and `now`. `limits`
+    says what the check cannot see.
+    """
+
+    rows: int
+    problems: pd.DataFrame
+    accuracy_estimate: float | None
+    accuracy_interval: tuple[float, float] | None
+    assumption: str
+    fit_estimate: float | None
+    predicted: pd.DataFrame
+    limits: str
+
+
+class _Estimate(NamedTuple):
+    assumption: str
+    value: float | None = None
+    interval: tuple[float, float] | None = None
+
+
+def require_reference(model: Model, purpose: str) -> None:
+    if isinstance(model.encoder, ModuleInputs) or model.outcome.chosen.state is not None:
+        raise HoldfastError(
+            f"A module or a fine-tuned model keeps no summary of its training rows, which {purpose} "
+            "needs. Label some rows, and use evaluate or adapt."
+        )
+    if model.outcome.reference is None:
+        raise HoldfastError(
+            f"This model is from an older holdfast, and has no summary of its training rows, which "
+            f"{purpose} needs. A new fit is needed: run fit again on the same table."
+        )
+
+
+def check(model: Model, table: Table, runner: Runner) -> Check:
+    require_reference(model, "check")
+    new = NewRows.of(model, table, runner)
+    inspection, kind = Inspection(new), model.label_kind
+    problems = _ranked(new, inspection.problems())
+    estimate = _estimate(inspection, problems)
+    if isinstance(kind, Classes):
+        index = pd.Index(kind.labels, name=model.graph.label)
+        now = np.bincount(new.decisions, minlength=len(index)) / len(new)
+    else:
+        index, now = pd.Index(["mean"], name=model.graph.label), new.decisions.mean(keepdims=True)
+    predicted = pd.DataFrame({"in_training": new.reference.predicted, "now": now}, index)
+    few = f"With {len(new)} row{'s' * (len(new) > 1)}, only gross faults can show. "
+    return Check(
+        rows=table.shape[0],
+        problems=pd.DataFrame(problems, columns=Problem._fields),
+        accuracy_estimate=estimate.value,
+        accuracy_interval=estimate.interval,
+        assumption=estimate.assumption,
+        fit_estimate=model.outcome.chosen.estimate.value if isinstance(kind, Classes) else None,
+        predicted=predicted.assign(now=np.nan) if new.refusals else predicted,
+        limits=few * (len(new) < _FEW_ROWS) + _UNSEEN,
+    )
+
+
+def _ranked(new: NewRows, problems: list[Problem]) -> list[Problem]:
+    """New shares move many columns, which are then no problems of their own."""
+    if new.shares is not None and new.shares.explains and not new.refusals:
+        problems = [problem for problem in problems if problem.kind not in (DRIFT, RELATION)]
+        problems += filter(None, [mix_problem(new, new.shares)])
+    return sorted(problems, key=lambda problem: -np.nan_to_num(problem.effect, nan=np.inf))
+
+
+def _estimate(inspection: Inspection, problems: list[Problem]) -> _Estimate:
+    new, repair = inspection.new, inspection.new.model.outcome.chosen.repair
+    if new.shares is None:
+        return _Estimate("A regression's error cannot be estimated without labels.")
+    if new.refusals:
+        return _Estimate(f"There is no estimate, since predict refuses {listing(new.refusals)}.")
+    if repair is not None and repair.labelled_rows:
+        return _Estimate(
+            "There is no estimate, since labels showed that training's calibration no longer holds."
+        )
+    shares, calibration = new.shares, new.shares.cells.calibration
+    faulty = [p.column for p in problems if p.kind != DRIFT and p.column in inspection.restorable]
+    assumption = "each row's label follows from its inputs as it did in training"
+    posteriors = [cell_probabilities(calibration, new.rows)]
+    if shares.explains:
+        assumption, posteriors = f"only {shares.subject} moved", [shares.posterior()]
+    elif faulty:
+        assumption += f", once {listing(faulty, 3)} {'are' if faulty[1:] else 'is'} put right"
+        views = inspection.restored_views(len(new), but=inspection.restorable - {*faulty})
+        rows = Rows.of(new.model.outcome.chosen, views)
+        posteriors.insert(0, cell_probabilities(calibration, rows))
+    if shares.cells.values and shares.has_changed and not shares.explains:
+        # The tie may have moved as well, and a model that leans on it stays sure of itself.
+        posteriors.append(shares.posterior())
+    figures = [float(promised(posterior, new.decisions).mean()) for posterior in posteriors]
+    backtests = new.reference.backtests
+    half = margin(figures[0], len(new), backtests, shares.after.size)
+    record = (
+        f"its errors on {len(backtests)} held-out sites or periods"
+        if len(backtests) > 1
+        else "a usual error, since training had no sites or periods to test it on"
+    )
+    return _Estimate(
+        f"It assumes that {assumption}. The interval allows for {record}, and for how far these "
+        "rows lie from training's.",
+        figures[0],
+        (max(min(figures) - half, 0.0), min(max(figures) + half, 1.0)),
+    )

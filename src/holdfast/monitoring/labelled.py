@@ -1,0 +1,141 @@
+"""Adapting with a few labels: the simplest repair that cross-validates best."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+from scipy.special import log_softmax
+
+from holdfast.base.groups import Codes, Floats
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.goal import WORST_GROUP, described
+from holdfast.metrics.intervals import CONFIDENCE
+from holdfast.metrics.label_kind import Predictions
+from holdfast.model.adjustment import Adjustment, Repair
+from holdfast.model.model import Model
+from holdfast.monitoring.adaptation import NONE, SHARES, Finding, figure_table
+from holdfast.monitoring.linear import Rows, fit_adjustment
+
+FEWEST_LABELS = 20
+
+_FOLDS, _DRAWS = 10, 200
+# From the simplest: each method, and how far its features may move an output.
+_LADDER = (("recalibrated", 0.0), ("corrected", 0.5), ("corrected", 1.5), ("corrected", 5.0))
+_DESCRIPTIONS = {
+    SHARES: "Following the new shares",
+    "recalibrated": "A new scale and level for the model's outputs",
+    "corrected": "A linear correction from the features",
+}
+# To replace the model, a repair must lower the loss by so many standard errors.
+_ERRORS_TO_ADOPT = 1.5
+# One wild row must not decide.
+_LARGEST_LOG_LOSS = 6.0
+_FEWEST_IN_A_GROUP = 5
+_BALANCED = ("balanced_accuracy", WORST_GROUP)
+
+
+class Labelled(NamedTuple):
+    rows: Rows
+    # The outputs of the model as it is, with any repair that it has.
+    current: Floats
+    truth: np.ndarray
+    # A class, or a third of the label, with one value of each attribute that the rows have.
+    group: Codes
+
+
+class _Rung(NamedTuple):
+    method: str
+    fit: Callable[[Rows, np.ndarray], Adjustment] | None
+    # Of each row, by a repair that was fitted without it.
+    outputs: Floats
+
+
+def adapt_to_labels(model: Model, labelled: Labelled, rows: int, shares: Repair | None) -> Finding:
+    """`shares` is the repair that all the `rows` support without their labels, if there is one."""
+    targets = model.label_kind.targets(labelled.truth)
+    ladder = [(SHARES, lambda *_: shares.adjustment)] if shares else []
+    ladder += [(method, partial(fit_adjustment, freedom=freedom)) for method, freedom in _LADDER]
+    rungs = [_Rung(NONE, None, labelled.current)]
+    rungs += [_Rung(name, fit, _held_out(fit, labelled.rows, targets)) for name, fit in ladder]
+    losses = np.array([_losses(rung.outputs, targets) for rung in rungs])
+    gaps = losses - losses[losses.mean(axis=1).argmin()]
+    is_near = gaps.mean(axis=1) <= stats.sem(gaps, axis=1)
+    gains = losses[0] - losses
+    is_better = gains.mean(axis=1) > _ERRORS_TO_ADOPT * stats.sem(gains, axis=1)
+    # The shares have evidence of their own, so the labels need only not refute them.
+    is_better[1] |= shares is not None and gains[1].mean() > 0
+    count = f"{len(targets)} labelled rows"
+    if not (is_near & is_better).any():
+        return Finding(f"In cross-validation on {count}, no repair was clearly better than none.")
+    method, fit, outputs = rungs[(is_near & is_better).argmax()]
+
+    assert fit is not None
+    kind, bias = model.label_kind, _decision_bias(model, outputs, targets)
+    before = model.decide(model.outcome.chosen, labelled.current)
+    lines = _compared(model, labelled, before, kind.predictions(outputs, bias))
+    aim = described(model.goal.aim(kind))
+    if aim.name in lines and aim.merit(lines[aim.name][1]) < aim.merit(lines[aim.name][0]):
+        return Finding(
+            f"In cross-validation on {count}, the best repair lowered the loss, but did worse in "
+            f"{aim.title}."
+        )
+    return Finding(
+        f"{_DESCRIPTIONS[method]} is the simplest repair that cross-validates best on {count}.",
+        Repair(method, rows, len(targets), fit(labelled.rows, targets)),
+        bias.tolist(),
+        figure_table(lines),
+        "Each row was scored by a repair fitted without it, but the same rows chose the repair. "
+        "The figures hold only if the labelled rows were drawn at random.",
+    )
+
+
+def _held_out(
+    fit: Callable[[Rows, np.ndarray], Adjustment], rows: Rows, targets: np.ndarray
+) -> Floats:
+    fold, outputs = np.argsort(targets, kind="stable").argsort() % _FOLDS, 0 * rows.outputs
+    for scored in (fold == number for number in range(_FOLDS)):
+        adjustment = fit(rows.take(~scored), targets[~scored])
+        outputs[scored] = adjustment.applied(*rows.take(scored))
+    return outputs
+
+
+def _losses(outputs: Floats, targets: np.ndarray) -> Floats:
+    if outputs.shape[1] == 1:
+        return np.square(outputs[:, 0] - targets)
+    logs = log_softmax(outputs, axis=1)[np.arange(len(targets)), targets]
+    return (-logs).clip(max=_LARGEST_LOG_LOSS)
+
+
+def _decision_bias(model: Model, outputs: Floats, targets: np.ndarray) -> Floats:
+    """The repaired outputs are calibrated for the new rows, so the old rule does not fit them."""
+    aim, width = model.goal.aim(model.label_kind), outputs.shape[1]
+    if aim == "mae":
+        return np.median(targets - outputs[:, 0], keepdims=True)
+    if aim in _BALANCED:
+        return -np.log((np.bincount(targets, minlength=width) + 1) / (len(targets) + width))
+    return np.zeros(width) + model.goal.cost_bias(model.label_kind)
+
+
+def _compared(
+    model: Model, labelled: Labelled, before: Predictions, after: Predictions
+) -> dict[str, tuple[float, float, float, float]]:
+    """The main metric, that which the model aims at, and the worst group."""
+    truth, group, main = labelled.truth, labelled.group, model.metric
+    wanted = {main.name, model.goal.aim(model.label_kind)}
+    wanted |= {"log_loss"} if isinstance(model.label_kind, Classes) else set()
+    metrics = [metric for metric in model.metrics if metric.name in wanted]
+    large = np.flatnonzero(np.bincount(group) >= _FEWEST_IN_A_GROUP)
+
+    def figures(found: Predictions, weights: Floats) -> list[float]:
+        worst = main.worst(main(truth, found, weights * (group == code)) for code in large)
+        return [*(metric(truth, found, weights) for metric in metrics), worst]
+
+    draws = np.random.default_rng(0).exponential(size=(_DRAWS, len(truth)))
+    gaps = [np.subtract(figures(after, weights), figures(before, weights)) for weights in draws]
+    low, high = np.quantile(gaps, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=0)
+    old, new = (figures(found, np.ones(len(truth))) for found in (before, after))
+    names = [*(metric.name for metric in metrics), f"worst_group_{main.name}"]
+    lines = zip(names, zip(old, new, low, high, strict=True), strict=True)
+    return {name: line for name, line in lines if not np.isnan(line[0])}

@@ -1,0 +1,94 @@
+"""Fitting an `Adjustment`, with a penalty that draws it towards no change."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, sparse
+from scipy.special import log_softmax
+
+from holdfast.base.groups import Floats
+from holdfast.features.views import Matrix, Views
+from holdfast.model.adjustment import Adjustment
+from holdfast.model.ensemble import Ensemble
+
+# The standard deviations of the priors: of the scale around 1, and of each bias around 0.
+_SCALE_SPREAD, _BIAS_SPREAD = 0.5, 1.5
+_MOST_STEPS = 100
+
+
+class Rows(NamedTuple):
+    """An ensemble's outputs, and the scaled features."""
+
+    outputs: Floats
+    features: Matrix
+
+    @classmethod
+    def of(cls, ensemble: Ensemble, views: Views) -> "Rows":
+        """Before any repair, since a new one takes its place."""
+        return cls(replace(ensemble, repair=None).outputs(views), views["scaled"].matrix)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(self.outputs[rows], None if self.features is None else self.features[rows])
+
+
+def fit_adjustment(
+    rows: Rows,
+    targets: np.ndarray,
+    freedom: float = 0.0,
+    values: int = 1,
+) -> Adjustment:
+    """`targets` are cells, or a regression's standardised labels.
+
+    `freedom` is the prior standard deviation of what the features add to an output.
+    """
+    count, width = rows.outputs.shape
+    cells = width * values
+    features = rows.features.astype(float) if freedom else np.empty((count, 0))
+    mean, variance = moments(features)
+    # Centring makes the bias independent of the rest, and each parameter is in units of its prior.
+    centre = rows.outputs.mean(axis=0)
+    offsets, centred = (np.repeat(x, values, axis=1) for x in (rows.outputs, rows.outputs - centre))
+    noise = max(float(np.std(targets - offsets[:, 0])), 1e-6) if width == 1 else 1.0
+    unit = noise * freedom / max(variance.sum(), 1e-12) ** 0.5
+
+    def unpacked(parameters: Floats) -> tuple[float, Floats, Floats]:
+        matrix = unit * parameters[1 + cells :].reshape(-1, cells)
+        bias = _BIAS_SPREAD * parameters[1 : 1 + cells] - mean @ matrix
+        return _SCALE_SPREAD * parameters[0], bias, matrix
+
+    def objective(parameters: Floats) -> tuple[float, Floats]:
+        stretch, bias, matrix = unpacked(parameters)
+        logits = offsets + stretch * centred + bias + features @ matrix
+        losses, slopes = _losses(logits, targets, noise)
+        total = slopes.sum(axis=0)
+        of_matrix = unit * (features.T @ slopes - np.outer(mean, total))
+        gradient = np.r_[
+            _SCALE_SPREAD * np.vdot(slopes, centred), _BIAS_SPREAD * total, of_matrix.ravel()
+        ]
+        return losses.sum() + parameters @ parameters / 2, gradient + parameters
+
+    start, options = np.zeros(1 + cells * (1 + len(mean))), {"maxiter": _MOST_STEPS, "ftol": 1e-7}
+    best = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+    stretch, bias, matrix = unpacked(best.x)
+    bias = bias.reshape(width, values) - stretch * centre[:, None]
+    return Adjustment(float(1 + stretch), bias, matrix if freedom else None)
+
+
+def moments(features: Matrix) -> tuple[Floats, Floats]:
+    """Each feature's mean and variance."""
+    if not sparse.issparse(features):
+        return features.mean(axis=0, dtype=float), features.var(axis=0, dtype=float)
+    mean = features.mean(axis=0, dtype=float)
+    return mean, (features.power(2).mean(axis=0, dtype=float) - mean**2).clip(min=0)
+
+
+def _losses(logits: Floats, targets: np.ndarray, noise: float) -> tuple[Floats, Floats]:
+    """Each row's negative log-likelihood, and its gradient."""
+    if logits.shape[1] == 1:
+        errors = (logits - targets[:, None]) / noise
+        return errors[:, 0] ** 2 / 2, errors / noise
+    logs, truth = log_softmax(logits, axis=1), (np.arange(len(targets)), targets)
+    slopes = np.exp(logs)
+    slopes[truth] -= 1
+    return -logs[truth], slopes

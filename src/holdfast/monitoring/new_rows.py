@@ -1,0 +1,108 @@
+"""New rows as a model reads them, with the columns that it cannot read set aside."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from holdfast.base.groups import Codes, Floats
+from holdfast.errors import HoldfastError
+from holdfast.features.encoding import SparseEncoder, TableEncoder
+from holdfast.features.pretrained.embedding import Runner
+from holdfast.features.views import Views
+from holdfast.model.model import Model
+from holdfast.model.reference import Reference
+from holdfast.monitoring.cells import attribute_values, value_codes
+from holdfast.monitoring.linear import Rows
+from holdfast.monitoring.profiles import values_of
+from holdfast.monitoring.shares import NewShares, new_shares
+from holdfast.tables.inputs import Table, require, respell
+
+# More rows would sharpen no figure by much.
+_MOST_ROWS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """A random sample of them, in random order."""
+
+    model: Model
+    table: Table
+    # What each column made of its cells. One that it refused counts as blank.
+    read: list[Any]
+    # By name, why `predict` would refuse a column.
+    refusals: dict[str, str]
+
+    @classmethod
+    def of(cls, model: Model, table: Table, runner: Runner) -> "NewRows":
+        if not table.shape[0]:
+            raise HoldfastError("The table has no rows.")
+        sample = np.random.default_rng(0).permutation(table.shape[0])[:_MOST_ROWS]
+        if not isinstance(encoder := model.encoder, TableEncoder):
+            return cls(model, table[sample], [], {})
+        table = respell(table, [*encoder.names, *model.graph.attributes])
+        if not set(encoder.names) & set(table.columns):
+            require(table, encoder.names, "the model was trained on")
+        read, refusals, sampled = [], {}, table.iloc[sample]
+        for column in encoder.columns:
+            alone = TableEncoder([column])
+            try:
+                # Any one cell can make `predict` fail, but images are too dear to read them all.
+                own = alone.read(sampled if alone.embedded else table, runner)[0]
+                read.append(own if alone.embedded else own[sample])
+            except HoldfastError as error:
+                refusals[column.name] = str(error)
+                read += alone.read(pd.DataFrame({column.name: [None] * len(sample)}), runner)
+        return cls(model, sampled, read, refusals)
+
+    def __len__(self) -> int:
+        return self.table.shape[0]
+
+    @property
+    def reference(self) -> Reference:
+        assert self.model.outcome.reference is not None
+        return self.model.outcome.reference
+
+    @cached_property
+    def values(self) -> dict[str, Floats]:
+        """By name, as the columns' profiles have them."""
+        columns = self.model.encoder.columns if isinstance(self.model.encoder, TableEncoder) else []
+        blank = pd.Series([None] * len(self))
+        return {
+            c.name: values_of(c, blank if c.name in self.refusals else self.table[c.name], read)
+            for c, read in zip(columns, self.read, strict=True)
+        }
+
+    @cached_property
+    def views(self) -> Views:
+        return self.views_of(self.read)
+
+    def views_of(self, read: list[Any]) -> Views:
+        encoder = self.model.encoder
+        if isinstance(encoder, SparseEncoder):
+            return encoder.views(self.table).map(lambda matrix: matrix.astype(float))
+        assert isinstance(encoder, TableEncoder)
+        return encoder.views_of(read).map(lambda matrix: matrix.astype(float))
+
+    @cached_property
+    def rows(self) -> Rows:
+        """Before any repair that the model has."""
+        return Rows.of(self.model.outcome.chosen, self.views)
+
+    @cached_property
+    def decisions(self) -> np.ndarray:
+        chosen = self.model.outcome.chosen
+        return self.model.decide(chosen, chosen.repaired(self.rows.outputs, self.views)).decisions
+
+    @cached_property
+    def shares(self) -> NewShares | None:
+        cells = self.reference.cells
+        return cells and new_shares(cells, self.rows, self._value(cells.attributes, cells.values))
+
+    def _value(self, attributes: list[str], values: list[str]) -> Codes | None:
+        if not attributes or not set(attributes) <= set(getattr(self.table, "columns", ())):
+            return None
+        guides = [guide for guide in self.model.guides if guide.name in attributes]
+        return value_codes(attribute_values(guides, self.table), values)

@@ -1,0 +1,147 @@
+"""The columns that have changed, ranked by what each does to the predictions.
+
+Tests alone would fire on any large table. So a changed column is given training's distribution
+again, and counts only if that moves the predictions.
+"""
+
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from holdfast.features.category_column import CategoryColumn
+from holdfast.features.date_column import DateColumn
+from holdfast.features.encoding import TableEncoder
+from holdfast.features.number_column import NumberColumn
+from holdfast.features.views import Views
+from holdfast.metrics.label_kind import Predictions
+from holdfast.monitoring.diagnosis import DRIFT, RELATION, Cause, Suspect, diagnose, find_swaps
+from holdfast.monitoring.new_rows import NewRows
+from holdfast.monitoring.profiles import Gap, as_read, gap, restored
+from holdfast.monitoring.relations import broken_relations
+from holdfast.monitoring.remembering import distance
+
+# The least effects that count: of a fault, of one column's drift, and of all drifts together.
+_OF_A_FAULT, _OF_DRIFT, _OF_ALL_DRIFTS = 0.02, 0.05, 0.15
+_ROWS_FOR_EFFECTS = 1000
+_MOST_SUSPECTS, _MOST_FOR_SWAPS = 50, 12
+# Blank text or images cannot be filled in again, so they count from this share of the rows.
+_BLANK_MEDIA = 0.05
+
+
+class Problem(NamedTuple):
+    column: str | None
+    kind: str
+    message: str
+    # How far it moves the scores, where 1 is their usual distance from their mean. And the share
+    # of the decisions that it changes. NaN where that cannot be measured.
+    effect: float = np.nan
+    decisions_changed: float = np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Inspection:
+    new: NewRows
+
+    def problems(self) -> list[Problem]:
+        found = [self._problem(name, cause) for name, cause in self._causes.items()]
+        found = [problem for problem in found if _counts(problem)]
+        if not found and len(self._restored) > 1:
+            effect, changed = self._effect(self._restored)
+            if effect > _OF_ALL_DRIFTS:
+                message = f"{len(self._restored)} columns have drifted, though none by much."
+                return [Problem(None, DRIFT, message, effect, changed)]
+        return found
+
+    @property
+    def restorable(self) -> set[str]:
+        return set(self._restored)
+
+    def restored_views(self, rows: int, but: Collection[str] = ()) -> Views:
+        """The first rows, with training's distribution in every changed column `but` some."""
+        names, restorable = self.new.values, self.restorable.difference(but)
+        pairs = zip(names, self.new.read, strict=True)
+        read = [(self._restored[n] if n in restorable else own)[:rows] for n, own in pairs]
+        return self.new.views_of(read)
+
+    @cached_property
+    def _suspects(self) -> dict[str, Suspect]:
+        """Those whose distribution has changed, the most changed first."""
+        new, found = self.new, []
+        columns = new.model.encoder.columns if isinstance(new.model.encoder, TableEncoder) else []
+        for column, profile, read in zip(columns, new.reference.profiles, new.read, strict=True):
+            cells, values = new.table.get(column.name), new.values[column.name]
+            own = gap(profile, new.reference.rows, values)
+            if column.name in new.refusals:
+                own = Gap(1.0, 0.0)
+            # New rows are meant to come later.
+            elif isinstance(column, DateColumn) and not column.doubt(cells, read):
+                own = own._replace(values=0.0)
+            if any(own):
+                found.append(Suspect(column, profile, cells, values, own))
+        return {s.column.name: s for s in sorted(found, key=lambda s: -max(s.gap))}
+
+    @cached_property
+    def _causes(self) -> dict[str, Cause]:
+        new, suspects = self.new, list(self._suspects.values())
+        causes = {
+            name: Cause("unreadable" if name in new.table else "missing", why)
+            for name, why in new.refusals.items()
+        }
+        causes = {s.column.name: diagnose(s) for s in suspects[:_MOST_SUSPECTS]} | causes
+        # Reading one column as another draws warnings that mean nothing.
+        with warnings.catch_warnings(action="ignore"):
+            causes |= find_swaps(suspects[:_MOST_FOR_SWAPS])
+        for name, partner in list(self._broken.items())[:_MOST_SUSPECTS]:
+            causes[name] = Cause(
+                RELATION,
+                f"{name!r} has its usual values, but no longer goes with {partner!r} as it did. "
+                "Check whether one was recoded, swapped with another column, or sorted alone.",
+            )
+        return causes
+
+    @cached_property
+    def _broken(self) -> dict[str, str]:
+        reference = self.new.reference
+        profiles = {profile.name: profile for profile in reference.profiles}
+        return broken_relations(
+            reference.correlations, reference.rows, profiles, self.new.values, self._suspects
+        )
+
+    @cached_property
+    def _restored(self) -> dict[str, Any]:
+        rng, read = np.random.default_rng(0), zip(self.new.values, self.new.read, strict=True)
+        # Where only its relations are broken, other rows' values stand in for the true ones.
+        return {name: np.roll(own, 1, axis=0) for name, own in read if name in self._broken} | {
+            name: as_read(s.column, restored(s.profile, s.values, s.gap, rng))
+            for name, s in self._suspects.items()
+            if isinstance(s.column, NumberColumn | CategoryColumn | DateColumn)
+        }
+
+    @cached_property
+    def _healthy(self) -> Predictions:
+        return self._predict(self.restored_views(_ROWS_FOR_EFFECTS))
+
+    def _problem(self, name: str, cause: Cause) -> Problem:
+        if name in self._restored and name not in self.new.refusals:
+            return Problem(name, *cause, *self._effect([name]))
+        is_slight = max(self._suspects[name].gap) < _BLANK_MEDIA
+        return Problem(name, *cause, 0.0 if is_slight else np.nan)
+
+    def _effect(self, names: Collection[str]) -> tuple[float, float]:
+        """With the other columns restored, since one fault can hide what another does."""
+        found = self._predict(self.restored_views(_ROWS_FOR_EFFECTS, but=names))
+        healthy, reference = self._healthy, self.new.reference
+        changed = np.mean(found.decisions != healthy.decisions) if reference.cells else np.nan
+        return distance(found.scores, healthy.scores) / (reference.spread or 1), float(changed)
+
+    def _predict(self, views: Views) -> Predictions:
+        chosen = self.new.model.outcome.chosen
+        return self.new.model.decide(chosen, chosen.outputs(views))
+
+
+def _counts(problem: Problem) -> bool:
+    return not problem.effect < (_OF_DRIFT if problem.kind == DRIFT else _OF_A_FAULT)

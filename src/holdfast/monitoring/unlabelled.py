@@ -1,0 +1,93 @@
+"""Adapting with no labels: new shares, only where they explain the new rows."""
+
+import numpy as np
+
+from holdfast.base.groups import Floats
+from holdfast.errors import listing
+from holdfast.features.encoding import TableEncoder
+from holdfast.metrics.goal import COST, WORST_GROUP, described
+from holdfast.metrics.intervals import CONFIDENCE
+from holdfast.model.adjustment import Repair
+from holdfast.model.model import Model
+from holdfast.monitoring.adaptation import SHARES, Finding, figure_table
+from holdfast.monitoring.mix import describe_change
+from holdfast.monitoring.new_rows import NewRows
+from holdfast.monitoring.shares import NewShares, likeliest_shares
+
+_FEWEST_ROWS = 100
+_DRAWS = 40
+# As a share of the expected cost of the errors.
+_LEAST_GAIN = 0.03
+# These are the same under any shares, so the model is already what they ask for.
+_BLIND_TO_SHARES = ("balanced_accuracy", WORST_GROUP, "auc")
+_LABEL_SOME = "Label a random sample of about 200 rows, and adapt with those."
+
+
+def adapt_to_shares(new: NewRows) -> Finding:
+    model, shares = new.model, new.shares
+    if shares is None:
+        return Finding(f"A regression cannot be adapted without labels. {_LABEL_SOME}")
+    if refusal := _why_not(new, shares):
+        return Finding(refusal)
+    outputs = shares.adjustment.outputs(new.rows.outputs, new.views)
+    bias = np.zeros(outputs.shape[1]) + model.goal.cost_bias(model.label_kind)
+    decisions, rng = (new.decisions, (outputs + bias).argmax(axis=1)), np.random.default_rng(0)
+    draws = []
+    for _ in range(_DRAWS):
+        rows = rng.integers(len(new), size=len(new))
+        posterior = shares.posterior(likeliest_shares(shares.usual[rows], shares.cells.shares))
+        draws.append([_expected(posterior[rows], found[rows], bias) for found in decisions])
+    before, after = (_expected(shares.posterior(), found, bias) for found in decisions)
+    gaps = np.diff(draws, axis=1)[:, 0]
+    low, high = np.quantile(gaps, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=0)
+    change = describe_change(model, shares)[2]
+    if high[-1] > -_LEAST_GAIN * before[-1]:
+        return Finding(f"{change} But following that would gain too little to be sure of.")
+    names = ["accuracy", WORST_GROUP, *[COST] * bool(model.goal.miss_cost)]
+    return Finding(
+        f"{change} New shares explain the rows, so the model now leans on them. It will do worse "
+        "if they move back.",
+        Repair(SHARES, len(new), 0, shares.adjustment),
+        bias.tolist(),
+        figure_table(dict(zip(names, zip(before, after, low, high, strict=True), strict=False))),
+        f"These are estimates without labels. They assume that only {shares.subject} moved, and "
+        "the intervals allow for the sampling of these rows alone.",
+    )
+
+
+def _why_not(new: NewRows, shares: NewShares) -> str | None:
+    model = new.model
+    if (aim := model.goal.aim(model.label_kind)) in _BLIND_TO_SHARES:
+        return f"The model aims at {described(aim).title}, which following new shares would hurt."
+    if (repair := model.outcome.chosen.repair) is not None and repair.labelled_rows:
+        return "The model was adapted with labels, and rows without any cannot improve on that."
+    if len(new) < _FEWEST_ROWS:
+        return f"Fewer than {_FEWEST_ROWS} rows cannot show whether new shares explain them."
+    # A model that was adapted before may need to go back to training's shares.
+    if not shares.has_changed:
+        back = " Use the model that fit wrote." if repair else ""
+        return f"These rows are like training's, as far as {len(new)} of them can show.{back}"
+    if not shares.explains:
+        name = _column_of(model, shares.after.worst)
+        return (
+            f"These rows differ from training's in ways that {shares.subject} do not explain"
+            + (f", above all in {listing([name])}" if name else "")
+            + f". Following new shares could then do great harm. {_LABEL_SOME}"
+        )
+    return None
+
+
+def _expected(posterior: Floats, decisions: np.ndarray, cost_bias: Floats) -> Floats:
+    """Accuracy, that in the worst cell, and the cost of the errors."""
+    is_right = decisions[:, None] == np.arange(posterior.shape[1])
+    right, mass = np.einsum("rcv,rc->cv", posterior, is_right), posterior.sum(axis=0)
+    cost = np.exp(cost_bias) @ (mass - right).sum(axis=1) / len(decisions)
+    return np.array([right.sum() / len(decisions), (right / mass).min(), cost])
+
+
+def _column_of(model: Model, feature: int | None) -> str | None:
+    """The scaled view has every column's basic features, and then their extra ones."""
+    if feature is None or not isinstance(model.encoder, TableEncoder):
+        return None
+    ends = np.transpose([column.widths for column in model.encoder.columns]).cumsum()
+    return (2 * model.encoder.names)[ends.searchsorted(feature, "right")]
