@@ -1,4 +1,7 @@
-"""One model for each task, on a small budget, kept in a folder for the benchmarks that use it."""
+"""One model for each task, kept in a folder for the benchmarks that use it.
+
+It is a default fit. For development it is a small one, on a sample, and no test file is read.
+"""
 
 import argparse
 import warnings
@@ -11,7 +14,7 @@ from natural_tasks import NaturalTask, load_task, task_names
 
 from holdfast import InvariantClassifier, InvariantRegressor, load
 
-TRIALS, MOST_ROWS, MOST_DEVELOPMENT_ROWS = 6, 25_000, 10_000
+DEVELOPMENT_TRIALS, DEVELOPMENT_ROWS = 5, 8000
 CENSUS = Path(__file__).parents[1] / "src" / "holdfast" / "data" / "census"
 
 
@@ -43,7 +46,7 @@ def census(development: int | None) -> NaturalTask:
         agrees = (out.sex == "Male") == (out.income == ">50K")
         few = out[agrees].sample((~agrees).sum() // 9, random_state=development)
         train, test = train.drop(out.index), pd.concat([out[~agrees], few])
-    declared = dict(env="site", time=None, subject=None, text=[], shifts={"sex": "selected"})
+    declared = {"env": "site", "text": [], "shifts": {"sex": "selected"}}
     return NaturalTask(train, test, "income", False, declared)
 
 
@@ -52,10 +55,11 @@ def shipped(options: argparse.Namespace) -> Iterator[Shipped]:
     seed = options.development
     for name in options.task or ["census", *task_names(options.tasks)]:
         task = census(seed) if name == "census" else load_task(options.tasks / name, seed)
-        most = MOST_ROWS if seed is None else MOST_DEVELOPMENT_ROWS
-        train = task.train.sample(min(len(task.train), most), random_state=0).sort_index()
-        folder = options.models / (name if seed is None else f"{name}-{seed}")
+        train, trials, folder = task.train, None, options.models / name
+        if seed is not None:
+            train = train.sample(min(len(train), DEVELOPMENT_ROWS), random_state=0).sort_index()
+            trials, folder = DEVELOPMENT_TRIALS, options.models / f"{name}-{seed}"
         if not folder.exists():
             estimator = InvariantRegressor if task.is_regression else InvariantClassifier
-            estimator(**task.declared, trials=TRIALS).fit(train, train[task.label]).save(folder)
+            estimator(**task.declared, trials=trials).fit(train, train[task.label]).save(folder)
         yield Shipped(name, task, load(folder), folder, task.train.drop(train.index))

@@ -56,8 +56,8 @@ class _Estimate(NamedTuple):
 def require_reference(model: Model, purpose: str) -> None:
     if isinstance(model.encoder, ModuleInputs) or model.outcome.chosen.state is not None:
         raise HoldfastError(
-            f"A module or a fine-tuned model keeps no summary of its training rows, which {purpose} "
-            "needs. Label some rows, and use evaluate or adapt."
+            f"A module or a fine-tuned model keeps no summary of its training rows, which "
+            f"{purpose} needs. Label some rows, and use evaluate or adapt."
         )
     if model.outcome.reference is None:
         raise HoldfastError(
