@@ -16,6 +16,7 @@ from holdfast.cli.audit import audit
 from holdfast.cli.discover import discover
 from holdfast.cli.explain import explain
 from holdfast.cli.fit import fit
+from holdfast.cli.predict import predict
 from holdfast.errors import HoldfastError, HoldfastWarning
 
 app = typer.Typer(
@@ -69,50 +70,7 @@ app.command()(discover)
 app.command()(fit)
 
 
-@app.command()
-def predict(
-    folder: shared.ModelFolder,
-    data: shared.Data,
-    out: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE",
-            help="CSV, TSV, Parquet or JSON Lines.",
-            show_default="CSV on standard output",
-        ),
-    ] = None,
-    threshold: Annotated[
-        float | None,
-        Option(
-            metavar="P",
-            help="Give the positive class from this probability up.",
-            show_default="the rule that fit saved",
-        ),
-    ] = None,
-    copied: Annotated[
-        list[str] | None,
-        Option(
-            "--with", metavar="COL", help="An input column, such as an id, to copy. Repeatable."
-        ),
-    ] = None,
-    encoding: shared.Encoding = None,
-    separator: shared.Separator = None,
-) -> None:
-    """Write a prediction and class probabilities for each row, in order."""
-    from holdfast.api.loading import load
-    from holdfast.cli.reading import with_image_paths
-    from holdfast.tables.inputs import as_names, select
-    from holdfast.tables.reading import read_table
-    from holdfast.tables.writing import check_output, prediction_table, write_table
-
-    model = load(folder)
-    if out is not None:
-        check_output(out, [data, *filter(Path.is_file, folder.iterdir())])
-    table = read_table(data, encoding, separator, [*model._model.encoder.names, *as_names(copied)])
-    beside = select(table, as_names(copied), "--with names")
-    table = with_image_paths(table, model.get_params()["image"], data)
-    found = model._predictions(table, threshold)
-    write_table(prediction_table(*found, getattr(model, "classes_", None), beside), out)
+app.command()(predict)
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -14,7 +15,13 @@ import pyarrow.compute as pc
 
 from holdfast.errors import HoldfastError
 from holdfast.tables.header import MAX_TITLE_ROWS, find_header
-from holdfast.tables.sheets import check_width, no_content, note_decimal_mark, under_header
+from holdfast.tables.sheets import (
+    check_width,
+    no_content,
+    note_decimal_mark,
+    rows_in_a_part,
+    under_header,
+)
 
 _LONGEST_FIELD = 2**30
 _CELLS_PER_BLOCK = 1_000_000
@@ -28,8 +35,13 @@ _ENDING = re.compile(r"\(\d+ rows?(?: affected)?\)|\x1a")
 
 
 def read_delimited(
-    file: IO[str], path: Path, separator: str | None, needed: Collection[str], is_tsv: bool
-) -> pd.DataFrame:
+    file: IO[str],
+    path: Path,
+    separator: str | None,
+    needed: Collection[str],
+    is_tsv: bool,
+    in_parts: bool,
+) -> Iterator[pd.DataFrame]:
     """`separator` is as the user wrote it."""
     csv.field_size_limit(_LONGEST_FIELD)
     head = _head(file)
@@ -44,21 +56,50 @@ def read_delimited(
         candidates = _checked(separator)
     separator, start = _layout(head, candidates, needed, path)
     head = _with_row_names(head, separator)
-    try:
-        cells, filled = _grid(_rows(chain(head[start:], file), path, separator, start))
-    except _OpenQuote as error:
-        if separator != "\t" or not file.seekable():
-            raise
-        # Many programs write tabs with no quoting at all.
+    header = next(rows := _rows_as_quoted(head, file, path, separator, start))
+    size = rows_in_a_part(sum(map(len, head)) / len(head)) if in_parts else None
+    done, mark, following = 0, "", list[list[str]]()
+    while not done or following:
+        cells, filled = _grid(header, chain(following, islice(rows, size), _to_a_filled(rows)))
+        following = list(_to_a_filled(rows))
+        if not "".join(chain(*following)).strip():
+            following = []
+        cells.index += max(done - 1, 0)
+        table = under_header(cells, filled, path, is_last=not following)
+        mark = note_decimal_mark(table, has_semicolons=separator == ";", earlier=mark)
+        done = cells.index[-1] + 1
+        yield table
+
+
+def _to_a_filled(rows: Iterator[list[str]]) -> Iterator[list[str]]:
+    """Empty rows are dropped only at the end of the file, so no other part ends with one."""
+    for row in rows:
+        yield row
+        if "".join(row).strip():
+            return
+
+
+def _rows_as_quoted(
+    head: list[str], file: IO[str], path: Path, separator: str, start: int
+) -> Iterator[list[str]]:
+    """Many programs write tabs with no quoting at all, which may show only in the last line."""
+    if separator != "\t" or not file.seekable():
+        return _rows(chain(head[start:], file), path, separator, start)
+
+    def rows(quoting: Any) -> Iterator[list[str]]:
         file.seek(0)
+        lines = chain(head[start:], islice(file, len(head), None))
+        return _rows(lines, path, separator, start, quoting)
+
+    try:
+        deque(rows(csv.QUOTE_MINIMAL), maxlen=0)
+    except _OpenQuote as error:
         try:
-            rows = _rows(islice(file, start, None), path, separator, start, csv.QUOTE_NONE)
-            cells, filled = _grid(rows)
+            deque(rows(csv.QUOTE_NONE), maxlen=0)
         except HoldfastError:
             raise error from None
-    table = under_header(cells, filled, path)
-    note_decimal_mark(table, has_semicolons=separator == ";")
-    return table
+        return rows(csv.QUOTE_NONE)
+    return rows(csv.QUOTE_MINIMAL)
 
 
 class _OpenQuote(HoldfastError):
@@ -150,9 +191,8 @@ def _rows(
         ) from error
 
 
-def _grid(rows: Iterator[list[str]]) -> tuple[pd.DataFrame, np.ndarray]:
+def _grid(header: list[str], rows: Iterator[list[str]]) -> tuple[pd.DataFrame, np.ndarray]:
     """The cells, and which are filled. In blocks, so that the strings are packed as they come."""
-    header = next(rows)
     width, flat = len(header), chain(header, chain.from_iterable(rows))
     size = width * (_CELLS_PER_BLOCK // width + 1)
     columns: list[list[pa.Array]] = [[] for _ in header]

@@ -17,7 +17,7 @@ from python_calamine import CalamineError
 from holdfast.errors import HoldfastError, warn
 from holdfast.tables.delimited import read_delimited
 from holdfast.tables.formats import compressor, format_of, true_format
-from holdfast.tables.inputs import with_whole_numbers
+from holdfast.tables.parquet import read_parquet
 from holdfast.tables.sheets import check_width, no_content, note_decimal_mark
 from holdfast.tables.workbooks import read_workbook
 
@@ -44,6 +44,33 @@ def read_table(
     `needed` are the columns that the caller will ask for. They tell the header and the separator.
     `has_options` says whether --encoding applies to this file.
     """
+    (table,) = read_parts(path, encoding, separator, needed, has_options, in_parts=False)
+    return table
+
+
+def read_parts(
+    path: Path,
+    encoding: str | None = None,
+    separator: str | None = None,
+    needed: Collection[str] = (),
+    has_options: bool = True,
+    in_parts: bool = True,
+) -> Iterator[pd.DataFrame]:
+    """The table in runs of rows, one at least. Only delimited text and Parquet give several."""
+    first = 1
+    for part in _parts(path, encoding, separator, needed, has_options, in_parts):
+        yield _tidy(part, path, first)
+        first += len(part)
+
+
+def _parts(
+    path: Path,
+    encoding: str | None,
+    separator: str | None,
+    needed: Collection[str],
+    has_options: bool,
+    in_parts: bool,
+) -> Iterator[pd.DataFrame]:
     kind = format_of(path)
     try:
         if not path.exists():
@@ -58,17 +85,17 @@ def read_table(
             raise no_content(path)
         if kind == "Parquet":
             _ignore(path, encoding=encoding, separator=separator)
-            table = _read_parquet(path)
+            yield from read_parquet(path, in_parts)
         elif kind == "workbook":
             _ignore(path, encoding=encoding, separator=separator)
-            table = read_workbook(path, needed)
+            yield read_workbook(path, needed)
         elif kind == "JSON Lines":
             _ignore(path, separator=separator)
             with _open(path, encoding) as file:
-                table = _read_json_lines(file, path)
+                yield _read_json_lines(file, path)
         else:
             with _open(path, encoding) as file:
-                table = read_delimited(file, path, separator, needed, is_tsv=kind == "TSV")
+                yield from read_delimited(file, path, separator, needed, kind == "TSV", in_parts)
     except UnicodeError as error:
         option = ", or name its encoding, as in --encoding cp1252 or --encoding utf-16"
         raise HoldfastError(
@@ -76,43 +103,12 @@ def read_table(
         ) from error
     except _UNREADABLE as error:
         raise HoldfastError(f"Cannot read {path} as a {kind} file: {error}") from error
-    return _tidy(table, path)
 
 
 def _open(path: Path, encoding: str | None) -> IO[str]:
     if what := true_format(path):
         raise HoldfastError(f"{path} is {what}.")
     return (compressor(path) or open)(path, "rt", encoding=_codec(encoding), newline="")
-
-
-def _read_parquet(path: Path) -> pd.DataFrame:
-    """A file, or a folder of them with any columns that the names of its subfolders hold."""
-    from pyarrow import dataset
-
-    parts = dataset.dataset(path, format="parquet", partitioning="hive" if path.is_dir() else None)
-    if not parts.files:
-        raise HoldfastError(f"{path} is a folder with no Parquet files. Name a table.")
-    check_width(len(parts.schema), path)
-    if keys := dataset.get_partition_keys(next(parts.get_fragments()).partition_expression):
-        # The names of folders are text, in which 01 need not be 1.
-        as_text = pa.schema([(name, pa.string()) for name in parts.schema.names if name in keys])
-        parts = dataset.dataset(
-            path, format="parquet", partitioning=dataset.HivePartitioning(as_text)
-        )
-    # One part may have a column that the first lacks, or has only blanks in.
-    schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
-    content = parts.replace_schema(
-        pa.unify_schemas(schemas, promote_options="permissive")
-    ).to_table()
-    try:
-        table = content.to_pandas()
-    except TypeError:
-        # pandas notes types in the file that it cannot read back, such as Arrow's lists.
-        content = content.drop_columns([n for n in content.column_names if "__index_level_" in n])
-        table = content.to_pandas(ignore_metadata=True)
-    table = with_whole_numbers(table, content)
-    named = [name for name in table.index.names if name is not None and name not in table]
-    return table.reset_index(named) if named else table
 
 
 def _json_records(file: IO[str], path: Path) -> Iterator[Any]:
@@ -152,9 +148,9 @@ def _read_json_lines(file: IO[str], path: Path) -> pd.DataFrame:
     return table
 
 
-def _tidy(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+def _tidy(table: pd.DataFrame, path: Path, first_row: int) -> pd.DataFrame:
     table.columns = [str(name).strip() for name in table.columns]
-    table.index = pd.RangeIndex(1, len(table) + 1, name="data row")
+    table.index = pd.RangeIndex(first_row, first_row + len(table), name="data row")
     named = [not re.fullmatch(r"(Unnamed: \d+)?", name) for name in table.columns]
     if all(named):
         return table

@@ -13,6 +13,7 @@ from holdfast.tables.quantities import FILE_MARK, SEMICOLONS
 MAX_COLUMNS = 20_000
 
 _CELLS_SAMPLED = 100_000
+_ROWS_IN_A_PART, _CHARACTERS_IN_A_PART = 100_000, 16_000_000
 _MARKED_NUMBER = re.compile(r"\D{0,4}\d[\d' \u00a0\u202f]*[.,][\d.,]*\d\D{0,8}")
 _TOTAL = re.compile(
     r"\s*(?:(?:grand |eind)?tota+l[se]?(?: g[eé]n[eé]ral| geral| complessivo)?|sum(?:a|me)?|"
@@ -26,11 +27,18 @@ def check_width(columns: int, path: Path) -> None:
         raise HoldfastError(f"{path} has {columns} columns; the limit is {MAX_COLUMNS}.")
 
 
+def rows_in_a_part(characters_in_a_row: float) -> int:
+    """Of a file that is read in parts."""
+    return int(min(_ROWS_IN_A_PART, _CHARACTERS_IN_A_PART // max(characters_in_a_row, 1) + 1))
+
+
 def no_content(path: Path) -> HoldfastError:
     return HoldfastError(f"{path} is empty. It needs a line of column names, then rows.")
 
 
-def under_header(cells: pd.DataFrame, filled: np.ndarray, path: Path) -> pd.DataFrame:
+def under_header(
+    cells: pd.DataFrame, filled: np.ndarray, path: Path, is_last: bool = True
+) -> pd.DataFrame:
     """The first row of `cells` is the header. `filled` says which cells hold anything."""
     if 2 * filled[0].sum() < filled.any(axis=0).sum():
         raise HoldfastError(
@@ -53,13 +61,16 @@ def under_header(cells: pd.DataFrame, filled: np.ndarray, path: Path) -> pd.Data
             f"Data row {alike.index[again][0]} of {path} repeats the column names, as where two "
             "files were joined. Delete it."
         )
-    if len(table) > 1 and len(header) > 1:
+    if is_last and table.index.max() > 1 and len(header) > 1:
         _warn_of_total(table.iloc[:, filled[used[-1], kept].argmax()], path)
     return table
 
 
-def note_decimal_mark(table: pd.DataFrame, has_semicolons: bool) -> None:
-    """A file has one decimal mark, so 172,5 in one column settles 1,032 in another."""
+def note_decimal_mark(table: pd.DataFrame, has_semicolons: bool, earlier: str = "") -> str:
+    """A file has one decimal mark, so 172,5 in one column settles 1,032 in another.
+
+    `earlier` is what its earlier parts showed.
+    """
     sample = table.iloc[:: table.size // _CELLS_SAMPLED + 1].to_numpy(dtype=object)
     texts = {cell for cell in sample.ravel() if isinstance(cell, str)}
     marked = {text: read_numeral(text) for text in filter(_MARKED_NUMBER.fullmatch, texts)}
@@ -69,7 +80,8 @@ def note_decimal_mark(table: pd.DataFrame, has_semicolons: bool) -> None:
         doubtful = [n for n, cells in enumerate(sample.T) if not pointed.isdisjoint(cells)]
         grouped = any(groups_thousands(map(read_numeral, sample[:, n]), ".") for n in doubtful)
         mark = "," if grouped else SEMICOLONS
-    table.attrs[FILE_MARK] = mark
+    table.attrs[FILE_MARK] = mark = earlier if earlier and mark in ("", SEMICOLONS) else mark
+    return mark
 
 
 def _warn_of_total(first: pd.Series, path: Path) -> None:

@@ -3,13 +3,15 @@
 import csv
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from holdfast.base.files import replacing
 from holdfast.base.groups import Floats
@@ -52,15 +54,19 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
 
 
 def write_table(table: pd.DataFrame, path: Path | None) -> None:
+    write_parts([table], path)
+
+
+def write_parts(parts: Iterable[pd.DataFrame], path: Path | None) -> None:
     """In one step, in the format that the suffix names. With no path, CSV on standard output."""
     if path is None:
-        _write(table, "CSV", sys.stdout.buffer)
+        _write(parts, "CSV", sys.stdout.buffer)
         sys.stdout.flush()
         return
     packer = compressor(path)
     try:
         with replacing(path) as file, packer(file, "wb") if packer else nullcontext(file) as packed:
-            _write(table, format_of(path), packed)
+            _write(parts, format_of(path), packed)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -72,25 +78,45 @@ def inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def _write(table: pd.DataFrame, kind: str, file: IO[bytes]) -> None:
+def _write(parts: Iterable[pd.DataFrame], kind: str, file: IO[bytes]) -> None:
     if kind == "Parquet":
-        # A column of a workbook may hold text beside numbers, which one of Parquet cannot.
-        mixed = [
-            n for n in table if pd.api.types.infer_dtype(table[n]) in ("mixed", "mixed-integer")
-        ]
-        table.astype(dict.fromkeys(mixed, "string")).to_parquet(file, index=False)
-    elif kind == "JSON Lines":
-        if len(table):
+        _write_parquet(map(_as_arrow, parts), file)
+        return
+    for number, table in enumerate(parts):
+        if kind != "JSON Lines":
+            _write_delimited(table, "\t" if kind == "TSV" else ",", file, header=not number)
+        elif len(table):
             table.to_json(
                 file, orient="records", lines=True, double_precision=15, date_format="iso"
             )
-    else:
-        _write_delimited(table, "\t" if kind == "TSV" else ",", file)
 
 
-def _write_delimited(table: pd.DataFrame, separator: str, file: IO[bytes]) -> None:
+def _as_arrow(table: pd.DataFrame) -> pa.Table:
+    # A column of a workbook may hold text beside numbers, which one of Parquet cannot.
+    mixed = [n for n in table if pd.api.types.infer_dtype(table[n]) in ("mixed", "mixed-integer")]
+    return pa.Table.from_pandas(table.astype(dict.fromkeys(mixed, "string")), preserve_index=False)
+
+
+def _write_parquet(parts: Iterator[pa.Table], file: IO[bytes]) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    first = next(parts)
+    schema = pa.schema(map(_roomy, first.schema), first.schema.metadata)
+    with ParquetWriter(file, schema) as writer:
+        for part in chain([first], parts):
+            writer.write_table(part.cast(schema))
+
+
+def _roomy(field: pa.Field) -> pa.Field:
+    """A later part may have values where the first has none, or more categories."""
+    if pa.types.is_dictionary(kind := field.type):
+        return field.with_type(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
+    return field.with_type(pa.large_string()) if pa.types.is_null(kind) else field
+
+
+def _write_delimited(table: pd.DataFrame, separator: str, file: IO[bytes], header: bool) -> None:
     worded = table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz", "timedelta"])
-    texts = {cell for name in worded for cell in worded[name] if isinstance(cell, str)}
+    texts = {cell for name in worded for cell in worded[name].tolist() if isinstance(cell, str)}
     texts.update(table.columns)
     if risky := sorted(filter(_FORMULA.match, texts)):
         warn(
@@ -101,4 +127,4 @@ def _write_delimited(table: pd.DataFrame, separator: str, file: IO[bytes]) -> No
         table = table.assign(**safe).rename(columns=inert)
     # Python's writer leaves a lone carriage return unquoted.
     quoting = csv.QUOTE_NONNUMERIC if any("\r" in text for text in texts) else csv.QUOTE_MINIMAL
-    table.to_csv(file, sep=separator, index=False, quoting=quoting, mode="wb")
+    table.to_csv(file, sep=separator, header=header, index=False, quoting=quoting, mode="wb")

@@ -1,0 +1,83 @@
+"""A Parquet file, or a folder of them with any columns that the names of its subfolders hold."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from holdfast.errors import HoldfastError
+from holdfast.tables.inputs import with_whole_numbers
+from holdfast.tables.sheets import check_width, rows_in_a_part
+
+# What a cell is taken to weigh, as text.
+_CHARACTERS_IN_A_CELL = 8
+
+
+def read_parquet(path: Path, in_parts: bool) -> Iterator[pd.DataFrame]:
+    files = _dataset(path)
+    size, rows = rows_in_a_part(_CHARACTERS_IN_A_CELL * len(files.schema)), files.count_rows()
+    if not in_parts or rows <= size:
+        yield _as_frame(files.to_table())
+        return
+    ranges, start = _named_ranges(files.schema, rows), 0
+    for content in _parts(files, size):
+        table, end = _as_frame(content), start + len(content)
+        yield table.assign(**{n: own[start:end] for n, own in ranges.items() if n not in table})
+        start = end
+
+
+def _dataset(path: Path) -> Any:
+    from pyarrow import dataset
+
+    files = dataset.dataset(path, format="parquet", partitioning="hive" if path.is_dir() else None)
+    if not files.files:
+        raise HoldfastError(f"{path} is a folder with no Parquet files. Name a table.")
+    check_width(len(files.schema), path)
+    if keys := dataset.get_partition_keys(next(files.get_fragments()).partition_expression):
+        # The names of folders are text, in which 01 need not be 1.
+        as_text = pa.schema([(name, pa.string()) for name in files.schema.names if name in keys])
+        files = dataset.dataset(
+            path, format="parquet", partitioning=dataset.HivePartitioning(as_text)
+        )
+    # One file may have a column that the first lacks, or has only blanks in.
+    schemas = [files.schema, *(file.physical_schema for file in files.get_fragments())]
+    return files.replace_schema(pa.unify_schemas(schemas, promote_options="permissive"))
+
+
+def _parts(files: Any, size: int) -> Iterator[pa.Table]:
+    """A row group at a time, since a scan of them all runs far ahead of a slow consumer."""
+    held, rows = [], 0
+    for file in files.get_fragments():
+        for group in file.split_by_row_group():
+            for batch in group.to_batches(files.schema, batch_size=size, batch_readahead=1):
+                held.append(batch)
+                if (rows := rows + len(batch)) >= size:
+                    yield pa.Table.from_batches(held)
+                    held, rows = [], 0
+    if rows:
+        yield pa.Table.from_batches(held)
+
+
+def _named_ranges(schema: pa.Schema, rows: int) -> dict[str, range]:
+    """pandas keeps an index that counts evenly as a note, which fits only the whole table."""
+    notes = (schema.pandas_metadata or {}).get("index_columns", [])
+    ranges = {
+        note["name"]: range(note["start"], note["stop"], note["step"])
+        for note in notes
+        if isinstance(note, dict) and note["name"] is not None
+    }
+    return {name: numbers for name, numbers in ranges.items() if len(numbers) == rows}
+
+
+def _as_frame(content: pa.Table) -> pd.DataFrame:
+    try:
+        table = content.to_pandas()
+    except TypeError:
+        # pandas notes types in the file that it cannot read back, such as Arrow's lists.
+        content = content.drop_columns([n for n in content.column_names if "__index_level_" in n])
+        table = content.to_pandas(ignore_metadata=True)
+    table = with_whole_numbers(table, content)
+    named = [name for name in table.index.names if name is not None and name not in table]
+    return table.reset_index(named) if named else table

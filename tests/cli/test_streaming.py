@@ -1,0 +1,105 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import QUICK, tied_table
+
+from holdfast import InvariantClassifier
+from holdfast.errors import HoldfastError, quietly
+from holdfast.tables.reading import read_parts, read_table
+
+TABLE = tied_table(95).assign(code=[f"{n:03}" for n in range(95)])
+
+
+@pytest.fixture(autouse=True)
+def small_parts(holdfast, fitted, monkeypatch):
+    fitted.save("saved")
+    monkeypatch.setattr("holdfast.tables.sheets._ROWS_IN_A_PART", 10)
+
+
+def read(name):
+    if name.endswith(".jsonl"):
+        return pd.read_json(name, lines=True, dtype={"code": str})
+    return pd.read_parquet(name) if "parquet" in name else pd.read_csv(name, dtype={"code": str})
+
+
+@pytest.mark.parametrize("source", ["t.csv", "t.tsv.gz", "t.parquet"])
+@pytest.mark.parametrize("out", ["p.csv.gz", "p.jsonl", "p.parquet"])
+def test_parts_give_what_the_whole_table_does(holdfast, fitted, source, out):
+    if source == "t.parquet":
+        TABLE.to_parquet(source, row_group_size=7)
+    else:
+        TABLE.to_csv(source, index=False, sep="\t" if "tsv" in source else ",")
+    assert len(list(read_parts(Path(source)))) > 5
+    run = holdfast(f"predict saved {source} --with code --out {out}")
+    assert (run.status, run.err) == (0, "")
+    found = read(out)
+    assert list(found.code) == list(TABLE.code)
+    np.testing.assert_allclose(found.probability_b, fitted.predict_proba(TABLE)[:, 1], atol=1e-9)
+
+
+def test_any_file_is_read_alike_whole_and_in_parts():
+    cells = st.sampled_from(["", "1", "b", '"x,\ny"', " "])
+
+    @given(st.lists(st.lists(st.tuples(cells, cells), max_size=15), max_size=4), st.integers(0, 25))
+    def check(runs, empty_rows):
+        lines = [line for run in runs for line in [*map(",".join, run), *[","] * empty_rows]]
+        Path("t.csv").write_text("\n".join(["a,c", *lines]))
+        with quietly():
+            whole, parts = read_table(Path("t.csv")), list(read_parts(Path("t.csv")))
+        pd.testing.assert_frame_equal(pd.concat(parts), whole, check_index_type=False)
+
+    check()
+
+
+def test_a_lone_quote_late_in_a_tab_file_changes_how_all_of_it_is_read():
+    Path("t.tsv").write_text("a\tb\n" + '"x"\t1\n' * 30 + '"5 inch\t2\n')
+    assert list(pd.concat(read_parts(Path("t.tsv"))).a) == ['"x"'] * 30 + ['"5 inch']
+
+
+def test_copied_columns_may_begin_blank_and_an_index_stays(holdfast):
+    table = TABLE.assign(note=[None] * 50 + ["late"] * 45, kind=TABLE.code.astype("category"))
+    table.set_axis(pd.RangeIndex(5, 195, 2, name="id")).to_parquet("t.parquet", row_group_size=20)
+    holdfast("predict saved t.parquet --with id --with note --with kind --out p.parquet")
+    found = pd.read_parquet("p.parquet")
+    assert (list(found.id), list(found.kind)) == (list(range(5, 195, 2)), list(TABLE.code))
+    assert list(found.note.isna()) == [True] * 50 + [False] * 45
+
+
+def test_a_late_fault_names_its_row_and_keeps_the_earlier_file(holdfast):
+    Path("p.csv").write_text("earlier")
+    table = TABLE.astype({"signal": object})
+    table.loc[76, "signal"] = "high"
+    table.to_csv("t.csv", index=False)
+    run = holdfast("predict saved t.csv --out p.csv")
+    assert run.status == 2
+    assert "row 77" in run.err
+    assert Path("p.csv").read_text() == "earlier"
+    Path("joined.csv").write_text(TABLE.to_csv(index=False) * 2)
+    with pytest.raises(HoldfastError, match="Data row 96 "):
+        list(read_parts(Path("joined.csv")))
+
+
+def test_a_warning_comes_once_for_each_column_and_says_where(holdfast):
+    TABLE.assign(signal=TABLE.signal * 1000, glare=TABLE.glare * 1000).to_csv("t.csv", index=False)
+    lines = holdfast("predict saved t.csv").err.splitlines()
+    assert [("signal" in line, "Seen in rows 1 to" in line) for line in lines] == [
+        (False, True),
+        (True, True),
+    ]
+
+
+def test_a_late_value_that_changes_what_earlier_ones_mean_is_refused(holdfast):
+    days = pd.Series(pd.date_range("2024-01-01", periods=300))
+    table = pd.DataFrame({"day": days.dt.strftime("%d/%m/%Y"), "y": days.dt.month > 5})
+    with quietly():
+        InvariantClassifier(algorithm="erm", **QUICK).fit(table, table.y).save("dated")
+    early = [f"0{month}/0{day}/2024" for month in (2, 3, 4) for day in (6, 7, 8, 9)]
+    late = [f"04/{day}/2024" for day in range(13, 30)]
+    pd.DataFrame({"day": early + late, "id": 1}).to_csv("t.csv", index=False)
+    run = holdfast("predict dated t.csv --out p.csv")
+    assert run.status == 2
+    assert "the values of 'day' call for another reading" in run.err
