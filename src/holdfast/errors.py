@@ -16,6 +16,7 @@ class HoldfastWarning(UserWarning):
 
 
 _notes: ContextVar[list[str]] = ContextVar("notes")
+_is_quiet = ContextVar("is quiet", default=False)
 
 
 @contextmanager
@@ -30,16 +31,21 @@ def noting() -> Iterator[list[str]]:
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
-    """Warnings given meanwhile are neither shown nor kept."""
-    with noting(), warnings.catch_warnings(action="ignore", category=HoldfastWarning):
-        yield
+def quietly() -> Iterator[list[str]]:
+    """Keeps the warnings given meanwhile to itself. Those of other threads still show."""
+    token = _is_quiet.set(True)
+    try:
+        with noting() as notes:
+            yield notes
+    finally:
+        _is_quiet.reset(token)
 
 
 def warn(message: str) -> None:
     if message not in (notes := _notes.get([])):
         notes.append(message)
-    warnings.warn(message, HoldfastWarning, stacklevel=2)
+    if not _is_quiet.get():
+        warnings.warn(message, HoldfastWarning, stacklevel=2)
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -231,6 +231,18 @@ class InvariantEstimator(BaseEstimator):
         return self
 
     def _predictions(self, X: Any, threshold: float | None = None) -> Predictions:
+        stored, record = (
+            getattr(self, "_stored", None),
+            X[0] if type(X) is list and len(X) == 1 else X,
+        )
+        is_record = isinstance(record, dict) and threshold is None
+        if (
+            is_record
+            and stored
+            and stored.input_names
+            and (found := stored.model.predict_record(record))
+        ):
+            return found
         return self._model.predict(self._reader(X), threshold)
 
     def _reader(self, X: Any) -> Reader:

@@ -100,6 +100,10 @@ class TableEncoder:
         self._warn_of_doubts(table, read)
         return (Views(partial(self._encode, read, run)) for run in _runs(len(table)))
 
+    def are_blanks_odd(self, name: str, rows: int) -> bool:
+        """Whether so many rows, all blank in this column, would be unlike training."""
+        return self.blank_shares.get(name, 0.5) ** rows < _CHANCE_OF_BLANKS
+
     def raw_categories(self, table: pd.DataFrame) -> list[int]:
         """Which of the raw features are codes of categories."""
         is_category = [isinstance(column, CategoryColumn) for column in self.columns]
@@ -143,8 +147,7 @@ class TableEncoder:
         blank, doubts = [], {}
         for column, values in zip(self.columns, read, strict=True):
             cells = table[column.name]
-            chance = self.blank_shares.get(column.name, 0.5) ** len(table)
-            if chance < _CHANCE_OF_BLANKS and all(_blanks(column, cells)):
+            if self.are_blanks_odd(column.name, len(table)) and all(_blanks(column, cells)):
                 blank.append(column.name)
             if not isinstance(column, TextColumn | EmbeddedColumn):
                 doubts[column.name] = column.doubt(cells, values)

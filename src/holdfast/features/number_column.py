@@ -66,6 +66,16 @@ class NumberColumn:
             return self.notation.low, self.notation.high
         return (self.knots[0], self.knots[-1]) if self.knots else (-np.inf, np.inf)
 
+    @property
+    def undoubted(self) -> tuple[float, float]:
+        """A range in which no value draws a doubt."""
+        (low, high), reach = self.span, CLIP * self.scale
+        least = max(min(low - _FAR * (high - low), self.centre - reach), low - _WILD * (high - low))
+        most = min(
+            max(high + _FAR * (high - low), self.centre + reach), high + _WILD * (high - low)
+        )
+        return max(least, low / _TIMES_SMALLER if low > 0 else -LARGEST), min(most, LARGEST)
+
     def read(self, column: pd.Series) -> Floats:
         # A column that never varied in training can hold anything now.
         if self.scale == 0:

@@ -1,10 +1,8 @@
 """The predictors that a search chose, and how their outputs are combined."""
 
 from dataclasses import dataclass, field
-from functools import reduce
 
 import numpy as np
-from scipy.special import log_softmax
 
 from holdfast.base.groups import Floats
 from holdfast.features.views import Views
@@ -74,13 +72,22 @@ class Ensemble:
         return first.state if isinstance(first, Tuned) else None
 
     def outputs(self, views: Views) -> Floats:
-        prior = np.array(self.prior)
-        each = ((member.share, member.outputs(views, prior)) for member in self.members)
+        each = np.array([member.outputs(views, np.array(self.prior)) for member in self.members])
+        return self.repaired(self.pooled(each), views)
+
+    def pooled(self, each: Floats) -> Floats:
+        """From the members' outputs, [members, rows, outputs]."""
+        shares, prior = (
+            np.array([[[member.share]] for member in self.members]),
+            np.array(self.prior),
+        )
         if self.mixes_probabilities:
-            total = reduce(np.logaddexp, (np.log(s) + log_softmax(own, axis=1) for s, own in each))
+            each = each - each.max(axis=2, keepdims=True)
+            each += np.log(shares / np.exp(each).sum(axis=2, keepdims=True))
+            total = each.max(axis=0) + np.log(np.exp(each - each.max(axis=0)).sum(axis=0))
         else:
-            total = prior + sum(share * (own - prior) for share, own in each)
-        return self.repaired(total + (self.class_bias or 0.0) + (self.level or 0.0), views)
+            total = prior + (shares * (each - prior)).sum(axis=0)
+        return total + (self.class_bias or 0.0) + (self.level or 0.0)
 
     def repaired(self, outputs: Floats, views: Views) -> Floats:
         return outputs if self.repair is None else self.repair.adjustment.outputs(outputs, views)

@@ -31,6 +31,13 @@ def _openmp() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="openmp")
 
 
+def booster_of(text: str) -> Any:
+    library = lightgbm()
+    # On macOS, LightGBM's threads crash beside torch's, and loading has no option for them.
+    with _openmp().limit(limits=1):
+        return library.Booster(model_str=text)
+
+
 def readable(features: Matrix) -> Matrix:
     """LightGBM knows only SciPy's older sparse type."""
     return sparse.csr_matrix(features) if sparse.issparse(features) else features
@@ -54,12 +61,13 @@ class Forest:
     def arrays(self) -> tuple[np.ndarray, ...]:
         return (self.start,)
 
+    @property
+    def text(self) -> str:
+        return zlib.decompress(self.packed.tobytes()).decode()
+
     @cached_property
     def _booster(self) -> Any:
-        library, text = lightgbm(), zlib.decompress(self.packed.tobytes()).decode()
-        # On macOS, LightGBM's threads crash beside torch's, and loading has no option for them.
-        with _openmp().limit(limits=1):
-            return library.Booster(model_str=text)
+        return booster_of(self.text)
 
     def trees(self) -> list[dict[str, Any]]:
         """Their roots, as LightGBM describes them. Several classes take turns."""

@@ -2,9 +2,10 @@
 
 import numbers
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import expit
@@ -16,6 +17,7 @@ from holdfast.features.attributes import AttributeEncoder
 from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.features.module_inputs import ModuleInputs
 from holdfast.features.pretrained.embedding import State
+from holdfast.features.record import RecordEncoder
 from holdfast.features.views import Views
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.goal import Goal
@@ -23,6 +25,7 @@ from holdfast.metrics.label_kind import Predictions
 from holdfast.metrics.metric import Metric, main_metric
 from holdfast.metrics.quantity import Quantity
 from holdfast.model.ensemble import Ensemble
+from holdfast.model.folded import FoldedEnsemble
 from holdfast.model.reference import Reference
 
 AnyEncoder = TableEncoder | SparseEncoder | ModuleInputs
@@ -119,6 +122,20 @@ class Model:
         return Predictions(
             scores, np.where(scores[:, positive] >= threshold, positive, 1 - positive)
         )
+
+    def predict_record(self, record: Mapping[str, Any]) -> Predictions | None:
+        """What `predict` gives for this one row, sooner. None for a row that only it can read."""
+        if self._for_records is None or (row := self._for_records[0].encode(record)) is None:
+            return None
+        return self.decide(self.outcome.chosen, self._for_records[1].outputs(row))
+
+    @cached_property
+    def _for_records(self) -> tuple[RecordEncoder, FoldedEnsemble] | None:
+        if not isinstance(encoder := self.encoder, TableEncoder) or not RecordEncoder.suits(
+            encoder
+        ):
+            return None
+        return RecordEncoder(encoder), FoldedEnsemble(self.outcome.chosen)
 
     def predict_each(
         self, ensembles: Sequence[Ensemble], read: Reader, precision: type | None = None

@@ -33,7 +33,8 @@ def reader(stored: Stored, X: Any, module: object, runner: Runner, estimator: st
 
 def named_table(stored: Stored, X: Any, estimator: str) -> Table:
     encoder, names = stored.model.encoder, stored.input_names
-    table = as_table(X if names is None else from_records(X, encoder.names), encoder.names)
+    X = X if names is None else from_records(X, encoder.names)
+    table = as_table(X, encoder.names)
     if names is None or not has_names(X):
         if table.shape[1] != stored.input_width:
             raise HoldfastError(

@@ -1,0 +1,119 @@
+"""An ensemble folded into a few arrays. For one row, the number of calls is all that costs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from holdfast.base.groups import Floats, as_logits
+from holdfast.features.views import View, Views
+from holdfast.model.ensemble import Ensemble
+from holdfast.model.forest import Forest, booster_of
+from holdfast.model.predictors import Predictor, Rescaled
+
+_TREE = re.compile(r"^Tree=\d+\n(.*?)(?=^Tree=|^end of trees)", re.MULTILINE | re.DOTALL)
+_LEAVES = re.compile(r"^leaf_value=(.*)$", re.MULTILINE)
+
+
+class FoldedEnsemble:
+    """Gives what `Ensemble.outputs` does."""
+
+    def __init__(self, ensemble: Ensemble) -> None:
+        self._ensemble, members = ensemble, ensemble.members
+        self._constant = np.outer([1 - member.scale for member in members], ensemble.prior)
+        alike = defaultdict(list)
+        for number, member in enumerate(members):
+            for predictor in member.predictors:
+                factor = member.scale / len(member.predictors)
+                if isinstance(predictor, Rescaled):
+                    self._constant[number] += factor * predictor.shift
+                    predictor, factor = predictor.inner, factor * predictor.factor
+                alike[_kind(predictor)].append((predictor, factor * np.eye(len(members))[number]))
+        self._groups = []
+        for group in alike.values():
+            predictors, factors = zip(*group, strict=True)
+            stack = _STACKS.get(type(predictors[0]), _OneByOne)(predictors)
+            self._groups.append((stack, np.transpose(factors)))
+
+    def outputs(self, row: Mapping[View, Floats]) -> Floats:
+        """[1, outputs]."""
+        each = self._constant + sum(factors @ stack(row) for stack, factors in self._groups)
+        pooled = self._ensemble.pooled(each[:, None])
+        return (
+            pooled
+            if self._ensemble.repair is None
+            else self._ensemble.repaired(pooled, _views(row))
+        )
+
+
+def _kind(predictor: object) -> object:
+    match predictor:
+        case Predictor(columns, weights, _, bounded):
+            return columns.tobytes(), bounded, *(weight.shape for weight in weights)
+        case Forest(_, width, _, view):
+            return width, view
+    return None
+
+
+def _views(row: Mapping[View, Floats]) -> Views:
+    return Views(lambda view: Views.of(row[view][None])[view])
+
+
+class _OneByOne:
+    def __init__(self, predictors: Sequence) -> None:
+        self._predictors = predictors
+
+    def __call__(self, row: Mapping[View, Floats]) -> Floats:
+        """[predictors, outputs], as every stack gives."""
+        return np.vstack([predictor.outputs(_views(row)) for predictor in self._predictors])
+
+
+class _Networks:
+    """Of one shape."""
+
+    def __init__(self, networks: Sequence[Predictor]) -> None:
+        weights = zip(*(network.weights for network in networks), strict=True)
+        biases = zip(*(network.biases for network in networks), strict=True)
+        self._stacked = Predictor(
+            networks[0].columns,
+            tuple(np.array(layer, float) for layer in weights),
+            tuple(np.array(layer, float)[:, None] for layer in biases),
+            networks[0].bounded,
+        )
+
+    def __call__(self, row: Mapping[View, Floats]) -> Floats:
+        return self._stacked.logits(row["scaled"][None])[:, 0]
+
+
+class _Forests:
+    """One booster has all their trees, and says at which leaf the row ends in each."""
+
+    def __init__(self, forests: Sequence[Forest]) -> None:
+        self._view, self._width = forests[0].view, forests[0].width
+        self._starts = np.array([forest.start for forest in forests])
+        self._scores = 1 if (outputs := self._starts.shape[1]) == 2 else outputs
+        trees = [_TREE.findall(forest.text) for forest in forests]
+        # Classes take turns.
+        slots = [
+            n * self._scores + np.arange(len(own)) % self._scores for n, own in enumerate(trees)
+        ]
+        self._slots, texts = np.concatenate(slots), [tree for own in trees for tree in own]
+        leaves = [_LEAVES.findall(text)[0].split() for text in texts]
+        self._values = np.array([value for own in leaves for value in own], float)
+        self._firsts = np.cumsum([0, *map(len, leaves)])[:-1]
+        header = re.split(r"^tree_sizes=", forests[0].text, maxsplit=1, flags=re.MULTILINE)[0]
+        body = "".join(f"Tree={number}\n{text}" for number, text in enumerate(texts))
+        self._booster = booster_of(f"{header}\n{body}end of trees\n") if texts else None
+
+    def __call__(self, row: Mapping[View, Floats]) -> Floats:
+        if self._booster is None:
+            return self._starts
+        features = row[self._view][None, : self._width]
+        leaves = self._booster.predict(features, pred_leaf=True, num_threads=1).ravel()
+        values, size = self._values[self._firsts + leaves], len(self._starts) * self._scores
+        scores = np.bincount(self._slots, values, size).reshape(-1, self._scores)
+        return self._starts + as_logits(scores, self._starts.shape[1])
+
+
+_STACKS: dict[type, type] = {Predictor: _Networks, Forest: _Forests}
