@@ -8,6 +8,7 @@ import pytest
 
 from holdfast import HoldfastWarning
 from holdfast.features.encoding import TableEncoder
+from holdfast.features.terms import Pieces
 from holdfast.features.text import Vocabulary
 
 AMOUNTS = list(range(100, 2000, 10))
@@ -168,7 +169,7 @@ def test_a_quantity_or_a_date_never_becomes_categories_in_silence(values, messag
     ],
 )
 def test_a_word_is_found_in_any_script(text, term):
-    assert term in Vocabulary.fit("tokens", [text, text]).terms
+    assert term in Vocabulary.fit("tokens", Pieces.words([text, text])).terms
 
 
 def test_a_text_that_says_it_is_blank_is_blank():

@@ -19,7 +19,7 @@ from holdfast.features.encoding import TableEncoder
 from holdfast.features.number_column import CLIP, NumberColumn
 from holdfast.features.views import View
 
-_NUMBERS = frozenset({int, float, np.int32, np.int64, np.float32, np.float64, type(None)})
+_NUMBERS = frozenset({bool, int, float, np.int32, np.int64, np.float32, np.float64, type(None)})
 _MOST_REMEMBERED = 20_000
 
 
@@ -72,7 +72,7 @@ class RecordEncoder:
         return {"scaled": scaled, "raw": row[self._scaled_width :]}
 
     def _entries(self, column: Column, cell: Any) -> _Entries | None:
-        if not (isinstance(cell, str | bool) or type(cell) in _NUMBERS):
+        if not (isinstance(cell, str) or type(cell) in _NUMBERS):
             # Times in different zones can be equal, and a list is no key.
             return self._read(column, cell) if pd.api.types.is_scalar(cell) else None
         key = column.name, type(cell), cell if cell == cell else None

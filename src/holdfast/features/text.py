@@ -2,18 +2,19 @@
 
 import unicodedata
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import regex
 from pandas.api.extensions import ExtensionArray
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from holdfast.base.groups import Codes
 from holdfast.errors import HoldfastError, warn
+from holdfast.features.terms import TOKEN, UNSPACED, Pieces, Unit, count_terms
 from holdfast.tables.cells import BLANKS
 from holdfast.tables.values import common_twins
 
@@ -21,21 +22,6 @@ MAX_TERMS = 20_000
 
 # Enough to find the commonest terms. Counting all terms of more rows would take gigabytes.
 _ROWS_FOR_VOCABULARY = 50_000
-# Scripts that put no space between words: Chinese, Japanese, and Thai with its neighbours.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}\u30fc]"
-# There each letter is a token, so that pairs stand for words. A letter keeps its vowel signs.
-_TOKEN = regex.compile(
-    rf"[[\p{{L}}\p{{N}}_]--{_UNSPACED}][[\w\p{{N}}]--{_UNSPACED}]*|{_UNSPACED}\p{{M}}*|[!?]",
-    regex.VERSION1,
-)
-
-Unit = Literal["tokens", "words", "characters"]
-_UNITS: dict[str, dict[str, Any]] = {
-    "tokens": {"ngram_range": (1, 2), "tokenizer": _TOKEN.findall, "token_pattern": None},
-    # What models of format 1 have in place of tokens.
-    "words": {"ngram_range": (1, 2), "token_pattern": r"(?u)\w+|[!?]"},
-    "characters": {"analyzer": "char_wb", "ngram_range": (3, 5)},
-}
 
 
 @dataclass(frozen=True)
@@ -49,22 +35,30 @@ class Vocabulary:
             raise ValueError("not one weight for each term")
 
     @classmethod
-    def fit(cls, unit: Unit, texts: list[str]) -> "Vocabulary":
-        counter = CountVectorizer(binary=True, min_df=2, max_features=MAX_TERMS, **_UNITS[unit])
-        try:
-            documents = np.asarray(counter.fit_transform(texts).sum(axis=0)).ravel()
-        except ValueError:  # scikit-learn's way to say that no term is left
-            return cls(unit, [], [])
-        idf = np.log((1 + len(texts)) / (1 + documents)) + 1
-        return cls(unit, counter.get_feature_names_out().tolist(), idf.round(4).tolist())
+    def fit(cls, unit: Unit, words: Pieces) -> "Vocabulary":
+        counts, terms = count_terms(unit, words)
+        documents = pd.Series(
+            np.bincount(counts.indices, minlength=len(terms)), pd.Index(terms, object)
+        )
+        kept = documents[documents > 1].sort_index().nlargest(MAX_TERMS).sort_index()
+        idf = np.log((1 + len(words.sizes)) / (1 + kept.to_numpy())) + 1
+        return cls(unit, kept.index.tolist(), idf.round(4).tolist())
 
-    def encode(self, texts: list[str]) -> sparse.csr_array:
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.terms, object)
+
+    def encode(self, words: Pieces) -> sparse.csr_array:
         if not self.terms:
-            return sparse.csr_array((len(texts), 0))
-        counter = CountVectorizer(vocabulary=self.terms, dtype=np.float32, **_UNITS[self.unit])
-        counts = sparse.csr_array(counter.transform(texts))
-        counts.data = (1 + np.log(counts.data)) * np.array(self.idf, np.float32)[counts.indices]
-        return normalize(counts, copy=False)
+            return sparse.csr_array((len(words.sizes), 0))
+        counts, terms = count_terms(self.unit, words)
+        places = self._index.get_indexer(pd.Index(terms, object))
+        known = np.flatnonzero(places >= 0)
+        counts = counts[:, known]
+        columns = places[known].astype(np.int32)[counts.indices]
+        weights = (1 + np.log(counts.data)) * np.array(self.idf, np.float32)[columns]
+        shape = len(words.sizes), len(self.terms)
+        return normalize(sparse.csr_array((weights, columns, counts.indptr), shape), copy=False)
 
 
 @dataclass(frozen=True)
@@ -83,7 +77,8 @@ class TextColumn:
                 f"The text column {column.name!r} has both {pair[0]!r} and {pair[1]!r}, which both "
                 "count as blank, as they do to pandas. If they differ, write another word."
             )
-        words, characters = Vocabulary.fit("tokens", texts), Vocabulary.fit("characters", texts)
+        split = Pieces.words(texts)
+        words, characters = Vocabulary.fit("tokens", split), Vocabulary.fit("characters", split)
         if not words.terms and not characters.terms:
             raise HoldfastError(
                 f"No two rows of the text column {column.name!r} have a word or part of one in "
@@ -99,11 +94,11 @@ class TextColumn:
         return column.array
 
     def encode(self, cells: ExtensionArray) -> tuple[sparse.csr_array, sparse.csr_array]:
-        texts = self._texts(cells)
-        return self.words.encode(texts), self.characters.encode(texts)
+        split = self._split(cells)
+        return self.words.encode(split), self.characters.encode(split)
 
     def raw(self, cells: ExtensionArray) -> sparse.csr_array:
-        return self.words.encode(self._texts(cells))
+        return self.words.encode(self._split(cells))
 
     def word_numbers(self) -> Codes:
         """[2, basic features]: the first and the last word of each, numbered from 0."""
@@ -111,13 +106,13 @@ class TextColumn:
         ends = np.array([word[end] for end in (0, -1) for word in words], dtype=object)
         return pd.factorize(ends)[0].reshape(2, -1)
 
-    def _texts(self, cells: ExtensionArray) -> list[str]:
-        return as_texts(cells, reads_na=self.words.unit == "words")
+    def _split(self, cells: ExtensionArray) -> Pieces:
+        return Pieces.words(as_texts(cells, reads_na=self.words.unit == "words"))
 
 
 def count_words(text: str) -> int:
     """Roughly, where a script has no spaces."""
-    return len(text.split()) + len(regex.findall(_UNSPACED, text)) // 3
+    return len(text.split()) + len(regex.findall(UNSPACED, text)) // 3
 
 
 def _sample(rows: int) -> Codes:
@@ -133,8 +128,8 @@ def as_texts(cells: ExtensionArray, reads_na: bool = False) -> list[str]:
 
 def words_of(text: str) -> list[str]:
     """In lower case, as a vocabulary has them."""
-    return _TOKEN.findall(text.lower())
+    return TOKEN.findall(text.lower())
 
 
 def without_word(text: str, word: str) -> str:
-    return _TOKEN.sub(lambda found: "" if found[0].lower() == word else found[0], text)
+    return TOKEN.sub(lambda found: "" if found[0].lower() == word else found[0], text)
