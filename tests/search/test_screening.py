@@ -6,6 +6,7 @@ from samples import tied_data, tied_table
 
 from holdfast import HoldfastWarning, InvariantClassifier
 from holdfast.learners.learner import Result
+from holdfast.learners.registry import train_candidates
 from holdfast.search.candidates import line_up
 from holdfast.search.run import Trainers, search
 from holdfast.search.validation import plan_validation
@@ -55,11 +56,23 @@ def test_nothing_is_screened_on_a_fold_of_few_effective_rows():
     assert run_search(only_linear_cacm_is_good, few)[1] == [(EVERYONE, 5)]
 
 
-def test_nothing_is_screened_where_only_held_out_sites_tell_the_shift(capsys):
+@pytest.fixture
+def rounds(monkeypatch):
+    """How many folds each round of training has."""
+    found = []
+
+    def counting(candidates, folds, progress):
+        found.append(len(folds))
+        return train_candidates(candidates, folds, progress)
+
+    monkeypatch.setattr("holdfast.search.fitting.train_candidates", counting)
+    return found
+
+
+def test_nothing_is_screened_where_only_held_out_sites_tell_the_shift(rounds):
     table = tied_table(ROWS).drop(columns="lamp")
-    InvariantClassifier(env="site", steps=2, verbose=True).fit(table, table.y)
-    log = capsys.readouterr().err
-    assert ("Training" in log, "Screening" in log) == (True, False)
+    InvariantClassifier(env="site", steps=2).fit(table, table.y)
+    assert rounds == [2, 1]
 
 
 def test_a_candidate_that_diverges_in_screening_is_reported():
@@ -68,8 +81,8 @@ def test_a_candidate_that_diverges_in_screening_is_reported():
     assert "cacm" not in {candidate.algorithm.name for candidate in trained}
 
 
-def test_held_out_sites_beside_weights_are_screened_on_a_random_fold(capsys):
+def test_held_out_sites_beside_weights_are_screened_on_a_random_fold(rounds):
     table = tied_table(ROWS).assign(site=np.arange(ROWS) % 3)
-    model = InvariantClassifier({"lamp": "causal"}, env="site", steps=4, verbose=True)
+    model = InvariantClassifier({"lamp": "causal"}, env="site", steps=4)
     assert "held out in turn" in " ".join(model.fit(table, table.y).summary().split())
-    assert "Screening" in capsys.readouterr().err
+    assert rounds == [1, 3, 1]

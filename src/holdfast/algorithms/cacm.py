@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import cycle, product
 
 import numpy as np
 from torch import Tensor
@@ -65,7 +65,11 @@ def penalty_grid(context: GridContext) -> Iterator[Setting]:
         penalties += [("mean", 15.0), ("mean", 1.0)]
     if context.alone and context.has_hidden_layer:
         penalties += [("rbf", 10.0), ("rbf", 3.0)]
-    for base, (kernel, weight) in product(context.base[:2], penalties):
+    pairs = list(product(context.base[:2], penalties))
+    if context.has_hidden_layer and not context.alone:
+        # Beside other algorithms, an MLP is too dear for every pair.
+        pairs = list(zip(cycle(context.base[:2]), penalties))
+    for base, (kernel, weight) in pairs:
         yield {**base, "kernel": kernel, "penalty": weight}
 
 

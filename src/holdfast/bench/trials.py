@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -117,20 +116,20 @@ def run_search(job: Job, problem: Problem, prepared: Prepared) -> Trials:
         LEARNERS if is_task else [find_preset(job.entrant.algorithm).learner or NetworkLearner.name]
     )
     lineup = line_up(data, len(validation.folds), learners)
-    ours, quietly = lineup.ours, partial(train_candidates, title="", verbose=False)
+    ours = lineup.ours
     recorder = Recorder(problem, validation, prepared.test if job.left_out is None else None)
 
     def train(candidates: Sequence[Candidate], folds: Sequence[Fold]) -> Iterator[Result]:
         """Any trial may be chosen by some rule, so each gets its final model."""
         final = [validation.final] if validation.final else []
-        return recorder.passing(quietly(candidates, [*folds, *final]))
+        return recorder.passing(train_candidates(candidates, [*folds, *final]))
 
     choice = None
     if job.left_out is not None:
         list(train(ours.candidates, validation.folds))
     else:
         try:
-            trainers = Trainers(train, quietly, quietly if is_task else None)
+            trainers = Trainers(train, train_candidates, train_candidates if is_task else None)
             chosen = search(lineup, validation, data.prior, trainers).chosen
         except HoldfastError:
             if not set(ours.candidates) <= set(recorder.failures):

@@ -89,7 +89,8 @@ class CodedRows:
             by_env = BalancingPlan((env,), (label,), ())
             codes = {label: self.y, env: merged_if_sparse(env, by_env, self.codes)}
             if not by_env.cells(codes).vacuous:
-                return replace(self, codes=codes, plan=by_env).for_scoring
+                # Sites differ little in their labels, so bins serve as well as a smooth estimate.
+                return replace(self, codes=codes, ranks={}, plan=by_env).for_scoring
         return self.for_scoring if plan.attributes or self.causes is not None else None
 
     def domains(self, attribute: str | None) -> Codes:

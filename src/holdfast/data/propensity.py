@@ -15,7 +15,7 @@ from holdfast.base.groups import MISSING, Codes, Floats, combine, count, renumbe
 _FOLDS = 5
 _MOST_ROWS = 20_000
 _PIECES, _PIECES_IN_PAIRS = 24, 4
-_MOST_CURVES = 20
+_MOST_CURVES, _MOST_DENSE_COLUMNS = 20, 100
 _C_VALUES = (0.03, 0.3, 3.0)
 _PRIOR_ROWS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _LEAST_KINDS = 6
@@ -29,6 +29,8 @@ def smooth_shares(y: Codes, group: Codes, ranks: Sequence[Floats]) -> Floats:
     from sklearn.linear_model import LogisticRegression
 
     design, prior = _design(renumber(group), ranks), np.bincount(y) / len(y)
+    # Ramps have no zeros, and a dense product is several times quicker.
+    design = design.toarray() if design.shape[1] <= _MOST_DENSE_COLUMNS else design
     order = np.random.default_rng(0).permutation(len(y))
     fold = np.argsort(order[np.argsort(y[order], kind="stable")]) % _FOLDS
     shares = np.zeros((len(_C_VALUES), len(y), len(prior)), dtype=np.float32)

@@ -1,7 +1,7 @@
 """What a learner is, what goes into one and what comes out. The search reads only these."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from holdfast.algorithms.needs import Need, provided_by
+from holdfast.algorithms.presets import find_preset
 from holdfast.algorithms.space import Setting
 from holdfast.base.groups import Codes, Floats
 from holdfast.base.progress import Progress
@@ -63,6 +64,8 @@ class Fold:
     views: Views | None = None
     permuted: Views | None = None
     masked: Views | None = None
+    # Their summed loss for some outputs, under shift and as they are. It tells when to stop.
+    losses: Callable[[Floats], Floats] | None = None
 
 
 @dataclass(frozen=True)
@@ -148,9 +151,19 @@ class Learner(ABC):
         """The candidate with no checkpoint after this step, if that would save time."""
         return candidate
 
+    def cost(self, candidate: Candidate) -> float:
+        """Its time, very roughly, where an MLP's is 1. It is only for telling the time left."""
+        return 1000 if self.end_to_end else 1
+
     @cached_property
     def provided(self) -> Need:
         return provided_by(self.data)
+
+    @property
+    def is_lean(self) -> bool:
+        """With nothing to enforce, a search's algorithms differ little, and need fewer trials."""
+        enforced = self.provided & (Need.TIE | Need.CONSTRAINTS | Need.MASKS | Need.WORST_GROUP)
+        return find_preset(self.spec.algorithm).is_search and not enforced
 
     @property
     def features(self) -> Features:

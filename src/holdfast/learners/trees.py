@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,6 +31,9 @@ _MOST_BASELINE_COLUMNS, _MOST_BASELINE_CLASSES, _FEWER_ROUNDS = 5000, 100, 100
 # A round takes time in proportion to its rows and columns, and more teach a small tree little.
 _MOST_ROWS, _MOST_COLUMNS_IN_A_TREE = 100_000, 100
 _FASTEST_RATE = 0.5
+_CELLS_AS_DEAR_AS_AN_MLP = 400_000
+# The share of the held-out loss that a checkpoint must gain on the last, for boosting to go on.
+_LEAST_GAIN = 0.004
 _FIXED: dict[str, Any] = {
     "lambda_l2": 5.0,
     "max_bin": 255,
@@ -50,7 +53,9 @@ class TreeArchitecture(Architecture):
     total_rate: float
 
 
-TREES = TreeArchitecture(name="trees", steps=300, checkpoints=(0.2, 0.45, 1.0), total_rate=40.0)
+TREES = TreeArchitecture(
+    name="trees", steps=300, checkpoints=(0.1, 0.2, 0.45, 1.0), total_rate=40.0
+)
 
 
 class TreeLearner(Learner):
@@ -90,6 +95,11 @@ class TreeLearner(Learner):
         kept = tuple(share for share in shape.checkpoints if round(share * shape.steps) <= step)
         return replace(candidate, architecture=replace(shape, checkpoints=kept))
 
+    def cost(self, candidate: Candidate) -> float:
+        columns = min(self.features.basic_width, _MOST_COLUMNS_IN_A_TREE)
+        cells = min(len(self.data), _MOST_ROWS) * columns * max(len(self.data.prior) - 1, 1)
+        return 0.3 + cells / _CELLS_AS_DEAR_AS_AN_MLP
+
     def settings(
         self, algorithm: Algorithm, architecture: TreeArchitecture, alone: bool
     ) -> list[Setting]:
@@ -109,20 +119,26 @@ class TreeLearner(Learner):
             encoder.raw_categories(self.data.inputs) if isinstance(encoder, TableEncoder) else []
         )
 
-        def work(job: tuple[Candidate, int], advance: Callable[[], bool]) -> list[Forest]:
-            candidate, number = job
-            rng = generator(self.spec.seed, "trees", number, candidate.algorithm.name)
-            return self._grow(features, categories, candidate, folds[number], rng, advance)
+        def work(candidate: Candidate, advance: Callable[[], bool]) -> list[Result]:
+            name, results, before = candidate.algorithm.name, [], np.inf
+            rngs = (generator(self.spec.seed, "trees", n, name) for n in range(len(folds)))
+            growing = [
+                self._grow(features, categories, candidate, fold, rng, advance)
+                for fold, rng in zip(folds, rngs, strict=True)
+            ]
+            for step, *forests in zip(candidate.architecture.stops, *growing, strict=True):
+                results.append(Result.of(folds, candidate, step, forests))
+                losses = _held_out_losses(folds, results[-1])
+                if losses is not None and (losses > (1 - _LEAST_GAIN) * before).all():
+                    break
+                before = np.inf if losses is None else losses
+            return results
 
         rounds = len(folds) * sum(candidate.architecture.stops[-1] for candidate in candidates)
-        jobs = list(product(candidates, range(len(folds))))
-        grown, by_fold = side_by_side(work, jobs, lambda: progress(1 / rounds)), []
-        for (candidate, _), stops in zip(jobs, grown, strict=True):
-            by_fold.append(stops)
-            if len(by_fold) == len(folds):
-                for step, *forests in zip(candidate.architecture.stops, *by_fold, strict=True):
-                    yield Result.of(folds, candidate, step, forests)
-                by_fold = []
+        for results in side_by_side(work, candidates, lambda: progress(1 / rounds)):
+            spared = results[-1].candidate.architecture.stops[-1] - results[-1].step
+            progress(len(folds) * spared / rounds)
+            yield from results
 
     def _grow(
         self,
@@ -132,8 +148,8 @@ class TreeLearner(Learner):
         fold: Fold,
         rng: np.random.Generator,
         advance: Callable[[], bool],
-    ) -> list[Forest]:
-        """One forest for each checkpoint."""
+    ) -> Iterator[Forest]:
+        """It pauses with a forest at each checkpoint."""
         shape, (matrix, width), train = candidate.architecture, features, fold.train
         # The final model draws each tree's rows from all of them. A fold needs only a sample.
         used = np.sort(
@@ -152,13 +168,21 @@ class TreeLearner(Learner):
         booster = lightgbm().Booster(parameters, dataset)
         # Where no column varies enough to split on, a custom objective would make LightGBM fail.
         can_split = any(map(dataset.feature_num_bin, range(width)))
-        for _ in range(shape.stops[-1] * can_split):
-            if not advance():
-                break
-            # It tells of a round with no split, but the next round draws other columns.
-            booster.update(fobj=objective)
-        texts = (booster.model_to_string(stop) for stop in shape.stops)
-        return [Forest.of(text, width, train.prior, self.view) for text in texts]
+        # The booster has the bins, and the other folds' are alive beside it.
+        del inputs
+        for start, stop in pairwise([0, *shape.stops]):
+            for _ in range((stop - start) * can_split):
+                if not advance():
+                    break
+                # It tells of a round with no split, but the next round draws other columns.
+                booster.update(fobj=objective)
+            yield Forest.of(booster.model_to_string(), width, train.prior, self.view)
+
+
+def _held_out_losses(folds: Sequence[Fold], result: Result) -> Any:
+    parts = np.split(result.outputs, np.cumsum([len(fold.held_out) for fold in folds])[:-1])
+    each = [fold.losses(part) for fold, part in zip(folds, parts, strict=True) if fold.losses]
+    return sum(each) if each else None
 
 
 def _parameters(setting: Setting, rows: int, width: int, outputs: int) -> dict[str, Any]:

@@ -30,6 +30,13 @@ OPENING = (
     ("erm", "mlp"),
     *product(_END_TO_END, ("module", "finetuned")),
 )
+# In a lean search of several algorithms, the places of the settings that each tries, for the dear
+# architectures.
+_SHARED_OUT = {
+    "mlp": {"erm": [0], "balanced": [-1], "adjusted": [-1], "recent": [-1]},
+    "additive-mlp": {"erm": [-1], "recent": [-1]},
+    "trees": {"erm": [0, 1, 2], "balanced": [1], "adjusted": [2], "recent": [2]},
+}
 # For each baseline, its preset.
 _BASELINES = {"balanced_linear": "balanced-linear", "plain": "erm"}
 
@@ -96,6 +103,7 @@ def candidates(name: str, learners: Sequence[Learner], folds: int) -> list[Candi
     """All of a preset's, the most useful first, so that any budget takes a prefix."""
     algorithms, only, ranked = find_algorithms(name), find_preset(name).architecture, []
     for algorithm, learner in product(algorithms, learners):
+        shares_out = learner.is_lean and sum(a.needs in learner.provided for a in algorithms) > 1
         kind = type(learner.data.label_kind)
         if algorithm.needs not in learner.provided or not learner.supports(algorithm, kind):
             continue
@@ -104,6 +112,9 @@ def candidates(name: str, learners: Sequence[Learner], folds: int) -> list[Candi
                 pair = (algorithm.name, shape.name)
                 lead = OPENING.index(pair) if pair in OPENING else len(OPENING)
                 settings = learner.settings(algorithm, shape, alone=len(algorithms) == 1)
+                if shares_out and shape.name in _SHARED_OUT:
+                    own = _SHARED_OUT[shape.name].get(algorithm.name, [])
+                    settings = [settings[place] for place in own]
                 ranked += [
                     ((rank, lead), Candidate(algorithm, learner, shape, setting))
                     for rank, setting in enumerate(settings)

@@ -1,6 +1,6 @@
 """From inputs, their labels and a `Spec` to a trained model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -11,6 +11,7 @@ import pandas as pd
 from holdfast.algorithms.needs import Need, shared_needs
 from holdfast.algorithms.presets import find_preset
 from holdfast.base.groups import Floats
+from holdfast.base.progress import Progress, part_of, show_progress
 from holdfast.causal.balancing import plan_balancing
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import from_shifts
@@ -22,6 +23,7 @@ from holdfast.data.spec import Spec
 from holdfast.data.ties import count_ties
 from holdfast.errors import warn
 from holdfast.features.encoding import SparseEncoder, TableEncoder
+from holdfast.learners.learner import Candidate, Fold, Result
 from holdfast.learners.registry import train_candidates
 from holdfast.metrics.goal import WORST_GROUP
 from holdfast.model.model import AnyEncoder, Model
@@ -30,7 +32,10 @@ from holdfast.monitoring.remembering import HeldOut, Training, remember
 from holdfast.search.candidates import check_algorithm, line_up
 from holdfast.search.price import why_too_dear
 from holdfast.search.run import Trainers, search
+from holdfast.search.screening import Train
 from holdfast.search.validation import Validation, plan_validation
+
+_SHARE_OF_SCREENING = 0.3
 
 
 def fit_model(
@@ -53,10 +58,9 @@ def fit_model(
 
     validation = plan_validation(data, needs)
     lineup = line_up(data, len(validation.folds))
-    titles = ("Training", "Training on all rows", "Screening")
-    trainers = (partial(train_candidates, title=title, verbose=spec.verbose) for title in titles)
     reference = None if spec.end_to_end else partial(_reference, data, validation, columns)
-    outcome = search(lineup, validation, data.prior, Trainers(*trainers), reference)
+    with show_progress(spec.verbose) as progress:
+        outcome = search(lineup, validation, data.prior, _trainers(validation, progress), reference)
     if outcome.price is not None:
         warn(why_too_dear(outcome.price, declared.attributes or declared.guides))
 
@@ -75,6 +79,22 @@ def fit_model(
         causes=list(spec.roles.causes),
         ties=count_ties(graph, guides, columns, metadata.strata),
     )
+
+
+def _trainers(validation: Validation, progress: Progress) -> Trainers:
+    """Each takes its usual share of the time that is left, so that one bar serves for all."""
+    left = 1.0
+
+    def taking(share: float) -> Train:
+        def train(candidates: Sequence[Candidate], folds: Sequence[Fold]) -> Iterator[Result]:
+            nonlocal left
+            own, left = part_of(progress, left * share), left * (1 - share)
+            return train_candidates(candidates, folds, own)
+
+        return train
+
+    folds, finals = len(validation.folds), 0.5 * (validation.final is not None)
+    return Trainers(taking(folds / (folds + finals)), taking(1), taking(_SHARE_OF_SCREENING))
 
 
 def _reference(

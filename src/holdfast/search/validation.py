@@ -1,6 +1,7 @@
 """Validation is two choices: how rows are split, and how held-out rows are weighted."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from holdfast.metrics.intervals import effective_rows
 from holdfast.metrics.quantity import Quantity
 from holdfast.model.model import Method
 from holdfast.search.copies import copy_codes
-from holdfast.search.criterion import CRITERIA, Criterion
+from holdfast.search.criterion import CRITERIA, Criterion, LogLoss, SquaredError
+from holdfast.search.greedy import rate
 from holdfast.search.latest import Latest
 from holdfast.search.policy import POLICY, SearchPolicy
 from holdfast.search.scored_rows import ScoredRows, Weighting, plan_weighting
@@ -200,4 +202,17 @@ def _to_leave_out(data: Data, weighting: Weighting) -> list[str]:
 def _fold(data: Data, split: Split, weighting: Weighting) -> Fold:
     every = (data.views if data.has_features else None, weighting.permuted, weighting.masked)
     views = (None if rows is None else rows.take(split.held_out) for rows in every)
-    return Fold(TrainSet.fit(data, split.train), split.held_out, *views)
+    plain, permuted, masked = views
+    train, rows = TrainSet.fit(data, split.train), weighting.rows.take(split.held_out)
+    losses = partial(_losses, rows, train.converted(train.prior))
+    return Fold(
+        train, split.held_out, plain, permuted, masked, losses if len(rows.targets) else None
+    )
+
+
+def _losses(rows: ScoredRows, prior: Floats, outputs: Floats) -> Floats:
+    kind, used = LogLoss if len(prior) > 1 else SquaredError, np.arange(len(outputs))
+    policy = replace(POLICY, temperature_power=POLICY.temperature_power_across_sites)
+    priors = np.broadcast_to(prior, outputs.shape)
+    criteria = (kind(own, priors, used, policy) for own in (rows, rows.unshifted))
+    return len(used) * np.array([rate(criterion, outputs, 0).score for criterion in criteria])

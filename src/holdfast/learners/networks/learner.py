@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.needs import Need
+from holdfast.algorithms.presets import find_preset
 from holdfast.algorithms.space import Setting
 from holdfast.base.devices import CPU, resolve_device
 from holdfast.base.groups import Codes
@@ -34,12 +35,16 @@ MLP = NetworkArchitecture(
 )
 ADDITIVE = replace(LINEAR, name="additive", extra_features=True)
 ADDITIVE_MLP = replace(MLP, name="additive-mlp", extra_features=True)
+# A step moves the weight of every term, so fewer and longer ones pay.
+_FOR_WORDS: dict[str, Any] = {"steps": 130, "learning_rate": 0.1}
 
 # An MLP on a whole vocabulary is slow and no better; it reads the heaviest sparse columns.
 _MOST_SPARSE_INPUTS = 1024
-_FEW_ROWS = 300
+_FEW_ROWS, _WIDE = 300, 500
 _ROWS_FOR_STRONG_L2 = 1500
 _ROWS_FOR_USUAL_STEPS, _USUAL_FOLDS = 10_000, 5
+# Of the steps. A shortcut is learnt first, so it is under a tie that the later ones pay.
+_LEAN_SHARE = 0.6
 
 
 class Inputs(NamedTuple):
@@ -66,10 +71,12 @@ class NetworkLearner(Learner):
         shapes = [LINEAR, MLP]
         if matrix.shape[1] > basic_width:
             shapes = [LINEAR, ADDITIVE, MLP] + ([] if sparse.issparse(matrix) else [ADDITIVE_MLP])
+        if self._is_search_on_words:
+            shapes = self._for_words(shapes, algorithm)
         # A rival from the literature was made for networks, so the largest leads.
         shapes = shapes[::-1] if algorithm.is_drawn else shapes
         return [
-            replace(shape, steps=self.asked_steps or _steps(shape, len(self.data), folds))
+            replace(shape, steps=self.asked_steps or self._steps(shape, folds))
             for shape in shapes
             if shape.hidden or Need.HIDDEN_LAYER not in algorithm.needs
         ]
@@ -106,6 +113,36 @@ class NetworkLearner(Learner):
 
         for results in side_by_side(work, stacks, lambda: progress(1 / steps)):
             yield from results
+
+    def cost(self, candidate: Candidate) -> float:
+        return 1 if candidate.architecture.hidden else 0.15
+
+    @property
+    def _is_search_on_words(self) -> bool:
+        is_search = find_preset(self.spec.algorithm).is_search and not self.data.has_masks
+        return is_search and bool(self.spec.roles.text) and sparse.issparse(self.features.matrix)
+
+    def _for_words(
+        self, shapes: list[NetworkArchitecture], algorithm: Algorithm
+    ) -> list[NetworkArchitecture]:
+        """On words alone an MLP never wins, nor do words without the runs of their characters."""
+        unwanted = [MLP] if len(self.data.encoder.names) == len(self.spec.roles.text) else []
+        if ADDITIVE in shapes and algorithm.needs & (Need.CONSTRAINTS | Need.OFFSETS):
+            unwanted.append(LINEAR)
+        kept = [shape for shape in shapes if shape not in unwanted]
+        return [shape if shape.hidden else replace(shape, **_FOR_WORDS) for shape in kept]
+
+    def _steps(self, shape: NetworkArchitecture, folds: int) -> int:
+        """Many rows need few folds, and the time saved goes into longer training."""
+        matrix, rows = self.features.matrix, len(self.data)
+        if shape.hidden and not sparse.issparse(matrix) and matrix.shape[1] > max(rows, _WIDE):
+            # With more columns than rows, as a few embeddings have, it soon knows them by heart.
+            return shape.steps // 4
+        if rows < _FEW_ROWS and not self._is_search_on_words:
+            return shape.steps // 2
+        is_short = self.is_lean and not self._is_search_on_words
+        longer = max(min(_USUAL_FOLDS / folds, rows / _ROWS_FOR_USUAL_STEPS), 1)
+        return round(shape.steps * longer * (_LEAN_SHARE if is_short else 1))
 
     def _trained_on(self, train: TrainSet) -> TrainSet:
         return train
@@ -145,13 +182,6 @@ class NetworkLearner(Learner):
                     for number, fold in enumerate(folds)
                 ]
                 yield Result.of(folds, candidate, step, predictors)
-
-
-def _steps(shape: NetworkArchitecture, rows: int, folds: int) -> int:
-    """Many rows need few folds, and the time saved goes into longer training."""
-    if rows < _FEW_ROWS:
-        return shape.steps // 2
-    return round(shape.steps * max(min(_USUAL_FOLDS / folds, rows / _ROWS_FOR_USUAL_STEPS), 1))
 
 
 def _inputs(features: Features, shape: NetworkArchitecture, device: torch.device) -> Inputs:
