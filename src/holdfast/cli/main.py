@@ -123,8 +123,10 @@ def evaluate(
         typer.echo(f"Saved the report to {report}", err=True)
 
 
-for command in (explain, shipping.onnx, shipping.check, shipping.adapt):
-    app.command()(command)
+app.command()(explain)
+app.command()(shipping.onnx)
+app.command()(shipping.check)
+app.command()(shipping.adapt)
 
 
 @app.command()

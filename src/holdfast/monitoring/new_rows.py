@@ -98,8 +98,9 @@ class NewRows:
 
     @cached_property
     def shares(self) -> NewShares | None:
-        cells = self.reference.cells
-        return cells and new_shares(cells, self.rows, self._value(cells.attributes, cells.values))
+        if (cells := self.reference.cells) is None:
+            return None
+        return new_shares(cells, self.rows, self._value(cells.attributes, cells.values))
 
     def _value(self, attributes: list[str], values: list[str]) -> Codes | None:
         if not attributes or not set(attributes) <= set(getattr(self.table, "columns", ())):

@@ -53,7 +53,8 @@ def as_read(column: Column, values: Floats) -> Any:
 
 def fit_profile(column: Column, values: Floats, sampled: float) -> Profile:
     """`values` are those of the share `sampled` of the training rows."""
-    filled, points, shares = values[~np.isnan(values)], np.empty(0), np.empty(0)
+    filled = values[~np.isnan(values)]
+    points = shares = filled[:0]
     if isinstance(column, CategoryColumn) and len(filled):
         counts = np.bincount(filled.astype(int), minlength=len(column.values) + 1)
         # A value needs two rows to be kept, so to each of these the other would not be enough.

@@ -36,7 +36,7 @@ def broken_relations(
     new, error = _correlations(ranked), (1 / len(ranked[0]) + 1 / trained_rows) ** 0.5
     old = np.where(abs(trained.matrix) >= _LEAST_CORRELATION, trained.matrix, 0.0)
     np.fill_diagonal(old, 0)
-    found, out = {}, np.isin(trained.names, list(excused))
+    found, out = dict[str, str](), np.isin(trained.names, list(excused))
     while True:
         # The worst goes first, so that its partners are not blamed for it.
         old[out], old[:, out] = 0, 0
