@@ -1,21 +1,26 @@
-"""How closely the ONNX file agrees with holdfast, in a Python that has only onnxruntime.
+"""The ONNX file in a Python that has only onnxruntime: how closely it agrees, and one row's time.
 
 python benchmarks/onnx_agreement.py ../shared/data/natural MODELS --python OTHER/bin/python
 
-A tenth of the test cells are made blank, and a twentieth of the categories unseen.
+A tenth of the test cells are made blank, and a twentieth of the categories unseen. The rival in
+time is LightGBM with its defaults, on a DataFrame of one row. Both have one thread.
 """
 
 import pickle
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pandas as pd
+from lightgbm import LGBMClassifier, LGBMRegressor
 from shipped_models import Shipped, parser, shipped
 
-ROWS = 3000
+ROWS, TIMED_ROWS, ROUNDS, RIVAL_ROWS = 3000, 40, 5, 5000
 SERVE = """
 import pickle, sys, numpy, onnxruntime
 session = onnxruntime.InferenceSession(sys.argv[1])
@@ -26,35 +31,72 @@ pickle.dump([found.tolist() for found in session.run(None, feed)], sys.stdout.bu
 """
 
 
+def typed(rows: pd.DataFrame, kinds: dict[str, str]) -> pd.DataFrame:
+    texts = [name for name, kind in kinds.items() if kind != "number"]
+    rows = rows[[*kinds]].astype({name: "string" if name in texts else float for name in kinds})
+    return rows.fillna(dict.fromkeys(texts, ""))
+
+
 def spoiled(rows: pd.DataFrame, kinds: dict[str, str], rng: np.random.Generator) -> pd.DataFrame:
-    columns = {}
-    for name, kind in kinds.items():
-        column = rows[name].astype(float) if kind == "number" else rows[name].astype("string")
-        if kind == "category":
-            column = column.mask(rng.random(len(rows)) < 0.05, "never seen")
-        column = column.mask(rng.random(len(rows)) < 0.1)
-        columns[name] = column if kind == "number" else column.fillna("")
-    return pd.DataFrame(columns)
+    rows = typed(rows, kinds)
+    for name in (name for name, kind in kinds.items() if kind == "category"):
+        rows[name] = rows[name].mask(rng.random(len(rows)) < 0.05, "never seen")
+    return typed(rows.mask(rng.random(rows.shape) < 0.1), kinds)
 
 
-def agreement(case: Shipped, python: str, path: Path) -> dict:
-    model, test = case.model, case.task.test
-    rows = test.sample(min(len(test), ROWS), random_state=0)
+def agreement(case: Shipped, rows: pd.DataFrame, python: str, path: Path) -> dict:
+    model = case.model
     rows = spoiled(rows, model._model.encoder.kinds, np.random.default_rng(0))
-    model.to_onnx(path)
     command, feed = [python, "-I", "-c", SERVE, path], pickle.dumps(rows.to_dict("list"))
     served = subprocess.run(command, input=feed, stdout=subprocess.PIPE, check=True)
-    found = pickle.loads(served.stdout)
-    scores = model.predict(rows) if case.task.is_regression else model.predict_proba(rows)
+    found, decisions = pickle.loads(served.stdout), model.predict(rows)
+    if case.task.is_regression:
+        return {"largest difference": abs(found[0] - decisions).max(), "other decisions": 0}
     return {
-        "task": case.name,
-        "members": ", ".join(sorted({member["model"] for member in model.chosen_["members"]})),
-        "largest difference": abs(found[-1] - scores).max(),
-        "other decisions": 0
-        if case.task.is_regression
-        else (found[0] != model.predict(rows)).sum(),
-        "MB": path.stat().st_size / 1e6,
+        "largest difference": abs(found[1] - model.predict_proba(rows)).max(),
+        "other decisions": (found[0] != decisions).sum(),
     }
+
+
+def one_row(case: Shipped, rows: pd.DataFrame, path: Path) -> dict:
+    """The median time of a call, on rows that differ. The two take turns."""
+    task, kinds = case.task, case.model._model.encoder.kinds
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session, cells = onnxruntime.InferenceSession(path, options), typed(rows, kinds)
+    feeds = [{name: cells[name].to_numpy()[[row]] for name in kinds} for row in range(TIMED_ROWS)]
+
+    train = task.train.sample(min(len(task.train), RIVAL_ROWS), random_state=0)
+    table = pd.concat([rows[:TIMED_ROWS], train])[[*kinds]]
+    table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
+    table = table.set_axis([f"x{number}" for number in range(len(kinds))], axis=1)
+    rival = (LGBMRegressor if task.is_regression else LGBMClassifier)(n_jobs=1, verbose=-1)
+    rival.fit(table[TIMED_ROWS:], train[task.label])
+    predict = rival.predict if task.is_regression else rival.predict_proba
+    frames = [table.iloc[[row]] for row in range(TIMED_ROWS)]
+
+    rounds = [
+        (seconds(lambda feed: session.run(None, feed), feeds), seconds(predict, frames))
+        for _ in range(ROUNDS)
+    ]
+    ours, theirs = np.median(rounds, axis=(0, 2))
+    return {"µs": round(1e6 * ours), "LightGBM's µs": round(1e6 * theirs), "ratio": ours / theirs}
+
+
+def seconds(call: Callable, arguments: list) -> list[float]:
+    found = []
+    for argument in arguments:
+        start = time.perf_counter()
+        call(argument)
+        found.append(time.perf_counter() - start)
+    return found
+
+
+def measured(case: Shipped, python: str, path: Path) -> dict:
+    rows = case.task.test.sample(min(len(case.task.test), ROWS), random_state=0)
+    inputs = case.model.to_onnx(path)
+    size = {"task": case.name, "inputs": len(inputs), "MB": path.stat().st_size / 1e6}
+    return size | agreement(case, rows, python, path) | one_row(case, rows, path)
 
 
 def main() -> None:
@@ -62,8 +104,8 @@ def main() -> None:
     arguments.add_argument("--python", default=sys.executable, help="the one that serves")
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        tables = (case for case in shipped(options) if not case.task.declared["text"])
-        lines = [agreement(case, options.python, Path(folder, "m.onnx")) for case in tables]
+        tables = shipped(options, with_text=False)
+        lines = [measured(case, options.python, Path(folder, "m.onnx")) for case in tables]
     print(pd.DataFrame(lines).to_markdown(index=False, floatfmt=".2g"))
 
 

@@ -14,7 +14,7 @@ from natural_tasks import NaturalTask, load_task, task_names
 
 from holdfast import InvariantClassifier, InvariantRegressor, load
 
-DEVELOPMENT_TRIALS, DEVELOPMENT_ROWS = 5, 8000
+DEVELOPMENT_TRIALS, DEVELOPMENT_ROWS = 4, 8000
 CENSUS = Path(__file__).parents[1] / "src" / "holdfast" / "data" / "census"
 
 
@@ -50,11 +50,13 @@ def census(development: int | None) -> NaturalTask:
     return NaturalTask(train, test, "income", False, declared)
 
 
-def shipped(options: argparse.Namespace) -> Iterator[Shipped]:
+def shipped(options: argparse.Namespace, with_text: bool = True) -> Iterator[Shipped]:
     warnings.simplefilter("ignore")
     seed = options.development
     for name in options.task or ["census", *task_names(options.tasks)]:
         task = census(seed) if name == "census" else load_task(options.tasks / name, seed)
+        if task.declared["text"] and not with_text:
+            continue
         train, trials, folder = task.train, None, options.models / name
         if seed is not None:
             train = train.sample(min(len(train), DEVELOPMENT_ROWS), random_state=0).sort_index()

@@ -1,73 +1,128 @@
-"""An ensemble's outputs, step for step as `Ensemble.outputs` computes them."""
+"""What `Ensemble.outputs` computes.
 
-from typing import assert_never
+Up to a mean of probabilities, all of it is linear in the predictors' outputs. So each predictor is
+added, with one factor, to a *slot*: its member's where probabilities are mixed, and else the only
+one.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, assert_never
 
 import numpy as np
 
-from holdfast.export.features import Features
+from holdfast.base.groups import TWO_LOGITS, Floats
+from holdfast.export.features import ScaledFeatures
 from holdfast.export.graph import Graph
-from holdfast.export.trees import forest_outputs
+from holdfast.export.inputs import Inputs
+from holdfast.export.networks import Network, network_terms
+from holdfast.export.trees import Source, Weighted, forest_scores
+from holdfast.features.number_column import NumberColumn
 from holdfast.model.adjustment import Adjustment
 from holdfast.model.ensemble import Ensemble
 from holdfast.model.forest import Forest
 from holdfast.model.predictors import AnyPredictor, Binned, Predictor, Rescaled, Tuned
 
 
-def ensemble_outputs(graph: Graph, ensemble: Ensemble, features: Features) -> str:
-    prior, terms = np.array(ensemble.prior), []
-    for member in ensemble.members:
-        total = graph.total([_outputs(graph, p, features) for p in member.predictors])
-        own = graph.affine(total, member.scale / len(member.predictors), (1 - member.scale) * prior)
-        if ensemble.mixes_probabilities:
-            weighted = graph("Add", graph("LogSoftmax", own), np.log(member.share))
-            terms.append(graph("Unsqueeze", weighted, [2]))
-        else:
-            terms.append(graph.affine(own, member.share, -member.share * prior))
-    if ensemble.mixes_probabilities:
-        total = _log_sum_exp(graph, graph("Concat", *terms, axis=2))
-    else:
-        total = graph.total([*terms, prior])
-    outputs = graph("Add", total, np.add(ensemble.class_bias or 0.0, ensemble.level or 0.0))
+class _Term(NamedTuple):
+    predictor: Predictor | Forest | Binned
+    slot: int
+    factor: float
+
+
+def ensemble_outputs(graph: Graph, ensemble: Ensemble, inputs: Inputs) -> str:
+    features, members = ScaledFeatures(graph, inputs), ensemble.members
+    mixes = ensemble.mixes_probabilities
+    terms, constants = _terms(ensemble)
+    tilt = np.add(ensemble.class_bias or 0.0, ensemble.level or 0.0)
+    sums = [*_of_forests(graph, terms, constants.shape, inputs, features)]
+    if networks := [*_networks(terms, constants.shape)]:
+        sums.append(graph.cast(graph.total([*network_terms(graph, networks, features)])))
+    outputs = graph.total([*sums, (constants if mixes else constants + tilt).ravel()])
+    if mixes:
+        logs = graph("LogSoftmax", graph("Reshape", outputs, [-1, *constants.shape]))
+        weighted = graph("Add", logs, np.log([[member.share] for member in members]) + tilt)
+        outputs = graph("ReduceLogSumExp", weighted, [1], keepdims=0)
     if ensemble.repair is None:
         return outputs
     return _adjusted(graph, ensemble.repair.adjustment, outputs, features)
 
 
-def _outputs(graph: Graph, predictor: AnyPredictor, features: Features) -> str:
+def _terms(ensemble: Ensemble) -> tuple[list[_Term], Floats]:
+    """And [slots, outputs], what is added to their sums."""
+    prior, mixes, terms = np.array(ensemble.prior), ensemble.mixes_probabilities, []
+    constants = np.tile(prior, (len(ensemble.members) if mixes else 1, 1))
+    for number, member in enumerate(ensemble.members):
+        slot, share = (number, 1.0) if mixes else (0, member.share)
+        weight = share * member.scale / len(member.predictors)
+        for predictor in member.predictors:
+            inner, factor, shift = _unwrapped(predictor)
+            terms.append(_Term(inner, slot, weight * factor))
+            constants[slot] += weight * (shift - prior)
+    return terms, constants
+
+
+def _unwrapped(
+    predictor: AnyPredictor,
+) -> tuple[Predictor | Forest | Binned, float, Floats | float]:
+    """With the factor and the shift that its own outputs take."""
     match predictor:
-        case Predictor():
-            return _network(graph, predictor, features)
+        case Predictor() | Binned():
+            return predictor, 1.0, 0.0
         case Forest():
-            return forest_outputs(graph, predictor, features.matrix(predictor.view))
-        case Binned(classifier, means):
-            shares = graph("Softmax", _network(graph, classifier, features))
-            return graph("MatMul", shares, means[:, None].astype(float))
-        case Rescaled(inner, factor, shift):
-            return graph.affine(_outputs(graph, inner, features), factor, shift)
+            return predictor, 1.0, predictor.start
+        case Rescaled():
+            inner, _, start = _unwrapped(predictor.inner)
+            return inner, predictor.factor, predictor.factor * start + predictor.shift
         case Tuned():
             raise AssertionError("Only text, images and modules have these, and they are refused.")
     assert_never(predictor)
 
 
-def _network(graph: Graph, network: Predictor, features: Features) -> str:
-    values = features.times(network.weights[0], network.columns)
-    for layer, (weight, bias) in enumerate(zip(network.weights, network.biases, strict=True)):
-        if layer:
-            squash = network.bounded and layer == len(network.weights) - 1
-            values = graph(
-                "MatMul", graph("Tanh" if squash else "Relu", values), graph.cast(weight)
-            )
-        values = graph("Add", values, bias.astype(float))
-    return values
+def _networks(terms: list[_Term], shape: tuple[int, ...]) -> Iterator[Network]:
+    slots, outputs = shape
+    for predictor, slot, factor in terms:
+        mixing = factor * np.eye(outputs, slots * outputs, slot * outputs)
+        if isinstance(predictor, Predictor):
+            yield Network(predictor, mixing)
+        elif isinstance(predictor, Binned):
+            yield Network(predictor.classifier, predictor.means[:, None] * mixing, is_binned=True)
 
 
-def _adjusted(graph: Graph, adjustment: Adjustment, outputs: str, features: Features) -> str:
+def _of_forests(
+    graph: Graph,
+    terms: list[_Term],
+    shape: tuple[int, ...],
+    inputs: Inputs,
+    features: ScaledFeatures,
+) -> Iterator[str]:
+    slots, outputs = shape
+    # LightGBM has one score for two classes.
+    width = 1 if outputs == 2 else outputs
+    forests = [
+        Weighted(forest, range(slot * width, (slot + 1) * width), factor)
+        for forest, slot, factor in terms
+        if isinstance(forest, Forest)
+    ]
+    for view in sorted({own.forest.view for own in forests}):
+        own = [weighted for weighted in forests if weighted.forest.view == view]
+        if view == "raw":
+            matrix = inputs.matrix
+            sources = [
+                Source(n, c if isinstance(c, NumberColumn) else None) for c, n in inputs.parts
+            ]
+        else:
+            single, order = features.matrix(np.arange(max(w.forest.width for w in own)))
+            matrix, sources = graph.cast(single), [*map(Source, order.argsort().tolist())]
+        scores = forest_scores(graph, own, matrix, sources, slots * width)
+        yield (
+            graph("MatMul", scores, np.kron(np.eye(slots), TWO_LOGITS)) if outputs == 2 else scores
+        )
+
+
+def _adjusted(graph: Graph, adjustment: Adjustment, outputs: str, features: ScaledFeatures) -> str:
     logits = graph.affine(graph("Unsqueeze", outputs, [2]), adjustment.scale, adjustment.bias)
     if (weights := adjustment.weights) is not None:
-        product = features.times(weights, np.arange(len(weights)))
-        logits = graph("Add", logits, graph("Reshape", product, [0, *adjustment.bias.shape]))
-    return _log_sum_exp(graph, logits)
-
-
-def _log_sum_exp(graph: Graph, tensor: str) -> str:
-    return graph("ReduceLogSumExp", tensor, [2], keepdims=0)
+        product = features.times(weights, np.arange(len(weights)), np.zeros(weights.shape[1]))
+        cells = graph("Reshape", graph.cast(product), [-1, *adjustment.bias.shape])
+        logits = graph("Add", logits, cells)
+    return graph("ReduceLogSumExp", logits, [2], keepdims=0)

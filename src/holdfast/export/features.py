@@ -1,163 +1,109 @@
-"""One input for each column, and from those the views that `TableEncoder` gives."""
+"""The scaled features that `TableEncoder` gives, from the matrix of the inputs."""
 
-import warnings
-from functools import cached_property
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from holdfast.base.groups import MISSING, Floats
-from holdfast.export.dates import date_parts
-from holdfast.export.graph import ML, Graph
+from holdfast.base.groups import Codes, Floats
+from holdfast.export.graph import Graph
+from holdfast.export.inputs import Inputs, Part
 from holdfast.features.category_column import CategoryColumn
-from holdfast.features.date_column import DateColumn
-from holdfast.features.number_column import CLIP, LARGEST, NumberColumn
-from holdfast.features.views import View
-from holdfast.tables.cells import BLANKS
-from holdfast.tables.numerals import TRUTHS
-
-PlainColumn = NumberColumn | CategoryColumn | DateColumn
+from holdfast.features.number_column import CLIP, NumberColumn
 
 # A column of more categories is looked up in a network's weights, and not spread into features.
 _MOST_SPREAD = 64
 
 
-class _Number(NamedTuple):
-    column: NumberColumn
-    values: str
+class _Ramp(NamedTuple):
+    """A number clipped to `low` and `high`, less `zero`, over `unit`. A blank gives 0."""
+
+    place: int
+    low: float
+    high: float
+    zero: float
+    unit: float
 
 
-class _Category(NamedTuple):
-    column: CategoryColumn
-    # MISSING for a value that has no feature.
-    codes: str
+class _Blank(NamedTuple):
+    place: int
 
 
-class _Block(NamedTuple):
-    """Neighbouring scaled features: a matrix, or else the codes that they are one-hot for."""
-
-    width: int
-    tensor: str
-    is_codes: bool = False
+class _Code(NamedTuple):
+    place: int
+    code: int
+    codes: int
 
 
-class Features:
-    def __init__(self, graph: Graph, columns: list[PlainColumn]) -> None:
-        self._graph = graph
-        self._parts = [part for column in columns for part in _read(graph, column)]
+class ScaledFeatures:
+    def __init__(self, graph: Graph, inputs: Inputs) -> None:
+        self._graph, self._matrix = graph, inputs.matrix
+        basics, extras = ([*map(own, inputs.parts)] for own in (_basic, _extra))
+        self._features = [feature for own in (*basics, *extras) for feature in own]
 
-    def matrix(self, view: View) -> str:
-        """[rows, features]"""
-        return self._raw if view == "raw" else self._scaled
+    def __len__(self) -> int:
+        return len(self._features)
 
-    def times(self, weights: Floats, columns: np.ndarray) -> str:
-        """The product of some scaled features and their `weights`."""
-        graph, widths = self._graph, [block.width for block in self._blocks]
-        padded = np.zeros((sum(widths), weights.shape[1]), weights.dtype)
+    def matrix(self, wanted: Codes) -> tuple[str, Codes]:
+        """[rows, features] in single precision, and which feature each of its columns is."""
+        blocks, order = [], list[int]()
+        for kind, block in ((_Ramp, self._ramps), (_Blank, self._blanks), (_Code, self._codes)):
+            if own := [number for number in wanted if isinstance(self._features[number], kind)]:
+                place, *fields = map(np.array, zip(*(self._features[n] for n in own), strict=True))
+                values = self._graph("Gather", self._matrix, place, axis=1)
+                blocks.append(self._graph.cast(block(values, fields), np.float32))
+                order += own
+        return self._graph.beside(blocks), np.array(order)
+
+    def times(self, weights: Floats, columns: Codes, bias: Floats) -> str:
+        """The product of some features and their `weights`, plus `bias`, in single precision."""
+        graph, padded = self._graph, np.zeros((len(self), weights.shape[1]), np.float32)
         padded[columns] = weights
-        terms, narrow = [], []
-        for block, own in zip(self._blocks, np.split(padded, np.cumsum(widths)), strict=False):
-            if _is_wide(block):
-                # MISSING picks the last row.
-                rows = graph.cast(np.vstack([own, 0 * own[:1]]))
-                terms.append(graph("Gather", rows, block.tensor))
-            else:
-                narrow.append(own)
-        if narrow:
-            terms.append(graph("MatMul", self._narrow, graph.cast(np.vstack(narrow))))
-        return graph.total(terms)
+        spread, terms = [], []
+        for number in range(len(self)):
+            feature = self._features[number]
+            if not isinstance(feature, _Code) or feature.codes <= _MOST_SPREAD:
+                spread.append(number)
+            elif feature.code == 0:
+                terms.append(self._looked_up(feature.place, padded[number:][: feature.codes]))
+        if not len(used := np.intersect1d(spread, columns)):
+            return graph.total([*terms, bias.astype(np.float32)])
+        matrix, order = self.matrix(used)
+        return graph.total([graph("Gemm", matrix, padded[order], bias.astype(np.float32)), *terms])
 
-    @cached_property
-    def _raw(self) -> str:
+    def _looked_up(self, place: int, weights: Floats) -> str:
         graph = self._graph
-        return graph.beside([graph.column(_raw(graph, part)) for part in self._parts])
+        codes = graph("Gather", self._matrix, place, axis=1)
+        row = graph.cast(graph("Where", graph("IsNaN", codes), -1.0, codes), int)
+        return graph("Gather", np.vstack([weights, 0 * weights[:1]]), row)
 
-    @cached_property
-    def _scaled(self) -> str:
-        return self._joined(self._blocks)
+    def _ramps(self, values: str, fields: list[Floats]) -> str:
+        graph, (low, high, zero, unit) = self._graph, fields
+        clipped = graph("Min", graph("Max", values, low), high)
+        scaled = graph("Div", graph("Sub", clipped, zero), unit)
+        return graph("Where", graph("IsNaN", values), 0.0, scaled)
 
-    @cached_property
-    def _narrow(self) -> str:
-        return self._joined([block for block in self._blocks if not _is_wide(block)])
+    def _blanks(self, values: str, _: list[Floats]) -> str:
+        return self._graph("IsNaN", values)
 
-    @cached_property
-    def _blocks(self) -> list[_Block]:
-        basics, extras = [], []
-        for part in self._parts:
-            if isinstance(part, _Category):
-                basics.append(_Block(part.column.widths[0], part.codes, is_codes=True))
-            else:
-                basic, *extra = _scaled_number(self._graph, part)
-                basics.append(basic)
-                extras += extra
-        return [block for block in (*basics, *extras) if block.width]
-
-    def _joined(self, blocks: list[_Block]) -> str:
-        graph = self._graph
-        matrices = [
-            graph.cast(graph("Equal", graph.column(tensor), np.arange(width)))
-            if is_codes
-            else tensor
-            for width, tensor, is_codes in blocks
-        ]
-        # The encoder rounds to single precision, and older trees cut at such values.
-        return graph.cast(graph.cast(graph.beside(matrices), np.float32))
+    def _codes(self, values: str, fields: list[Floats]) -> str:
+        return self._graph("Equal", values, fields[0].astype(float))
 
 
-def _is_wide(block: _Block) -> bool:
-    return block.is_codes and block.width > _MOST_SPREAD
-
-
-def _read(graph: Graph, column: PlainColumn) -> list[_Number | _Category]:
-    if isinstance(column, DateColumn):
-        text = graph.input(column.name, str, "a date like 2024-01-31T09:30:00, or empty")
-        return list(map(_Number, column.parts, date_parts(graph, column, text)))
+def _basic(part: Part) -> Iterator[_Ramp | _Code]:
+    column, place = part
     if isinstance(column, CategoryColumn):
-        text = graph.input(column.name, str, "a category, or empty")
-        return [_Category(column, _codes(graph, column, text))]
-    values = graph.input(column.name, float, "a number, or NaN")
-    if column.scale == 0:
-        values = graph("Where", graph("IsNaN", values), values, 0.0)
-    return [_Number(column, values)]
+        yield from (_Code(place, code, column.widths[0]) for code in range(column.widths[0]))
+    else:
+        centre, reach = column.centre, CLIP * column.scale
+        yield _Ramp(place, centre - reach, centre + reach, centre, column.scale or 1.0)
 
 
-def _codes(graph: Graph, column: CategoryColumn, text: str) -> str:
-    """The column itself reads each likely spelling, so that its rules are not written twice."""
-    words = {*column.values, *BLANKS, *TRUTHS, "NaN", "NaT"}
-    words |= {f"{word}.0" for word in column.values if word.lstrip("-").isdigit()}
-    cases = (str, str.lower, str.upper, str.title, str.capitalize)
-    spellings = sorted({case(word) for word in words for case in cases})
-    with warnings.catch_warnings(action="ignore"):
-        codes = column.read(pd.Series(spellings, dtype=object))
-    # With no delimiter and no splits, this only trims. One row makes sure that there is a field.
-    padded = graph("Concat", ["0"], text, axis=0)
-    split = graph("StringSplit", padded, maxsplit=0, outputs=2)
-    trimmed = graph("Gather", graph("Slice", split, [1], [np.iinfo(np.int64).max]), 0, axis=1)
-    table = {"keys_strings": spellings, "values_int64s": codes.tolist(), "default_int64": MISSING}
-    return graph("LabelEncoder", trimmed, domain=ML, **table)
-
-
-def _raw(graph: Graph, part: _Number | _Category) -> str:
-    if isinstance(part, _Category):
-        return graph("Where", graph("Equal", part.codes, MISSING), np.nan, graph.cast(part.codes))
-    column, values = part
-    blank = np.nan if column.flags_blanks else column.centre
-    return graph("Where", graph("IsNaN", values), blank, graph("Clip", values, -LARGEST, LARGEST))
-
-
-def _scaled_number(graph: Graph, part: _Number) -> list[_Block]:
-    """The basic feature, then the extra ones."""
-    column, values = part.column, graph.column(part.values)
-    is_blank, knots = graph("IsNaN", values), np.array(column.knots)
-    filled = graph("Where", is_blank, column.centre, values)
-
-    def ramp(start: Floats | float, width: Floats | float, low: float, high: float) -> str:
-        return graph("Clip", graph("Div", graph("Sub", filled, start), width), low, high)
-
-    blocks = [_Block(1, ramp(column.centre, column.scale or np.inf, -CLIP, CLIP))]
-    if len(knots):
-        at_centre = ((column.centre - knots[:-1]) / np.diff(knots)).clip(0, 1)
-        pieces = graph("Sub", ramp(knots[:-1], np.diff(knots), 0.0, 1.0), at_centre)
-        blocks.append(_Block(len(at_centre), pieces))
-    return [*blocks, _Block(1, graph.cast(is_blank))] if column.flags_blanks else blocks
+def _extra(part: Part) -> Iterator[_Ramp | _Blank]:
+    column, place = part
+    if isinstance(column, NumberColumn):
+        for low, high in pairwise(column.knots):
+            yield _Ramp(place, low, high, min(max(column.centre, low), high), high - low)
+        if column.flags_blanks:
+            yield _Blank(place)

@@ -9,8 +9,8 @@ from onnx import ModelProto
 from holdfast.base.files import replace_file
 from holdfast.errors import HoldfastError, listing
 from holdfast.export.ensemble import ensemble_outputs
-from holdfast.export.features import Features, PlainColumn
 from holdfast.export.graph import Graph
+from holdfast.export.inputs import PlainColumn, read_inputs
 from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.metrics.classes import Classes
 from holdfast.model.model import Model
@@ -36,8 +36,8 @@ def write_onnx(model: Model, path: Path) -> dict[str, str]:
 
 def _as_onnx(model: Model) -> ModelProto:
     graph, kind, chosen = Graph(), model.label_kind, model.outcome.chosen
-    outputs = ensemble_outputs(graph, chosen, Features(graph, _columns(model)))
-    deciding = graph("Add", outputs, np.array(chosen.decision_bias or 0.0))
+    outputs = ensemble_outputs(graph, chosen, read_inputs(graph, _columns(model)))
+    deciding = graph("Add", outputs, chosen.decision_bias) if any(chosen.decision_bias) else outputs
     properties = {"label": model.graph.label, "column_types": json.dumps(model.encoder.kinds)}
     if isinstance(kind, Classes):
         dtype = _LABEL_TYPES.get(kind.array.dtype.kind, object)

@@ -1,6 +1,7 @@
 """An ONNX graph under construction. A tensor is known by its name."""
 
 import hashlib
+from functools import cached_property, partial, reduce
 from itertools import count
 from typing import Any
 
@@ -49,17 +50,26 @@ class Graph:
         self._constants[tensor.name] = tensor
         return tensor.name
 
-    def cast(self, value: Any, dtype: type = float, **attributes: Any) -> str:
-        return self("Cast", value, to=_type(dtype), **attributes)
+    @cached_property
+    def rows(self) -> str:
+        """[1]: how many the first input has."""
+        return self("Shape", self._inputs[0].name)
+
+    def remedy(self, text: str) -> str:
+        """As a node's name. The runtime names one that fails, and has no other way to say why."""
+        return f"{text}{_OWN}{next(self._numbers)}"
+
+    def cast(self, value: Any, dtype: type = float) -> str:
+        return self("Cast", value, to=_type(dtype))
 
     def column(self, vector: str) -> str:
         return self("Unsqueeze", vector, [1])
 
     def beside(self, matrices: list[str]) -> str:
-        return self("Concat", *matrices, axis=1)
+        return self("Concat", *matrices, axis=1) if matrices[1:] else matrices[0]
 
     def total(self, terms: list[Any]) -> str:
-        return self("Sum", *terms)
+        return reduce(partial(self, "Add"), terms)
 
     def affine(self, tensor: str, factor: Any, shift: Any) -> str:
         scaled = self("Mul", tensor, np.asarray(factor, float))

@@ -1,0 +1,106 @@
+"""One input for each column, and from those one matrix of numbers and codes.
+
+A single row's time goes with the number of operators, so all columns of a kind are read together.
+"""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from holdfast.base.groups import MISSING
+from holdfast.export.dates import date_parts
+from holdfast.export.graph import ML, Graph
+from holdfast.features.category_column import CategoryColumn
+from holdfast.features.date_column import DateColumn
+from holdfast.features.number_column import NumberColumn
+from holdfast.tables.cells import BLANKS
+from holdfast.tables.numerals import TRUTHS
+
+PlainColumn = NumberColumn | CategoryColumn | DateColumn
+
+_DESCRIPTIONS = {
+    "number": "a number, or NaN",
+    "category": "a category, or empty",
+    "date": "a date like 2024-01-31T09:30:00, or empty",
+}
+
+
+class Part(NamedTuple):
+    """A column, or one of a date's numbers."""
+
+    column: NumberColumn | CategoryColumn
+    # In the matrix.
+    place: int
+
+
+class Inputs(NamedTuple):
+    # [rows, parts], with NaN for a blank number, and for a value that has no feature.
+    matrix: str
+    # In the encoder's order.
+    parts: list[Part]
+
+
+def read_inputs(graph: Graph, columns: list[PlainColumn]) -> Inputs:
+    for column in columns:
+        graph.input(
+            column.name, float if column.kind == "number" else str, _DESCRIPTIONS[column.kind]
+        )
+    numbers = [column for column in columns if isinstance(column, NumberColumn)]
+    categories = [column for column in columns if isinstance(column, CategoryColumn)]
+    dates = [column for column in columns if isinstance(column, DateColumn)]
+    blocks = [_numbers(graph, numbers)] if numbers else []
+    blocks += [_codes(graph, categories)] if categories else []
+    blocks += [date_parts(graph, column) for column in dates]
+
+    laid_out = [part for column in (*numbers, *categories, *dates) for part in _parts(column)]
+    place = {id(part): position for position, part in enumerate(laid_out)}
+    parts = [Part(part, place[id(part)]) for column in columns for part in _parts(column)]
+    return Inputs(graph.beside(blocks), parts)
+
+
+def _parts(column: PlainColumn) -> list[NumberColumn | CategoryColumn]:
+    return [*column.parts] if isinstance(column, DateColumn) else [column]
+
+
+def _numbers(graph: Graph, columns: list[NumberColumn]) -> str:
+    names = [column.name for column in columns]
+    return graph("Transpose", _by_column(graph, graph("Concat", *names, axis=0), len(names)))
+
+
+def _codes(graph: Graph, columns: list[CategoryColumn]) -> str:
+    # With no delimiter and no splits, this only trims. The last cell makes sure of one field.
+    cells = graph("Concat", *(column.name for column in columns), ["0"], axis=0)
+    trimmed = graph("Slice", graph("StringSplit", cells, maxsplit=0, outputs=2), [0], [-1])
+    prefixes = [f"{number}:" for number in range(len(columns))]
+    keys = graph("StringConcat", np.c_[prefixes], _by_column(graph, trimmed, len(columns)))
+    # An empty table is not allowed, and no key is empty.
+    table = {"": np.nan} | {
+        prefix + spelling: code
+        for prefix, column in zip(prefixes, columns, strict=True)
+        for spelling, code in _spellings(column).items()
+    }
+    values = {"values_tensor": np.array([*table.values()]), "default_tensor": np.array([np.nan])}
+    return graph(
+        "Transpose", graph("LabelEncoder", keys, domain=ML, keys_strings=[*table], **values)
+    )
+
+
+def _spellings(column: CategoryColumn) -> dict[str, int]:
+    """The column itself reads each likely spelling, so that its rules are not written twice."""
+    words = {*column.values, *BLANKS, *TRUTHS, "NaN", "NaT"}
+    words |= {f"{word}.0" for word in column.values if word.lstrip("-").isdigit()}
+    cases = (str, str.lower, str.upper, str.title, str.capitalize)
+    spellings = sorted({case(word) for word in words for case in cases})
+    with warnings.catch_warnings(action="ignore"):
+        codes = column.read(pd.Series(spellings, dtype=object))
+    return {text: code for text, code in zip(spellings, codes, strict=True) if code != MISSING}
+
+
+def _by_column(graph: Graph, cells: str, columns: int) -> str:
+    """[columns, rows]. The first input sets the rows, so one of another length stops the run."""
+    shape = graph("Concat", [columns], graph.rows, axis=0)
+    return graph(
+        "Reshape", cells, shape, allowzero=1, name=graph.remedy("give each input every row")
+    )
