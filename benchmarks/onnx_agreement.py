@@ -59,7 +59,7 @@ def agreement(case: Shipped, rows: pd.DataFrame, python: str, path: Path) -> dic
 
 
 def one_row(case: Shipped, rows: pd.DataFrame, path: Path) -> dict:
-    """The median time of a call, on rows that differ. The two take turns."""
+    """The median processor time of a call, on rows that differ. The two take turns."""
     task, kinds = case.task, case.model._model.encoder.kinds
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -86,9 +86,9 @@ def one_row(case: Shipped, rows: pd.DataFrame, path: Path) -> dict:
 def seconds(call: Callable, arguments: list) -> list[float]:
     found = []
     for argument in arguments:
-        start = time.perf_counter()
+        start = time.thread_time()
         call(argument)
-        found.append(time.perf_counter() - start)
+        found.append(time.thread_time() - start)
     return found
 
 

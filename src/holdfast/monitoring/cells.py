@@ -1,7 +1,6 @@
 """A calibrated model of the cells, from rows that validation held out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ from holdfast.monitoring.linear import Rows, fit_adjustment, moments
 # together they have this share of the rows.
 _ROWS_OF_A_CELL, _LEAST_COVERED = 10, 0.8
 _MOST_CELLS = 40
-_FREEDOM = 5.0
+_FREEDOM = 3.0
 _MOST_FEATURES = 400
 # The mean of a feature that few rows have is far from normal.
 _LEAST_SHARE_OF_A_FEATURE = 0.01
@@ -53,27 +52,31 @@ def cell_probabilities(calibration: Adjustment, rows: Rows) -> Floats:
 
 
 def calibrate(rows: Rows, cell: Codes, values: int, rng: np.random.Generator) -> Adjustment:
-    """Under the shares that these rows have."""
+    """Under the shares that these rows have.
+
+    The ensemble has discarded the attributes, so the features must tell them. The outputs' scale is
+    settled first: beside the features, it would learn which fold held a row out, and so its label.
+    """
+    of_classes = fit_adjustment(rows, cell // values)
     if values == 1:
-        return fit_adjustment(rows, cell)
+        return of_classes
+    fixed = of_classes.scale * rows.outputs.repeat(values, axis=1)
+    rows = Rows(0 * rows.outputs, rows.features)
 
     def head(used: np.ndarray) -> Adjustment:
-        """The ensemble has discarded the attributes, so the features must tell them."""
-        return fit_adjustment(rows.take(used), cell[used], _FREEDOM, values)
+        return fit_adjustment(rows.take(used), cell[used], _FREEDOM, values, fixed[used])
 
     half = np.lexsort((rng.random(len(cell)), cell)).argsort() % 2 == 0
-    logits = np.zeros((len(cell), rows.outputs.shape[1] * values))
-    for scored in (half, ~half):
-        logits[scored] = head(~scored).cell_logits(*rows.take(scored)).reshape(scored.sum(), -1)
-    outer, inner = fit_adjustment(Rows(logits, None), cell), head(half | ~half)
-    assert inner.weights is not None
-    bias = outer.scale * inner.bias.ravel() + outer.bias.ravel()
-    return replace(
-        inner,
-        scale=outer.scale * inner.scale,
-        bias=bias.reshape(inner.bias.shape),
-        weights=(outer.scale * inner.weights).astype(np.float32),
+    heads, logits = [head(~half), head(half)], np.zeros_like(fixed)
+    for own, scored in zip(heads, (half, ~half), strict=True):
+        logits[scored] = own.cell_logits(*rows.take(scored)).reshape(scored.sum(), -1)
+    outer = fit_adjustment(Rows(logits, None), cell, fixed=fixed)
+    bias, weights = (
+        outer.scale * np.mean([getattr(own, part) for own in heads], axis=0)
+        for part in ("bias", "weights")
     )
+    bias += outer.bias.reshape(bias.shape)
+    return Adjustment(of_classes.scale, bias, weights.astype(np.float32))
 
 
 def fit_moments(features: Matrix, cell: Codes, cells: int) -> Moments:

@@ -37,10 +37,12 @@ def fit_adjustment(
     targets: np.ndarray,
     freedom: float = 0.0,
     values: int = 1,
+    fixed: Floats | float = 0.0,
 ) -> Adjustment:
     """`targets` are cells, or a regression's standardised labels.
 
-    `freedom` is the prior standard deviation of what the features add to an output.
+    `freedom` is the prior standard deviation of what the features add to an output. `fixed` is
+    added to the cells' logits while they are fitted, and is no part of the result.
     """
     count, width = rows.outputs.shape
     cells = width * values
@@ -49,6 +51,7 @@ def fit_adjustment(
     # Centring makes the bias independent of the rest, and each parameter is in units of its prior.
     centre = rows.outputs.mean(axis=0)
     offsets, centred = (np.repeat(x, values, axis=1) for x in (rows.outputs, rows.outputs - centre))
+    offsets = offsets + fixed
     noise = max(float(np.std(targets - offsets[:, 0])), 1e-6) if width == 1 else 1.0
     unit = noise * freedom / max(variance.sum(), 1e-12) ** 0.5
 
