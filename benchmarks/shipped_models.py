@@ -14,7 +14,7 @@ from natural_tasks import NaturalTask, load_task, task_names
 
 from holdfast import InvariantClassifier, InvariantRegressor, load
 
-DEVELOPMENT_TRIALS, DEVELOPMENT_ROWS = 4, 8000
+SMALL_FIT_TRIALS, SMALL_FIT_ROWS = 4, 8000
 CENSUS = Path(__file__).parents[1] / "src" / "holdfast" / "data" / "census"
 
 
@@ -22,7 +22,7 @@ class Shipped(NamedTuple):
     name: str
     task: NaturalTask
     model: InvariantClassifier | InvariantRegressor
-    folder: Path
+    trained: pd.DataFrame
     # Training rows that the model never saw: a fresh sample of its own distribution.
     spare: pd.DataFrame
 
@@ -50,7 +50,10 @@ def census(development: int | None) -> NaturalTask:
     return NaturalTask(train, test, "income", False, declared)
 
 
-def shipped(options: argparse.Namespace, with_text: bool = True) -> Iterator[Shipped]:
+def shipped(
+    options: argparse.Namespace, with_text: bool = True, on_a_part: bool = False
+) -> Iterator[Shipped]:
+    """`on_a_part` gives a small fit too, on at most half of the rows."""
     warnings.simplefilter("ignore")
     seed = options.development
     for name in options.task or ["census", *task_names(options.tasks)]:
@@ -58,10 +61,11 @@ def shipped(options: argparse.Namespace, with_text: bool = True) -> Iterator[Shi
         if task.declared["text"] and not with_text:
             continue
         train, trials, folder = task.train, None, options.models / name
-        if seed is not None:
-            train = train.sample(min(len(train), DEVELOPMENT_ROWS), random_state=0).sort_index()
-            trials, folder = DEVELOPMENT_TRIALS, options.models / f"{name}-{seed}"
+        if seed is not None or on_a_part:
+            most = min(len(train) // 2 if on_a_part else len(train), SMALL_FIT_ROWS)
+            train = train.sample(most, random_state=0).sort_index()
+            trials, folder = SMALL_FIT_TRIALS, options.models / f"{name}-{most}-rows-seed-{seed}"
         if not folder.exists():
             estimator = InvariantRegressor if task.is_regression else InvariantClassifier
             estimator(**task.declared, trials=trials).fit(train, train[task.label]).save(folder)
-        yield Shipped(name, task, load(folder), folder, task.train.drop(train.index))
+        yield Shipped(name, task, load(folder), train, task.train.drop(train.index))
