@@ -3,7 +3,8 @@
 python benchmarks/natural.py ../shared/data/natural OUT [--task NAME]... [--method NAME]...
 
 Each run's figures are kept in the folder OUT, so the command resumes, and AutoGluon can be run from
-an environment of its own. The tables show all that is in OUT.
+an environment of its own. The tables show all that is in OUT. The default fits are saved in
+OUT/models, for the benchmarks that start from a model.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import json
 import time
 import warnings
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +48,7 @@ def figures(task: NaturalTask, scores: np.ndarray, decisions: np.ndarray | None 
     return found
 
 
-def holdfast(task: NaturalTask, metric: str | None = None) -> dict:
+def holdfast(task: NaturalTask, metric: str | None = None, folder: Path | None = None) -> dict:
     import torch
 
     from holdfast import InvariantClassifier, InvariantRegressor
@@ -54,22 +56,23 @@ def holdfast(task: NaturalTask, metric: str | None = None) -> dict:
     torch.set_num_threads(1)
     estimator = InvariantRegressor if task.is_regression else InvariantClassifier
     model = estimator(**task.declared, metric=metric).fit(task.train, task.train[task.label])
-    decisions = model.predict(task.test)
+    if folder is not None:
+        model.save(folder)
     if task.is_regression:
-        found = figures(task, decisions)
+        found = figures(task, model.predict(task.test))
         return found | {"estimate": model.shift_rmse_, "interval": model.shift_rmse_interval_}
-    found = figures(task, model.predict_proba(task.test), decisions)
+    found = figures(task, model.predict_proba(task.test), model.predict(task.test))
     if metric:
         baselines = model.evaluate(task.test, task.test[task.label]).baselines
         found["rival"] = baselines.get("lightgbm", baselines["plain"]).worst_group_accuracy
     return found | {"estimate": model.shift_accuracy_, "interval": model.shift_accuracy_interval_}
 
 
-def methods(task: NaturalTask) -> dict:
+def methods(task: NaturalTask, model_folder: Path) -> dict:
     """Trees are no rival on a text. Weights and the worst group need an attribute."""
     names = ["logistic"] if task.declared["text"] else list(RIVALS)
     found = {name: lambda name=name: figures(task, RIVALS[name](task)) for name in names}
-    found["holdfast"] = partial(holdfast, task)
+    found["holdfast"] = partial(holdfast, task, folder=model_folder)
     if task.declared["shifts"]:
         simple = RIVALS["logistic" if task.declared["text"] else "lightgbm"]
         found["balanced"] = lambda: figures(task, simple(task, rivals.balancing_weights(task)))
@@ -116,6 +119,19 @@ def show_groups(runs: pd.DataFrame) -> None:
     print("\nAUC within groups / worst group", table.to_markdown(floatfmt=".3f"), sep="\n")
 
 
+def show_times(runs: pd.DataFrame) -> None:
+    """Each includes predicting the test rows."""
+    seconds = runs["seconds"].unstack().filter([*RIVALS, "holdfast"])
+    print("\nCPU seconds", seconds.to_markdown(floatfmt=".1f").replace("nan", "   "), sep="\n")
+    for name in {"lightgbm", "autogluon"}.intersection(seconds) if "holdfast" in seconds else ():
+        both = seconds[["holdfast", name]].dropna()
+        ours, theirs = both.sum()
+        print(
+            f"Beside {name}, on {len(both)} tasks: {ours:.0f} s and {theirs:.0f} s, so "
+            f"{ours / theirs:.2f} times; on the median task {(both.holdfast / both[name]).median():.2f}"
+        )
+
+
 def _pairs(runs: pd.DataFrame, figure: str) -> pd.Series:
     return runs[figure].map("{:.3f}".format) + runs["worst"].map(" / {:.3f}".format)
 
@@ -128,10 +144,14 @@ def main() -> None:
     parser.add_argument("--method", action="append", help="run only these; all by default")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    if set(options.method or ["holdfast"]) - {"autogluon"}:
+        # No run is to pay for imports.
+        for module in ("lightgbm", "holdfast.search.fitting", "holdfast.api.classifier"):
+            import_module(module)
     options.out.mkdir(parents=True, exist_ok=True)
     for name in options.task or task_names(options.tasks):
         task = load_task(options.tasks / name)
-        for method, run in methods(task).items():
+        for method, run in methods(task, options.out / "models" / name).items():
             path = options.out / f"{name}.{method}.json"
             if not path.exists() and method in (options.method or [method]):
                 start = time.process_time()
@@ -147,7 +167,7 @@ def main() -> None:
         show_intervals(runs.xs("holdfast", level="method"))
     if tied.any():
         show_groups(runs[tied])
-    print("\nCPU seconds", runs.groupby("method")["seconds"].sum().round().to_string(), sep="\n")
+    show_times(runs)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """holdfast's speed beside DoWhy's and plain PyTorch's, and its growth with the rows.
 
-python benchmarks/speed ../shared/data [--only steps|search|rows|defaults]... [--device cuda]
+python benchmarks/speed ../shared/data [--only PART]... [--device cuda]
 """
 
 import argparse
@@ -15,6 +15,7 @@ PARTS = {
     "steps": lambda data, device: steps.report(device),
     "search": search.report,
     "rows": scaling.report_rows,
+    "streaming": scaling.report_streaming,
     "defaults": scaling.report_defaults,
 }
 

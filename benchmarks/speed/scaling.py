@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv, parquet
 
 OPTIONS = {
     "census": "--label income --shift sex=selected --env site",
@@ -16,6 +18,7 @@ OPTIONS = {
     "heart": "--label disease --env hospital",
 }
 MULTIPLES = (1, 10, 100)
+STREAMED_ROWS = (1_000_000, 10_000_000)
 
 # A child's peak includes its parent's, so a bare interpreter starts each command and measures it.
 _MEASURE = (
@@ -66,6 +69,27 @@ def report_rows(data: Path, device: str) -> None:
         growth = ["", ""] if before is None else [f"{r:.1f}" for r in costs[:, 0] / before[:, 0]]
         print(f"| {multiple * len(table):,} | {' | '.join(_cells(costs) + growth)} |", flush=True)
         before = costs
+
+
+def report_streaming(data: Path, device: str) -> None:
+    """With a small model, since its size adds the same to every file."""
+    train = data / "tasks" / "census" / "train.csv"
+    block = pa.Table.from_pandas(
+        enlarged(pd.read_csv(train), 100)[: STREAMED_ROWS[0]], preserve_index=False
+    )
+    print("| rows | `predict`, CSV | `predict`, Parquet |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder, "model")
+        cost("fit", train, *OPTIONS["census"].split(), "--trials", 4, "--steps", 20, "--out", model)
+        for rows in STREAMED_ROWS:
+            costs = []
+            for suffix, writer in (("csv", csv.CSVWriter), ("parquet", parquet.ParquetWriter)):
+                source, out = Path(folder, f"rows.{suffix}"), Path(folder, f"out.{suffix}")
+                with writer(source, block.schema) as file:
+                    for _ in range(rows // len(block)):
+                        file.write_table(block)
+                costs.append(cost("predict", model, source, "--out", out))
+            print(f"| {rows:,} | {' | '.join(_cells(np.array(costs)))} |", flush=True)
 
 
 def report_defaults(data: Path, device: str) -> None:
