@@ -128,7 +128,8 @@ def show_times(runs: pd.DataFrame) -> None:
         ours, theirs = both.sum()
         print(
             f"Beside {name}, on {len(both)} tasks: {ours:.0f} s and {theirs:.0f} s, so "
-            f"{ours / theirs:.2f} times; on the median task {(both.holdfast / both[name]).median():.2f}"
+            f"{ours / theirs:.2f} times; on the median task "
+            f"{(both.holdfast / both[name]).median():.2f}"
         )
 
 
