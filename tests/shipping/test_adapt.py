@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from patients import chance_of_illness, patients
-from samples import QUICK, tied_table
+from samples import CEILING, QUICK, tied_table
 from scipy import optimize
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
@@ -82,8 +82,8 @@ def test_new_class_shares_lead_to_bayes_rule_for_them(clinic, share):
 def test_a_reversed_tie_is_followed_without_the_attribute_at_a_cost_to_the_worst_group(fitted):
     new, later = (tied_table(3000, agreement=0.1, seed=seed) for seed in (1, 2))
     result = fitted.adapt(new[["signal", "glare"]])
-    # Bayes' rule with the lamp gets 0.930 right.
-    assert accuracy(result.model, later, "y") > 0.915 > accuracy(fitted, later, "y")
+    # No rule that ignores the lamp passes CEILING.
+    assert accuracy(result.model, later, "y") > CEILING + 0.04 > accuracy(fitted, later, "y")
     worst = result.figures.loc["worst_group_accuracy"]
     truth = result.model.evaluate(later, later.y).worst_group_accuracy
     assert worst.after == pytest.approx(truth, abs=0.12)

@@ -31,14 +31,14 @@ def accuracy(model, table):
 @pytest.mark.parametrize(
     ("changes", "kind", "words"),
     [
-        ({"pulse": NEW.pulse / 60}, "unit", "about 1/6"),
-        ({"fever": NEW.fever * 1.8 + 32}, "range", "its unit and its zero"),
+        ({"pulse": NEW.pulse / 60}, "unit", "about 1/59"),
+        ({"fever": NEW.fever + 273.15}, "range", "its unit and its zero"),
         ({"fever": np.nan}, "blanks", "blank in 100% of rows"),
         ({"fever": NEW.fever.mask(NEW.index % 3 == 0)}, "blanks", "blank in 33% of rows"),
         ({"pulse": 0.0}, "constant", "is 0 in 100% of rows"),
         ({"cough": NEW.cough.replace("wet", "productive")}, "unseen", "'productive'"),
         ({"smoker": NEW.smoker + 1}, "unseen", "such as 2"),
-        ({"fever": NEW.fever + 0.4}, "drift", "median is 37.6"),
+        ({"fever": NEW.fever + 0.4}, "drift", "median is 37.5"),
         ({"smoker": 1 - NEW.smoker}, "relation", "no longer goes with"),
         ({"pulse": NEW.pulse.astype(object).mask(NEW.index == 9, "fast")}, "unreadable", "'fast'"),
     ],

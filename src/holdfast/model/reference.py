@@ -30,14 +30,20 @@ class Correlations:
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Where each cell's training rows lay, on some of the scaled features."""
+    """The means, in each cell, of some scaled features and of their products with a score.
+
+    A reversed tie can leave every mean as it was, but not those products.
+    """
 
     features: np.ndarray
-    # [cells, features], and each feature's variance over all rows.
+    # The score is along this direction from the centre, that in which the classes differ most.
+    centre: np.ndarray
+    direction: np.ndarray
+    # [cells, statistics], and each one's variance over all rows.
     means: np.ndarray
     variances: np.ndarray
     rows: np.ndarray
-    # How many independent features they are worth.
+    # How many independent ones they are worth.
     freedom: float
 
 

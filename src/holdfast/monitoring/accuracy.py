@@ -13,7 +13,7 @@ from holdfast.model.reference import Backtest
 # share of the model's error rate and counts as so many more sites.
 _USUAL_MISS, _USUAL_SITES = 0.1, 3
 # Rows unlike any backtest's add this share of the error rate, for each standard deviation by which
-# the features' means lie from where shares would put them. Far out, distance tells no more.
+# the features' moments lie from where shares would put them. Far out, distance tells no more.
 _PER_DEVIATION, _MOST_DEVIATIONS = 0.3, 3.0
 # A model that hardly errs in training can fall as far as one with this error rate.
 _LEAST_ERROR = 0.1

@@ -4,24 +4,18 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import softmax
 
-from holdfast.base.groups import MISSING, Codes, Floats
+from holdfast.base.groups import Codes, Floats
 from holdfast.features.attributes import AttributeEncoder
-from holdfast.features.views import Matrix
 from holdfast.model.adjustment import Adjustment
-from holdfast.model.reference import Moments
-from holdfast.monitoring.linear import Rows, fit_adjustment, moments
+from holdfast.monitoring.linear import Rows, fit_adjustment
 
 # Values of the attributes form cells if each has so many held-out rows of every class, and
 # together they have this share of the rows.
 _ROWS_OF_A_CELL, _LEAST_COVERED = 10, 0.8
 _MOST_CELLS = 40
 _FREEDOM = 3.0
-_MOST_FEATURES = 400
-# The mean of a feature that few rows have is far from normal.
-_LEAST_SHARE_OF_A_FEATURE = 0.01
 
 
 def attribute_values(
@@ -77,22 +71,3 @@ def calibrate(rows: Rows, cell: Codes, values: int, rng: np.random.Generator) ->
     )
     bias += outer.bias.reshape(bias.shape)
     return Adjustment(of_classes.scale, bias, weights.astype(np.float32))
-
-
-def fit_moments(features: Matrix, cell: Codes, cells: int) -> Moments:
-    features, cell = features[cell != MISSING], cell[cell != MISSING]
-    variances, filled = moments(features)[1], np.ravel((features != 0).mean(axis=0))
-    usable = (variances > 1e-9) & (filled >= _LEAST_SHARE_OF_A_FEATURE)
-    chosen = np.sort(np.argsort(-variances * usable)[: min(usable.sum(), _MOST_FEATURES)])
-    dense = dense_columns(features, chosen)
-    rows = np.bincount(cell, minlength=cells)
-    members = sparse.csr_array((1 / rows[cell], (cell, np.arange(len(cell)))), (cells, len(cell)))
-    standard = (dense - dense.mean(axis=0)) / variances[chosen] ** 0.5
-    overlap = np.square(standard.T @ standard / len(cell)).sum()
-    freedom = len(chosen) ** 2 / overlap if len(chosen) else 1.0
-    return Moments(chosen, members @ dense, variances[chosen], rows, float(freedom))
-
-
-def dense_columns(features: Matrix, chosen: Codes) -> Floats:
-    taken = features[:, chosen]
-    return (taken.toarray() if sparse.issparse(taken) else taken).astype(float)

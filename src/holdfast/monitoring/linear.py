@@ -47,7 +47,7 @@ def fit_adjustment(
     count, width = rows.outputs.shape
     cells = width * values
     features = rows.features.astype(float) if freedom else np.empty((count, 0))
-    mean, variance = moments(features)
+    mean, variance = mean_and_variance(features)
     # Centring makes the bias independent of the rest, and each parameter is in units of its prior.
     centre = rows.outputs.mean(axis=0)
     offsets, centred = (np.repeat(x, values, axis=1) for x in (rows.outputs, rows.outputs - centre))
@@ -78,8 +78,7 @@ def fit_adjustment(
     return Adjustment(float(1 + stretch), bias, matrix if freedom else None)
 
 
-def moments(features: Matrix) -> tuple[Floats, Floats]:
-    """Each feature's mean and variance."""
+def mean_and_variance(features: Matrix) -> tuple[Floats, Floats]:
     if not sparse.issparse(features):
         return features.mean(axis=0, dtype=float), features.var(axis=0, dtype=float)
     mean = features.mean(axis=0, dtype=float)

@@ -23,10 +23,10 @@ from holdfast.monitoring.cells import (
     calibrate,
     cell_probabilities,
     common_values,
-    fit_moments,
     value_codes,
 )
 from holdfast.monitoring.linear import Rows
+from holdfast.monitoring.moments import fit_moments
 from holdfast.monitoring.profiles import fit_profile, values_of
 from holdfast.monitoring.relations import fit_correlations
 from holdfast.tables.inputs import Table
@@ -133,7 +133,7 @@ def _cell_model(
         values=values,
         calibration=calibration,
         shares=probabilities.mean(axis=0).clip(min=1e-9),
-        moments=fit_moments(training.features[sample], cells(sample), calibration.bias.size),
+        moments=fit_moments(training.features[sample], cells(sample), calibration.bias.shape),
     )
     return model, probabilities
 

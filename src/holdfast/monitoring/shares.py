@@ -1,35 +1,26 @@
 """The cells' shares among unlabelled rows, and whether they explain those rows.
 
 Saerens et al. (2002), over cells as in Sun et al. (2023). It holds only if each cell looks as it
-did, so the features' means are compared with those that the new shares imply.
+did, so the features' moments are compared with those that the new shares imply.
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from holdfast.base.groups import MISSING, Codes, Floats
 from holdfast.errors import listing
 from holdfast.model.adjustment import Adjustment
-from holdfast.model.reference import CellModel, Moments
-from holdfast.monitoring.cells import cell_probabilities, dense_columns
+from holdfast.model.reference import CellModel
+from holdfast.monitoring.cells import cell_probabilities
 from holdfast.monitoring.linear import Rows
+from holdfast.monitoring.moments import Misfit, mean_statistics, misfit
 
 _ROUNDS, _SETTLED = 500, 1e-5
 # In standard errors of the misfit: a change is more than the first, and what is left over no more
 # than the second, unless it is a very small part of the change. It is never a large part.
 _CHANGED, _LEFT_OVER = 8.0, 2.0
 _SMALL_PART, _LARGE_PART = 0.05, 0.25
-
-
-class Misfit(NamedTuple):
-    """The mean squared distance of the features' means from those expected, less that of chance."""
-
-    size: float
-    error: float
-    # The position of the scaled feature that is farthest off.
-    worst: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +71,9 @@ def new_shares(cells: CellModel, rows: Rows, value: Codes | None = None) -> NewS
         own = value[:, None, None]
         usual = reweighted(usual, (own == MISSING) | (own == np.arange(usual.shape[2])))
     shares, moments = likeliest_shares(usual, cells.shares), cells.moments
-    means = dense_columns(rows.features, moments.features).mean(axis=0)
+    means = mean_statistics(moments, rows.features)
     before, after = (
-        _misfit(moments, mix, means, len(usual))
+        misfit(moments, mix, means, len(usual))
         for mix in (moments.rows / moments.rows.sum(), shares.ravel())
     )
     return NewShares(cells, usual, shares, before, after)
@@ -103,12 +94,3 @@ def likeliest_shares(usual: Floats, source: Floats) -> Floats:
 def reweighted(probabilities: Floats, factors: np.ndarray) -> Floats:
     product = probabilities * factors
     return product / product.sum(axis=(1, 2), keepdims=True)
-
-
-def _misfit(moments: Moments, shares: Floats, means: Floats, rows: int) -> Misfit:
-    chance = 1 / rows + float(shares**2 @ (1 / moments.rows.clip(min=1)))
-    error = chance * (2 / moments.freedom) ** 0.5
-    if not len(means):
-        return Misfit(0.0, error, None)
-    squares = np.square(means - shares @ moments.means) / moments.variances
-    return Misfit(float(squares.mean()) - chance, error, int(moments.features[squares.argmax()]))
