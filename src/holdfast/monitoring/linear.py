@@ -15,6 +15,8 @@ from holdfast.model.ensemble import Ensemble
 # The standard deviations of the priors: of the scale around 1, and of each bias around 0.
 _SCALE_SPREAD, _BIAS_SPREAD = 0.5, 1.5
 _MOST_STEPS = 100
+# Those that vary most. A whole vocabulary would take longer than the fit itself.
+_MOST_FEATURES = 4000
 
 
 class Rows(NamedTuple):
@@ -48,6 +50,8 @@ def fit_adjustment(
     cells = width * values
     features = rows.features.astype(float) if freedom else np.empty((count, 0))
     mean, variance = mean_and_variance(features)
+    weights, used = np.zeros((len(mean), cells)), np.sort(np.argsort(-variance)[:_MOST_FEATURES])
+    features, mean, variance = features[:, used], mean[used], variance[used]
     # Centring makes the bias independent of the rest, and each parameter is in units of its prior.
     centre = rows.outputs.mean(axis=0)
     offsets, centred = (np.repeat(x, values, axis=1) for x in (rows.outputs, rows.outputs - centre))
@@ -73,9 +77,9 @@ def fit_adjustment(
 
     start, options = np.zeros(1 + cells * (1 + len(mean))), {"maxiter": _MOST_STEPS, "ftol": 1e-7}
     best = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
-    stretch, bias, matrix = unpacked(best.x)
+    stretch, bias, weights[used] = unpacked(best.x)
     bias = bias.reshape(width, values) - stretch * centre[:, None]
-    return Adjustment(float(1 + stretch), bias, matrix if freedom else None)
+    return Adjustment(float(1 + stretch), bias, weights if freedom else None)
 
 
 def mean_and_variance(features: Matrix) -> tuple[Floats, Floats]:

@@ -36,7 +36,7 @@ MLP = NetworkArchitecture(
 ADDITIVE = replace(LINEAR, name="additive", extra_features=True)
 ADDITIVE_MLP = replace(MLP, name="additive-mlp", extra_features=True)
 # A step moves the weight of every term, so fewer and longer ones pay.
-_FOR_WORDS: dict[str, Any] = {"steps": 130, "learning_rate": 0.1}
+_FOR_WORDS: dict[str, Any] = {"steps": 150, "learning_rate": 0.1}
 
 # An MLP on a whole vocabulary is slow and no better; it reads the heaviest sparse columns.
 _MOST_SPARSE_INPUTS = 1024
