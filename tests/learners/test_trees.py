@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,13 @@ from samples import CEILING, folds_of, tied_data, tied_table
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, log_loss
 
-from holdfast import CACMPenalty, InvariantClassifier, load
+from holdfast import CACMPenalty, InvariantClassifier, InvariantRegressor, load
 from holdfast.algorithms.boosted import BoostedObjective
 from holdfast.algorithms.presets import find_algorithm
 from holdfast.base.groups import MISSING, Cells, Continuum, rank_of
 from holdfast.learners.learner import Candidate
 from holdfast.learners.trees import TREES, TreeLearner
+from holdfast.search.selector import Selector
 
 
 @given(st.integers(0, 10**6), st.sampled_from([2, 3, 5]), st.booleans())
@@ -155,3 +157,20 @@ def test_lightgbms_own_objective_grows_the_trees_of_ours_with_no_penalty(classes
     candidates = [Candidate(algorithm, learner, shape, setting) for setting in settings]
     results = [r.outputs for r in learner.train(candidates, folds, lambda _: None) if r.step == 8]
     np.testing.assert_allclose(*results, atol=1e-4)
+
+
+@pytest.mark.parametrize(("is_noise", "last"), [(True, 60), (False, 300)])
+def test_boosting_stops_once_held_out_rows_gain_nothing(is_noise, last):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1200, 2)), columns=["a", "b"])
+    y = rng.normal(size=1200) if is_noise else np.sin(3 * table.a) * table.b
+    steps, offer = set(), Selector.offer
+
+    def noting(selector, result):
+        if result.candidate.setting == {"leaves": 6}:
+            steps.add(result.step)
+        offer(selector, result)
+
+    with patch.object(Selector, "offer", noting):
+        InvariantRegressor(algorithm="trees", trials=1).fit(table, y)
+    assert max(steps) == last
