@@ -22,7 +22,7 @@ MOST_CODES = 12
 
 
 def that_matter(case: Shipped) -> list[str]:
-    importance = case.model.explain(case.spare.sample(500, random_state=0)).columns
+    importance = case.model.explain(case.spare.sample(frac=1, random_state=0)[:500]).columns
     importance = importance.set_index("column").importance
     return list(importance[importance >= 0.1 * importance.max()].index[:5])
 

@@ -29,7 +29,7 @@ _DESCRIPTIONS = {
     "corrected": "A linear correction from the features",
 }
 # To replace the model, a repair must lower the loss by so many standard errors.
-_ERRORS_TO_ADOPT = 1.5
+_ERRORS_TO_ADOPT = 2.0
 # One wild row must not decide.
 _LARGEST_LOG_LOSS = 6.0
 _FEWEST_IN_A_GROUP = 5
