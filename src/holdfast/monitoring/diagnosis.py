@@ -16,7 +16,7 @@ from holdfast.model.reference import Profile
 from holdfast.monitoring.profiles import Gap, quantiles, shares_of, values_of
 from holdfast.tables.dates import as_datetimes
 
-DRIFT, RELATION = "drift", "relation"
+DRIFT, RELATION, SWAPPED, UNIT = "drift", "relation", "swapped", "unit"
 
 # A cause is named if it accounts for this share of the rows.
 _MANY, _MOST = 0.2, 0.5
@@ -69,7 +69,7 @@ def find_swaps(suspects: list[Suspect]) -> dict[str, Cause]:
         if not found.keys() & names and _fits(*pair) and _fits(*pair[::-1]):
             for one, other in (names, names[::-1]):
                 message = f"{one!r} has the values that {other!r} had in training, and the reverse."
-                found[one] = Cause("swapped", f"{message} Check the order of the columns.")
+                found[one] = Cause(SWAPPED, f"{message} Check the order of the columns.")
     return found
 
 
@@ -116,7 +116,7 @@ def _of_numbers(name: str, profile: Profile, numbers: Floats) -> Cause:
     middles = f"median is {np.median(numbers):.4g}, and was {quantiles(profile, np.array(0.5)):.4g}"
     if factor := _factor(profile, numbers):
         size = f"{factor:.3g} times" if factor > 1 else f"1/{1 / factor:.3g} of"
-        return Cause("unit", f"{name} is about {size} what it was in training. Check its unit.")
+        return Cause(UNIT, f"{name} is about {size} what it was in training. Check its unit.")
     found, counts = np.unique(numbers, return_counts=True)
     commonest, share = found[counts.argmax()], counts.max() / len(numbers)
     trained = trained_at[points == commonest].sum()

@@ -18,7 +18,16 @@ from holdfast.features.encoding import TableEncoder
 from holdfast.features.number_column import NumberColumn
 from holdfast.features.views import Views
 from holdfast.metrics.label_kind import Predictions
-from holdfast.monitoring.diagnosis import DRIFT, RELATION, Cause, Suspect, diagnose, find_swaps
+from holdfast.monitoring.diagnosis import (
+    DRIFT,
+    RELATION,
+    SWAPPED,
+    UNIT,
+    Cause,
+    Suspect,
+    diagnose,
+    find_swaps,
+)
 from holdfast.monitoring.new_rows import NewRows
 from holdfast.monitoring.profiles import Gap, as_read, gap, restored
 from holdfast.monitoring.relations import broken_relations
@@ -26,6 +35,8 @@ from holdfast.monitoring.remembering import distance
 
 # The least effects that count: of a fault, of one column's drift, and of all drifts together.
 _OF_A_FAULT, _OF_DRIFT, _OF_ALL_DRIFTS = 0.02, 0.05, 0.15
+# A change in so many of a column's rows is never healthy. In a wide table its effect is small.
+_GROSS, _OF_A_GROSS_CHANGE = 0.3, 0.005
 _ROWS_FOR_EFFECTS = 1000
 _MOST_SUSPECTS, _MOST_FOR_SWAPS = 50, 12
 # Blank text or images cannot be filled in again, so they count from this share of the rows.
@@ -48,7 +59,7 @@ class Inspection:
 
     def problems(self) -> list[Problem]:
         found = [self._problem(name, cause) for name, cause in self._causes.items()]
-        found = [problem for problem in found if _counts(problem)]
+        found = [problem for problem in found if not problem.effect < self._least_effect(problem)]
         if not found and len(self._restored) > 1:
             effect, changed = self._effect(self._restored)
             if effect > _OF_ALL_DRIFTS:
@@ -131,6 +142,12 @@ class Inspection:
         is_slight = max(self._suspects[name].gap) < _BLANK_MEDIA
         return Problem(name, *cause, 0.0 if is_slight else np.nan)
 
+    def _least_effect(self, problem: Problem) -> float:
+        suspect = self._suspects.get(str(problem.column))
+        if problem.kind in (UNIT, SWAPPED) or (suspect and max(suspect.gap) >= _GROSS):
+            return _OF_A_GROSS_CHANGE
+        return _OF_DRIFT if problem.kind == DRIFT else _OF_A_FAULT
+
     def _effect(self, names: Collection[str]) -> tuple[float, float]:
         """With the other columns restored, since one fault can hide what another does."""
         found = self._predict(self.restored_views(_ROWS_FOR_EFFECTS, but=names))
@@ -141,7 +158,3 @@ class Inspection:
     def _predict(self, views: Views) -> Predictions:
         chosen = self.new.model.outcome.chosen
         return self.new.model.decide(chosen, chosen.outputs(views))
-
-
-def _counts(problem: Problem) -> bool:
-    return not problem.effect < (_OF_DRIFT if problem.kind == DRIFT else _OF_A_FAULT)
