@@ -19,7 +19,7 @@ from holdfast.tables.dates import as_datetimes
 DRIFT, RELATION, SWAPPED, UNIT = "drift", "relation", "swapped", "unit"
 
 # A cause is named if it accounts for this share of the rows.
-_MANY, _MOST = 0.2, 0.5
+_MANY, _MOST, _NEARLY_ALL = 0.2, 0.5, 0.8
 _LEAST_FACTOR = 1.8
 # What a factor or a swap may leave of the difference, if it is the cause.
 _LEFT_BY_A_CAUSE = 0.35
@@ -113,21 +113,23 @@ def _of_categories(
 
 def _of_numbers(name: str, profile: Profile, numbers: Floats) -> Cause:
     points, trained_at = profile.points, np.diff(profile.shares)[::2]
-    middles = f"median is {np.median(numbers):.4g}, and was {quantiles(profile, np.array(0.5)):.4g}"
+    now, then = (f"{x:.4g}" for x in (np.median(numbers), quantiles(profile, np.array(0.5))))
+    medians = f" Its median is {now}, and was {then}." * (now != then)
     if factor := _factor(profile, numbers):
         size = f"{factor:.3g} times" if factor > 1 else f"1/{1 / factor:.3g} of"
         return Cause(UNIT, f"{name} is about {size} what it was in training. Check its unit.")
     found, counts = np.unique(numbers, return_counts=True)
     commonest, share = found[counts.argmax()], counts.max() / len(numbers)
     trained = trained_at[points == commonest].sum()
-    if share - trained > _MOST and (len(points) > 2 or share == 1):
+    if share - trained > _MOST and share >= (_NEARLY_ALL if len(points) > 2 else 1):
         return Cause(
             "constant",
             f"{name} is {commonest:g} in {_share(share)} of rows, and in training was in "
             f"{_share(trained)}. Check whether that stands for a blank, or a feed is stuck.",
         )
     unseen = ~np.isin(numbers, points)
-    if len(points) <= _MOST_CODES and trained_at.sum() > 0.99 and unseen.mean() > _MANY:
+    are_codes = len(points) <= _MOST_CODES and trained_at.sum() > 0.99 and not (points % 1).any()
+    if are_codes and unseen.mean() > _MANY:
         return Cause(
             "unseen",
             f"{name} has values that training lacked in {_share(unseen.mean())} of rows, such as "
@@ -138,7 +140,7 @@ def _of_numbers(name: str, profile: Profile, numbers: Floats) -> Cause:
         return Cause(
             "range",
             f"{name} is outside its range in training, {points[0]:g} to {points[-1]:g}, in "
-            f"{_share(outside)} of rows. Its {middles}. Check its unit and its zero.",
+            f"{_share(outside)} of rows.{medians} Check its unit and its zero.",
         )
     change = shares_of(profile, numbers) - profile.shares
     place = abs(change).argmax()
@@ -146,7 +148,7 @@ def _of_numbers(name: str, profile: Profile, numbers: Floats) -> Cause:
         DRIFT,
         f"{name} is {'at most' if place % 2 else 'below'} {points[place // 2]:g} in "
         f"{_share(profile.shares[place] + change[place])} of rows, and in training was in "
-        f"{_share(profile.shares[place])}. Its {middles}.",
+        f"{_share(profile.shares[place])}.{medians}",
     )
 
 
