@@ -31,8 +31,11 @@ def examples(page):
     return [block for block in blocks if not re.search("venv|shared|benchmarks/", block[1])]
 
 
+# The guide needs real data, and has tests of its own.
 WITH_EXAMPLES = pytest.mark.parametrize(
-    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if examples(page) and page.name != "guide.md"],
+    ids=lambda page: page.name,
 )
 
 
