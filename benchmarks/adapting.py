@@ -2,8 +2,11 @@
 
 python benchmarks/adapting.py ../shared/data/natural MODELS [--task NAME]...
 
-With labels, the figure is the mean over several random samples, on the rows outside each.
+With no labels, the rows have no attributes either. With labels, the figure is the mean over several
+random samples, on the rows outside each.
 """
+
+import sys
 
 import numpy as np
 import pandas as pd
@@ -28,15 +31,15 @@ def scores(case: Shipped, rows: pd.DataFrame, decisions: np.ndarray) -> tuple[fl
 def estimate(case: Shipped, rows: pd.DataFrame, truth: float) -> dict:
     found = case.model.check(rows)
     low, high = found.accuracy_interval
+    print(f"{case.name}: {len(found.problems)} problems", file=sys.stderr)
     figures = {"truth": truth, "fit": found.fit_estimate, "check": found.accuracy_estimate}
     return figures | {"low": low, "high": high, "holds": low <= truth <= high}
 
 
 def without_labels(case: Shipped, new: NewRows, old: np.ndarray) -> dict:
-    rows, found = new.table, case.model.adapt(new.table)
-    (before, worst_before), (after, worst) = (
-        scores(case, rows, decisions) for decisions in (old, found.model.predict(rows))
-    )
+    rows, found = new.table, case.model.adapt(new.table[case.task.features])
+    adapted = old if found.method == "none" else found.model.predict(rows)
+    (before, worst_before), (after, worst) = (scores(case, rows, own) for own in (old, adapted))
     unguarded = new.shares.adjustment.applied(*new.rows).argmax(axis=1)
     return {
         "before": before,

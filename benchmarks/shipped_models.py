@@ -46,7 +46,13 @@ def census(development: int | None) -> NaturalTask:
         agrees = (out.sex == "Male") == (out.income == ">50K")
         few = out[agrees].sample((~agrees).sum() // 9, random_state=development)
         train, test = train.drop(out.index), pd.concat([out[~agrees], few])
-    declared = {"env": "site", "text": [], "shifts": {"sex": "selected"}}
+    declared = {
+        "env": "site",
+        "time": None,
+        "subject": None,
+        "text": [],
+        "shifts": {"sex": "selected"},
+    }
     return NaturalTask(train, test, "income", False, declared)
 
 
