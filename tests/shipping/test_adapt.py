@@ -148,6 +148,12 @@ def test_a_regression_is_repaired_only_with_labels():
     assert np.mean(result.model.predict(new) - new.fever) == pytest.approx(2, abs=0.15)
 
 
+def test_labels_of_only_the_confirmed_cases_change_nothing(clinic):
+    table = patients(300, seed=1)
+    result = clinic.adapt(table, table.ill.where(table.ill))
+    assert (result.method, "Label a random sample" in result.reason) == ("none", True)
+
+
 def test_too_few_labels_and_unknown_ones_draw_warnings(clinic):
     table = patients(120, seed=1)
     with pytest.warns(HoldfastWarning, match="Only 5 rows have labels"):

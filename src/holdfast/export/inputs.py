@@ -54,7 +54,7 @@ def read_inputs(graph: Graph, columns: list[PlainColumn]) -> Inputs:
     blocks += [_codes(graph, categories)] if categories else []
     blocks += [date_parts(graph, column) for column in dates]
 
-    laid_out = [part for column in (*numbers, *categories, *dates) for part in _parts(column)]
+    laid_out = [*numbers, *categories, *(part for column in dates for part in column.parts)]
     place = {id(part): position for position, part in enumerate(laid_out)}
     parts = [Part(part, place[id(part)]) for column in columns for part in _parts(column)]
     return Inputs(graph.beside(blocks), parts)
@@ -81,10 +81,15 @@ def _codes(graph: Graph, columns: list[CategoryColumn]) -> str:
         for prefix, column in zip(prefixes, columns, strict=True)
         for spelling, code in _spellings(column).items()
     }
-    values = {"values_tensor": np.array([*table.values()]), "default_tensor": np.array([np.nan])}
-    return graph(
-        "Transpose", graph("LabelEncoder", keys, domain=ML, keys_strings=[*table], **values)
+    codes = graph(
+        "LabelEncoder",
+        keys,
+        domain=ML,
+        keys_strings=[*table],
+        values_tensor=np.array([*table.values()]),
+        default_tensor=np.array([np.nan]),
     )
+    return graph("Transpose", codes)
 
 
 def _spellings(column: CategoryColumn) -> dict[str, int]:

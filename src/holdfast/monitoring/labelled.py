@@ -55,6 +55,11 @@ class _Rung(NamedTuple):
 def adapt_to_labels(model: Model, labelled: Labelled, rows: int, shares: Repair | None) -> Finding:
     """`shares` is the repair that all the `rows` support without their labels, if there is one."""
     targets = model.label_kind.targets(labelled.truth)
+    if np.ptp(targets) == 0:
+        return Finding(
+            f"All {len(targets)} labelled rows have the same label, and a repair would give it to "
+            "every row. Label a random sample, and not just the confirmed cases."
+        )
     ladder = [(SHARES, lambda *_: shares.adjustment)] if shares else []
     ladder += [(method, partial(fit_adjustment, freedom=freedom)) for method, freedom in _LADDER]
     rungs = [_Rung(NONE, None, labelled.current)]
