@@ -20,6 +20,12 @@ def correlated(rng, rows):
     return _caused(rng.normal(size=(rows, 20)) @ rng.normal(size=(20, 20)), rng)
 
 
+def wide(rng, rows):
+    """Ten factors and fifty columns, among whose directions some have a gap by chance."""
+    shared = rng.normal(size=(rows, 10)) @ rng.normal(size=(10, 50))
+    return _caused(shared + 2 * rng.normal(size=(rows, 50)), rng)
+
+
 def uniform(rng, rows):
     return _caused(rng.random((rows, 6)), rng)
 
@@ -58,7 +64,7 @@ def texts(rng, rows):
     return pd.DataFrame({"text": [" ".join(f"w{word}" for word in row) for row in words]}), y
 
 
-HOMOGENEOUS = [normal, correlated, uniform, skewed, mixed, apart, symptoms, texts]
+HOMOGENEOUS = [normal, correlated, wide, uniform, skewed, mixed, apart, symptoms, texts]
 
 
 def homogeneous(kind, seed, rows, flipped):

@@ -21,6 +21,9 @@ _STARTS, _ROUNDS = 32, 40
 # The middle must hold at most this share of the rows around either centre, and be so many
 # standard errors short of them.
 _VALLEY, _SURE = 0.8, 3.0
+# A search finds the best of many directions. In normal noise, its gap is up to about this many
+# standard errors for each root of a component.
+_BY_CHANCE, _MARGIN = 0.75, 1.25
 
 
 def find_clusters(matrix: Floats, deepest: int = DEPTHS[-1]) -> Iterator[Candidate]:
@@ -39,7 +42,8 @@ def find_clusters(matrix: Floats, deepest: int = DEPTHS[-1]) -> Iterator[Candida
         found = points @ directions > cuts
         for direction, cut in zip(directions.T, cuts, strict=True):
             weights = whitening[:, :depth] @ direction
-            yield from _if_apart(Split(weights, cut + centre @ weights), points @ direction - cut)
+            split = Split(weights, cut + centre @ weights)
+            yield from _if_apart(split, points @ direction - cut, depth)
 
 
 def find_gaps(matrix: Floats, features: list[int]) -> Iterator[Candidate]:
@@ -52,7 +56,7 @@ def find_gaps(matrix: Floats, features: list[int]) -> Iterator[Candidate]:
         ):
             weights = direction * (np.arange(matrix.shape[1]) == feature)
             split = Split(weights, cut + centre * direction)
-            yield from _if_apart(split, points[:, 0] * direction - cut)
+            yield from _if_apart(split, points[:, 0] * direction - cut, 1)
 
 
 def _two_means(points: Floats, sides: np.ndarray) -> tuple[Floats, Floats]:
@@ -75,17 +79,18 @@ def _distinct(sides: np.ndarray) -> np.ndarray:
     return sides[:, [*places.values()]]
 
 
-def _if_apart(split: Split, score: Floats) -> Iterator[Candidate]:
-    if are_sizeable(side := score > 0) and has_gap(score, side):
+def _if_apart(split: Split, score: Floats, depth: int) -> Iterator[Candidate]:
+    sure = max(_SURE, _BY_CHANCE * depth**0.5 + _MARGIN)
+    if are_sizeable(side := score > 0) and has_gap(score, side, sure):
         lower, upper = score[~side].mean(), score[side].mean()
         clarity = side.var() * (upper - lower) ** 2 / score.var()
         yield Candidate(split, score, abs(score) > (upper - lower) / 4, float(clarity))
 
 
-def has_gap(score: Floats, side: np.ndarray) -> bool:
+def has_gap(score: Floats, side: np.ndarray, sure: float = _SURE) -> bool:
     """Whether fewer rows lie midway than at either side's centre, as no single mode allows."""
     lower, upper = np.median(score[~side]), np.median(score[side])
     centres = np.array([lower, (lower + upper) / 2, upper])
     first, middle, last = (abs(score - centres[:, None]) < (upper - lower) / 6).sum(axis=1)
     peak = min(first, last)
-    return bool(middle < _VALLEY * peak and peak - middle > _SURE * np.sqrt(peak + middle))
+    return bool(middle < _VALLEY * peak and peak - middle > sure * np.sqrt(peak + middle))
