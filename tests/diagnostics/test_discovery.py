@@ -13,6 +13,7 @@ from samples import tied_table, tied_texts
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 from holdfast import HoldfastError, discover
+from holdfast.diagnostics.discovery.clusters import find_clusters
 from holdfast.diagnostics.discovery.trial import stratified_auc
 
 
@@ -49,7 +50,7 @@ def test_a_group_of_categories_is_found_and_a_lone_one_is_not():
 
 
 def test_no_rows_own_label_moves_its_group():
-    table = tied_texts(500)
+    table = tied_texts(1500)
     flipped = table.y.where(table.index % 12 > 0, table.y.map({"no": "yes", "yes": "no"}))
     rows = table[["text"]]
     groups = [first_groups(discover(rows, y, text="text"), rows) for y in (table.y, flipped)]
@@ -66,6 +67,10 @@ def alarms(kind, flipped, seeds):
 @pytest.mark.parametrize("kind", hidden_tasks.HOMOGENEOUS)
 def test_one_population_with_flipped_labels_gets_no_proposal(kind):
     assert alarms(kind, 0.2, [0]) == 0
+
+
+def test_a_gap_that_many_columns_have_by_chance_is_no_group():
+    assert not list(find_clusters(np.random.default_rng(0).normal(size=(1400, 32))))
 
 
 @pytest.mark.slow
@@ -119,6 +124,7 @@ def test_the_command_keeps_every_row_and_prints_a_fit_that_runs(holdfast):
     assert list(pd.read_csv("n.csv").hidden_2) == list(written.hidden_2.tail(5))
 
 
+@pytest.mark.slow
 def test_pictures_are_shown_and_their_paths_work_from_the_output(holdfast, tiny):
     table, rng = tied_table(300, 0.8), np.random.default_rng(0)
     for number, lamp in enumerate(table.lamp):

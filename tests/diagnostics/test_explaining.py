@@ -114,7 +114,7 @@ def test_mistakes_are_named(holdfast, fitted):
     assert "needs 10, and has 3" in holdfast("explain m few.csv").err
     assert "no column 'glare'" in holdfast("explain m less.csv").err
     with pytest.raises(HoldfastError, match="positions from 0 to 19"):
-        fitted.explain(table, rows=[-1])
+        fitted.explain(table, rows=-1)
     matrix = sparse.csr_array(table[["signal"]])
     with pytest.raises(HoldfastError, match="not a sparse matrix"):
         InvariantClassifier(trials=1, steps=2).fit(matrix, table.y).explain(matrix, table.y)

@@ -151,7 +151,7 @@ class InvariantEstimator(BaseEstimator):
         """The constraints, what was chosen, and its estimate beside the baselines'."""
         return summary.as_text(self._model)
 
-    def explain(self, X: Any, y: Any = None, *, rows: Iterable[int] = ()) -> "Explanation":
+    def explain(self, X: Any, y: Any = None, *, rows: Iterable[int] | int = ()) -> "Explanation":
         """The `columns` and `words` that the model uses on these rows, beside plain training's.
 
         With `y`, and the environment or the time in X, it marks those whose tie changes.
@@ -159,9 +159,8 @@ class InvariantEstimator(BaseEstimator):
         """
         from holdfast.diagnostics.explaining.explanation import explain
 
-        model, table = self._model, self._named(X)
-        labels = None if y is None else as_labels(y, len(table)).rename(model.graph.label)
-        return explain(model, self._reader, table, labels, [*rows])
+        asked = [*rows] if isinstance(rows, Iterable) else [rows]
+        return explain(self._model, self._reader, self._named(X), y, asked)
 
     def save(self, folder: PathLike) -> None:
         """Write JSON and safetensors. If this is interrupted, a model already there stays whole."""
@@ -288,7 +287,7 @@ class InvariantEstimator(BaseEstimator):
         if report is None:
             return evaluation.evaluate(model, read, labels, table, request).result
 
-        from holdfast.diagnostics.explaining.explanation import explain, why_not
+        from holdfast.diagnostics.explaining.explanation import explain, suits_report
         from holdfast.diagnostics.pages import check_report_path
         from holdfast.diagnostics.report import write_report
 
@@ -296,7 +295,7 @@ class InvariantEstimator(BaseEstimator):
         with noting() as notes:
             scored = evaluation.evaluate(model, read, labels, table, request)
         inputs, uses = self._named(X), None
-        if not why_not(model, inputs):
+        if suits_report(model, inputs):
             with quietly():
                 uses = explain(model, self._reader, inputs, labels, [])
         write_report(model, scored, table, notes, uses, Path(report))

@@ -20,6 +20,8 @@ _STARTS, _ROUNDS, _STEP, _SETTLED = 8, 100, 0.7, 1e-3
 _SMOOTHING = 1.0
 # Words are not independent, so evidence grows as the root of a text's length beside this one.
 _USUAL_WORDS = 12
+# Log-odds that leave no doubt about a row's side.
+_FIRM = 4.0
 
 
 def find_topics(presence: Any) -> Iterator[Candidate]:
@@ -42,7 +44,7 @@ def find_topics(presence: Any) -> Iterator[Candidate]:
         if are_sizeable(score > 0):
             upper = presence.T @ share
             split = Split(_log_ratio(upper, having - upper, upper.sum() / having.sum()), 0.0)
-            is_firm = abs(score) > np.median(abs(score))
+            is_firm = abs(score) > min(np.median(abs(score)), _FIRM)
             yield Candidate(split, score, is_firm, float(np.square(2 * share - 1).mean()))
 
 

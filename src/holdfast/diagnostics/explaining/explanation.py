@@ -16,10 +16,11 @@ from holdfast.errors import HoldfastError
 from holdfast.features.encoding import TableEncoder
 from holdfast.model.model import Model, Reader
 from holdfast.tables.inputs import require, respell
+from holdfast.tables.labelled import as_labels
 from holdfast.tables.values import spelling
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_ASKED = 10, 5000, 100
-_REASONS = 5
+_REASONS, _MOST_COLUMNS_IN_REPORT = 5, 500
 _NORMAL_95 = 1.645
 _WORD_FIELDS = ["word", "class", "weight", "plain", "rows", "changes", "column"]
 _REASON_FIELDS = ["row", "prediction", "column", "value", "effect"]
@@ -44,7 +45,12 @@ class Explanation:
     regression: bool
 
 
-def why_not(model: Model, table: Any) -> str | None:
+def suits_report(model: Model, table: Any) -> bool:
+    """The time grows as the square of the columns, and a report must not wait for it."""
+    return not _why_not(model, table) and len(model.encoder.names) <= _MOST_COLUMNS_IN_REPORT
+
+
+def _why_not(model: Model, table: Any) -> str | None:
     if not isinstance(model.encoder, TableEncoder) or not isinstance(table, pd.DataFrame):
         return (
             "explain reads a table's columns, not a sparse matrix or the inputs of your own "
@@ -62,16 +68,17 @@ def explain(
     model: Model,
     reader: Callable[[pd.DataFrame], Reader],
     table: pd.DataFrame,
-    labels: pd.Series | None,
+    y: Any,
     asked: Sequence[int],
 ) -> Explanation:
     """`asked` are positions. Only the test of a change reads the labels."""
-    if problem := why_not(model, table):
+    if problem := _why_not(model, table):
         raise HoldfastError(problem)
     assert isinstance(model.encoder, TableEncoder)
     probe, places = Probe(model, model.encoder, reader), _checked(asked, len(table))
     table, kinds = respell(table, model.encoder.names), model.encoder.kinds
     require(table, kinds, "the model was trained on")
+    labels = None if y is None else as_labels(y, len(table)).rename(model.graph.label)
     settings = Settings.read(model, table, labels)
     others = np.random.default_rng(0).permutation(len(table))[:_MOST_ROWS]
     effects = column_effects(probe, table, places, others)
