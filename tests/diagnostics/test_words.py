@@ -42,6 +42,14 @@ def test_words_that_go_only_with_an_environment_are_not_marked():
     assert not any(tie.tied or tie.changes for tie in ties)
 
 
+def test_a_word_is_set_against_rows_of_its_own_environments():
+    env, y = np.repeat([0, 1], 100), np.repeat([1, 0, 1], [20, 100, 80])
+    texts = pd.Series(["fine"] * 10 + ["so"] * 190)
+    ties = word_ties(texts, (y, ["no", "yes"]), (env, ["north", "south"]))
+    [fine] = [tie for tie in ties if tie.word == "fine"]
+    assert (fine.label, fine.share, fine.share_without) == ("yes", 1, pytest.approx(10 / 90))
+
+
 @given(st.text("abAB ,.!é", max_size=20))
 def test_taking_out_a_word_leaves_the_others(text):
     for word in set(words_of(text)) - {"!"}:

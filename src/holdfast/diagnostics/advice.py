@@ -111,7 +111,7 @@ def as_text(audit: Audit, command: str) -> str:
     scale = f"0 is none, 1 is complete; {marked}"
     sections = {
         f"Ties to {audit.label}{within} ({scale})": _ties(audit),
-        **{f"Words of {name} ({marked})": _words(audit, name) for name in audit.roles.text},
+        **{f"Words of {n}{within} ({marked})": _words(audit, n) for n in audit.roles.text},
         f"Groups of the {audit.rows} rows": _groups(audit),
         **{f"Attribute {name}": _attribute(audit, name) for name in audit.attributes},
         "Columns": describe_kinds(audit.kinds),

@@ -102,7 +102,8 @@ class WordTie(NamedTuple):
     # The class that it goes with most.
     label: str
     rows: int
-    # That class's share of the rows with the word, and of those without it.
+    # That class's share of the rows with the word, and of those without it in the same
+    # environments.
     share: float
     share_without: float
     tied: bool
@@ -139,8 +140,10 @@ def word_ties(
             if len(np.unique(has[pool == number])) == 2
         }
         found = str(column.name), words[place], classes[code], int(has.sum())
-        overall = shares(np.full(len(y), True))
-        return WordTie(*found, *overall, bool(tied[place]), changes[place], by_env)
+        share, without = shares(np.full(len(y), True))
+        usual = pd.Series(y[~has] == code).groupby(pool[~has]).mean()
+        without = float(usual.reindex(pool[has]).fillna(without).mean())
+        return WordTie(*found, share, without, bool(tied[place]), changes[place], by_env)
 
     changing = [n for n in np.argsort(p_values, kind="stable") if changes[n]][:_WORDS_LISTED]
     strongest = [n for n in np.argsort(-strength, kind="stable") if strength[n] > 1e-6]

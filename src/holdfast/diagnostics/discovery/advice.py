@@ -4,6 +4,7 @@ import textwrap
 from typing import Any
 
 from holdfast.diagnostics.discovery.proposals import Discovery, Proposal
+from holdfast.diagnostics.discovery.trial import Cost
 
 _WIDTH = 96
 
@@ -46,14 +47,16 @@ def _proposal(proposal: Proposal, label: str) -> str:
         lines.append(f"  {group.name}: {group.rows} rows, {group.classes[usual]:.0%} {usual}")
         is_listed = proposal.medium == "columns" and group.marks
         lines += [_filled(line, 4) for line in (is_listed or [proposal.traits(group)])]
-    cost = proposal.cost
-    price = (
+    return "\n".join([*lines, _filled(price(proposal.cost), 2)])
+
+
+def price(cost: Cost) -> str:
+    return (
         f"Removing it takes a quick model's held-out accuracy from {cost.plain_accuracy:.1%} to "
         f"{cost.accuracy:.1%} (90% interval of the cost: {100 * cost.cost_low:.1f} to "
         f"{100 * cost.cost_high:.1f} points), and its worst group from "
         f"{cost.plain_worst_group:.1%} to {cost.worst_group:.1%}."
     )
-    return "\n".join([*lines, _filled(price, 2)])
 
 
 def _filled(text: str, indent: int) -> str:

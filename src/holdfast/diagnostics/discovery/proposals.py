@@ -153,21 +153,21 @@ class _Proposer:
             raise HoldfastError(
                 f"--words takes words and commas, as in horror,scary, not {listing(words)}."
             )
-        rule = partial(_has_any, phrases, self._texts)
+        rule, y = partial(_has_any, phrases, self._texts), self.trial.y
         if count(group := rule(self._table)) < 2:
             raise HoldfastError(
                 f"{'Every' if group[0] else 'No'} row has {'one' if group[0] else 'any'} of the "
                 f"words {listing(words)}. Words match whole, in any case; audit lists some."
             )
-        if any(count(self.trial.y[group == code]) < 2 for code in (0, 1)):
+        if any(count(y[group == code]) < 2 for code in (0, 1)):
             warn(
                 f"The rows with {listing(words)}, or those without, are all of one class. Weights "
                 "cannot untie them: collect some rows of another class."
             )
-        shown = ", ".join(map(" ".join, phrases))
+        shown, cells = ", ".join(map(" ".join, phrases)), self._table[self._texts[0]]
         groups = [
-            self._group(name, group == code, [f"{how} of the words {shown}"], [])
-            for code, (name, how) in enumerate([("no", "none"), ("yes", "any")])
+            self._group(name, rows, [f"{how} of the words {shown}"], examples(cells, rows, y))
+            for name, how, rows in [("no", "none", group == 0), ("yes", "any", group == 1)]
         ]
         stem = "_".join(["has", *phrases[0]])
         name = self._free(f"{stem}_{number}" if number > 1 else stem for number in counting(1))

@@ -4,6 +4,7 @@ import base64
 import io
 from pathlib import Path
 
+from holdfast.diagnostics.discovery.advice import price
 from holdfast.diagnostics.discovery.proposals import Discovery
 from holdfast.diagnostics.pages import write_page
 from holdfast.features.pretrained.pictures import read_image
@@ -12,7 +13,8 @@ _THUMBNAIL = (160, 160)
 
 
 def write_sheet(discovery: Discovery, path: Path) -> None:
-    write_page("discovery/sheet.html.jinja", path, discovery=discovery, thumbnail=_thumbnail)
+    content = {"discovery": discovery, "price": price, "thumbnail": _thumbnail}
+    write_page("discovery/sheet.html.jinja", path, **content)
 
 
 def _thumbnail(path: str) -> str:

@@ -10,12 +10,13 @@ from sklearn.linear_model import LogisticRegression
 
 from holdfast.base.groups import Codes, Floats, combine, count, group_rows, rank_of, sizes
 from holdfast.features.views import Matrix
-from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
 from holdfast.model.forest import lightgbm
 
 _FOLDS, _HEAVIEST = 4, 30
 _MOST_FEATURES_FOR_TREES, _MOST_CLASSES_FOR_TREES = 200, 10
 _BINS, _LEAST_AUC, _SURE = 8, 0.55, 3.0
+# Low, since the few rows against a tie are those that a shortcut fails.
+_SMALLEST_GROUP = 5
 _NORMAL_95 = 1.645
 
 
@@ -58,7 +59,7 @@ class Trial:
         lost = plain.astype(float) - ours
         margin = _NORMAL_95 * lost.std() / np.sqrt(len(lost))
         cells = group_rows(combine([self.y, group], len(group)))
-        cells = [rows for rows in cells if len(rows) >= ENOUGH_FOR_A_GROUP] or cells
+        cells = [rows for rows in cells if len(rows) >= _SMALLEST_GROUP] or cells
         worst = (min(right[rows].mean() for rows in cells) for right in (ours, plain))
         figures = ours.mean(), plain.mean(), lost.mean() - margin, lost.mean() + margin, *worst
         return Cost(*map(float, figures))

@@ -90,7 +90,8 @@ def as_text(found: Explanation) -> str:
         parts.append(_section(f"Words: what each adds to {unit}", words, titles, len(found.words)))
     for row, reasons in found.reasons.groupby("row", sort=False):
         said = reasons.prediction.iloc[0]
-        title = f"Row {row + 1} is {show(said) if found.regression else said}. What adds to {unit}:"
+        said = show(said) if found.regression else said
+        title = f"Row {row + 1} is predicted {said}. What adds to {unit}:"
         lines = [
             [
                 f"{r.effect:+.3g}" if found.regression else f"{r.effect:+.2f}",
