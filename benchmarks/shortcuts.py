@@ -4,6 +4,7 @@ python benchmarks/shortcuts.py ../shared/data [--only NAME]... [--seed 0]
 """
 
 import argparse
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -100,6 +101,8 @@ def main() -> None:
     )
     for name in (name for name in names if name not in parts):
         with tempfile.TemporaryDirectory() as folder:
+            # Or a second run would find explain's altered texts embedded already.
+            os.environ["HOLDFAST_CACHE"] = folder
             task = build(name, options.data, Path(folder), np.random.default_rng(options.seed))
             print(f"| {name} | {recovery(*task, options.seed)} |", flush=True)
     for name in (name for name in names if name in parts):
