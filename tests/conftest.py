@@ -1,5 +1,6 @@
 import functools
 import os
+import shlex
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -57,7 +58,7 @@ def holdfast(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
     def command(line):
-        monkeypatch.setattr(sys, "argv", ["holdfast", *line.split()])
+        monkeypatch.setattr(sys, "argv", ["holdfast", *shlex.split(line)])
         with pytest.raises(SystemExit) as stop:
             run()
         return Run(stop.value.code, *capsys.readouterr())

@@ -76,7 +76,7 @@ def test_every_algorithm_gives_probabilities_with_an_environment_of_three_rows(a
     table = tied_table(120, 0.7, classes)
     table.loc[:2, "site"] = "tiny"
     model = InvariantClassifier(
-        {"lamp": "causal"}, env="site", algorithm=algorithm, trials=1, steps=30
+        {"lamp": "causal"}, env="site", algorithm=algorithm, trials=1, steps=50
     )
     found = model.fit(table, table.y).predict_proba(table)
     np.testing.assert_allclose(found.sum(axis=1), 1)

@@ -165,7 +165,7 @@ def test_the_two_hatexplain_files_agree_on_labels(shared_data):
         ("dataset.json", '{"1": ', "Invalid JSON"),
         ("dataset.json", "{}", "too few"),
         ("dataset.json", '{"1": {"annotators": [{"label": "hate"}]}}', "1 annotators 0 label"),
-        ("all_posts.csv", "text;label\na;offensive\n", "with commas"),
+        ("all_posts.csv", "text,label\na,offensive,b\n", "with commas"),
         ("all_posts.csv", "text,label\na,offensive\n", "no column 'Race'"),
         ("all_posts.csv", "text,label,Race,Gender,Sexual_Orientation\na,2,b,c,d\n", "'2' in"),
     ],

@@ -192,6 +192,7 @@ def test_columns_of_format_1_keep_their_rules():
     amounts = older(["0,5", "2000"], notation=None, decimal_comma=True)
     with pytest.warns(HoldfastWarning, match="older model reads as 1.73, and a new one as 1730"):
         assert features(amounts, ["1,730", "880"]) == features(amounts, [1.73, 880])
-    assert features(amounts, ["1.730"]) == features(amounts, [1.73])
+    with pytest.warns(HoldfastWarning, match="older model reads as 1.73"):
+        assert features(amounts, ["1.730"]) == features(amounts, [1.73])
     with pytest.warns(HoldfastWarning, match="never saw"):
         assert features(older(["yes", "no"] * 2, takes_synonyms=False), ["Y"]) == [[0, 0]]

@@ -26,7 +26,7 @@ cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA de
 
 
 def candidate(name, shape, setting):
-    return Candidate(find_algorithm(name), None, shape, setting)
+    return Candidate(find_algorithm(name), NetworkLearner, shape, setting)
 
 
 def train(data, candidates, splits=HALVES, device="cpu"):
@@ -60,7 +60,7 @@ def test_a_trial_does_not_depend_on_the_others_even_if_they_diverge():
 def test_trials_of_a_stack_each_have_their_own_gamma():
     setting = {"l2": 1.0, "kernel": "rbf", "penalty": 10.0}
     candidates = [
-        Candidate(PUBLISHED_CACM, None, SHORT_MLP, setting | {"gamma": gamma})
+        Candidate(PUBLISHED_CACM, NetworkLearner, SHORT_MLP, setting | {"gamma": gamma})
         for gamma in (1.0, 0.01)
     ]
     assert gather(candidates, {SHORT_MLP: DATA.inputs}, 3, 2, True) == [candidates]

@@ -64,8 +64,8 @@ class Fold:
     views: Views | None = None
     permuted: Views | None = None
     masked: Views | None = None
-    # Their summed loss for some outputs, under shift and as they are. It tells when to stop.
-    losses: Callable[[Floats], Floats] | None = None
+    # Their summed loss for some outputs, where that can tell when to stop.
+    loss: Callable[[Floats], float] | None = None
 
 
 @dataclass(frozen=True)

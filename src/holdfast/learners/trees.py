@@ -128,10 +128,9 @@ class TreeLearner(Learner):
             ]
             for step, *forests in zip(candidate.architecture.stops, *growing, strict=True):
                 results.append(Result.of(folds, candidate, step, forests))
-                losses = _held_out_losses(folds, results[-1])
-                if losses is not None and (losses > (1 - _LEAST_GAIN) * before).all():
+                if (loss := _held_out_loss(folds, results[-1])) > (1 - _LEAST_GAIN) * before:
                     break
-                before = np.inf if losses is None else losses
+                before = loss
             return results
 
         rounds = len(folds) * sum(candidate.architecture.stops[-1] for candidate in candidates)
@@ -179,21 +178,23 @@ class TreeLearner(Learner):
             yield Forest.of(booster.model_to_string(), width, train.prior, self.view)
 
 
-def _held_out_losses(folds: Sequence[Fold], result: Result) -> Any:
+def _held_out_loss(folds: Sequence[Fold], result: Result) -> float:
+    """0 where no fold has one."""
     parts = np.split(result.outputs, np.cumsum([len(fold.held_out) for fold in folds])[:-1])
-    each = [fold.losses(part) for fold, part in zip(folds, parts, strict=True) if fold.losses]
-    return sum(each) if each else None
+    return sum(fold.loss(part) for fold, part in zip(folds, parts, strict=True) if fold.loss)
 
 
 def _parameters(setting: Setting, rows: int, width: int, outputs: int) -> dict[str, Any]:
     # Cuts at random places give smoother trees, which need more columns to choose from.
     is_random = "random_cuts" in setting
+    # With one column, a tree could learn no interaction.
+    columns = max((0.7 if is_random else 0.5) * width, 2)
     return _FIXED | {
         "objective": {1: "regression", 2: "binary"}.get(outputs, "multiclass"),
         "num_class": outputs if outputs > 2 else 1,
         "num_leaves": int(setting["leaves"]),
         "extra_trees": is_random,
-        "feature_fraction": min(0.7 if is_random else 0.5, _MOST_COLUMNS_IN_A_TREE / width),
+        "feature_fraction": min(columns, _MOST_COLUMNS_IN_A_TREE, width) / width,
         "bagging_fraction": min(_MOST_ROWS / rows, 1),
         "bagging_freq": 1,
         "min_data_in_leaf": int(np.clip(rows // 20, 1, 20)),

@@ -203,16 +203,15 @@ def _fold(data: Data, split: Split, weighting: Weighting) -> Fold:
     every = (data.views if data.has_features else None, weighting.permuted, weighting.masked)
     views = (None if rows is None else rows.take(split.held_out) for rows in every)
     plain, permuted, masked = views
-    train, rows = TrainSet.fit(data, split.train), weighting.rows.take(split.held_out)
-    losses = partial(_losses, rows, train.converted(train.prior))
-    return Fold(
-        train, split.held_out, plain, permuted, masked, losses if len(rows.targets) else None
-    )
+    train, rows = TrainSet.fit(data, split.train), weighting.rows.take(split.held_out).unshifted
+    # Under a tie a few heavy rows decide the loss, and a gain would be lost in their noise.
+    may_stop = len(split.held_out) and weighting.rows.balanced is None
+    loss = partial(_loss, rows, train.converted(train.prior)) if may_stop else None
+    return Fold(train, split.held_out, plain, permuted, masked, loss)
 
 
-def _losses(rows: ScoredRows, prior: Floats, outputs: Floats) -> Floats:
+def _loss(rows: ScoredRows, prior: Floats, outputs: Floats) -> float:
     kind, used = LogLoss if len(prior) > 1 else SquaredError, np.arange(len(outputs))
     policy = replace(POLICY, temperature_power=POLICY.temperature_power_across_sites)
-    priors = np.broadcast_to(prior, outputs.shape)
-    criteria = (kind(own, priors, used, policy) for own in (rows, rows.unshifted))
-    return len(used) * np.array([rate(criterion, outputs, 0).score for criterion in criteria])
+    criterion = kind(rows, np.broadcast_to(prior, outputs.shape), used, policy)
+    return len(used) * rate(criterion, outputs, 0).score

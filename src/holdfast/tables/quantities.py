@@ -159,7 +159,7 @@ def read_numbers(column: pd.Series, trained: Notation | None = None) -> tuple[Fl
 def with_fixed_mark(column: pd.Series, decimal_comma: bool) -> Floats:
     """The rule of saved models of format 1: a point is decimal, and a comma if training's were."""
     found = to_numbers(column, decimal_comma)
-    if is_numeric(typed(column)):
+    if is_numeric(typed(column, decimal_comma)):
         return found
     cells = _Cells.read(column)
     has_point = any("." in numeral.digits for numeral in cells.numerals)
