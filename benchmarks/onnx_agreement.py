@@ -3,7 +3,8 @@
 python benchmarks/onnx_agreement.py ../shared/data/natural MODELS --python OTHER/bin/python
 
 A tenth of the test cells are made blank, and a twentieth of the categories unseen. The rival in
-time is LightGBM with its defaults, on a DataFrame of one row. Both have one thread.
+time is LightGBM with its defaults, on a DataFrame of one row. A dict is timed too. All have
+one thread.
 """
 
 import pickle
@@ -59,7 +60,7 @@ def agreement(case: Shipped, rows: pd.DataFrame, python: str, path: Path) -> dic
 
 
 def one_row(case: Shipped, rows: pd.DataFrame, path: Path) -> dict:
-    """The median processor time of a call, on rows that differ. The two take turns."""
+    """The median processor time of a call, on rows that differ. The three take turns."""
     task, kinds = case.task, case.model._model.encoder.kinds
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -75,12 +76,19 @@ def one_row(case: Shipped, rows: pd.DataFrame, path: Path) -> dict:
     predict = rival.predict if task.is_regression else rival.predict_proba
     frames = [table.iloc[[row]] for row in range(TIMED_ROWS)]
 
-    rounds = [
-        (seconds(lambda feed: session.run(None, feed), feeds), seconds(predict, frames))
-        for _ in range(ROUNDS)
+    records = rows[:TIMED_ROWS].to_dict("records")
+    calls = [
+        (predict, frames),
+        (lambda feed: session.run(None, feed), feeds),
+        (case.model.predict if task.is_regression else case.model.predict_proba, records),
     ]
-    ours, theirs = np.median(rounds, axis=(0, 2))
-    return {"µs": round(1e6 * ours), "LightGBM's µs": round(1e6 * theirs), "ratio": ours / theirs}
+    rounds = [[seconds(*call) for call in calls] for _ in range(ROUNDS)]
+    theirs, onnx, from_dict = np.median(rounds, axis=(0, 2))
+    return {
+        "LightGBM's µs": round(1e6 * theirs),
+        "ONNX, ratio": onnx / theirs,
+        "a dict, ratio": from_dict / theirs,
+    }
 
 
 def seconds(call: Callable, arguments: list) -> list[float]:
