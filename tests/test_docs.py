@@ -53,19 +53,31 @@ def clone(tmp_path, monkeypatch):
 def assert_shows(printed, shown, tolerance=None):
     """Line for line, with each figure within a share `tolerance`, or with any figures.
 
-    Another processor may choose other members, so those lines are passed over.
+    A line of ... stands for any others. Another processor may choose other members, so the lines
+    that name them are passed over.
     """
 
     def lines(text):
         lines = (" ".join(line.split()) for line in text.splitlines())
-        return [line for line in lines if not re.match(r"\d+% |plain training \D|$", line)]
+        return [
+            line
+            for line in lines
+            if not re.match(r"\d+% |(plain training|LightGBM|balanced linear) \D|$", line)
+        ]
 
-    printed, shown = lines(printed), lines(shown)
-    printed = printed[-len(shown) :]
-    assert [NUMBER.sub("0", line) for line in printed] == [NUMBER.sub("0", line) for line in shown]
+    def pattern(line):
+        return (
+            r"(?:.*\n)*?"
+            if line == "..."
+            else f"({NUMBER.pattern})".join(map(re.escape, NUMBER.split(line + "\n")))
+        )
+
+    shown = lines(shown)
+    found = re.search("".join(map(pattern, shown)), "\n".join(lines(printed)) + "\n")
+    assert found, printed
     if tolerance:
-        found, expected = ([*map(float, NUMBER.findall(" ".join(t)))] for t in (printed, shown))
-        assert found == pytest.approx(expected, rel=tolerance)
+        expected = [*map(float, NUMBER.findall(" ".join(shown)))]
+        assert [*map(float, found.groups())] == pytest.approx(expected, rel=tolerance)
 
 
 @WITH_EXAMPLES
