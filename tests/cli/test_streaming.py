@@ -1,7 +1,11 @@
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -103,3 +107,22 @@ def test_a_late_value_that_changes_what_earlier_ones_mean_is_refused(holdfast):
     run = holdfast("predict dated t.csv --out p.csv")
     assert run.status == 2
     assert "the values of 'day' call for another reading" in run.err
+
+
+def test_copied_parquet_columns_keep_their_types_whatever_the_first_part_holds(holdfast):
+    late = [n >= 50 for n in range(95)]
+    copied = {
+        "amount": pa.array([Decimal(n**3) / 100 for n in range(95)], pa.decimal128(12, 2)),
+        "day": pa.array([date(2024, 1, 31) if is_late else None for is_late in late]),
+        "flag": pa.array([is_late or None for is_late in late]),
+        "tags": pa.array([["new"] * is_late for is_late in late]),
+        "point": pa.array([{"x": n} if is_late else None for n, is_late in enumerate(late)]),
+    }
+    pq.write_table(pa.table(dict(TABLE) | copied), "t.parquet", row_group_size=7)
+    names = " ".join(f"--with {name}" for name in copied)
+    assert holdfast(f"predict saved t.parquet {names} --out p.parquet").status == 0
+    assert pq.read_table("p.parquet").select(list(copied)).to_pydict() == {
+        name: column.to_pylist() for name, column in copied.items()
+    }
+    assert list(pd.read_parquet("p.parquet"))[: len(copied)] == list(copied)
+    assert max(map(len, read_parts(Path("t.parquet")))) == 10

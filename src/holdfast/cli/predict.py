@@ -40,12 +40,13 @@ def predict(
     from holdfast.api.loading import load
     from holdfast.cli.streaming import each_warning_once, predicted_parts
     from holdfast.tables.inputs import as_names
-    from holdfast.tables.reading import read_parts
+    from holdfast.tables.reading import column_types, read_parts
     from holdfast.tables.writing import check_output, write_parts
 
     model, names = load(folder), as_names(copied)
     if out is not None:
         check_output(out, [data, *filter(Path.is_file, folder.iterdir())])
     parts = read_parts(data, encoding, separator, [*model._model.encoder.names, *names])
+    types = {name: kind for name, kind in column_types(data).items() if name in names}
     with each_warning_once(model._model.encoder.names) as counted:
-        write_parts(predicted_parts(model, counted(parts), data, threshold, names), out)
+        write_parts(predicted_parts(model, counted(parts), data, threshold, names), out, types)

@@ -28,6 +28,10 @@ def read_parquet(path: Path, in_parts: bool) -> Iterator[pd.DataFrame]:
         start = end
 
 
+def stored_types(path: Path) -> dict[str, pa.DataType]:
+    return {field.name.strip(): field.type for field in _dataset(path).schema}
+
+
 def _dataset(path: Path) -> Any:
     from pyarrow import dataset
 
@@ -54,8 +58,9 @@ def _parts(files: Any, size: int) -> Iterator[pa.Table]:
             for batch in group.to_batches(files.schema, batch_size=size, batch_readahead=1):
                 held.append(batch)
                 if (rows := rows + len(batch)) >= size:
-                    yield pa.Table.from_batches(held)
-                    held, rows = [], 0
+                    joined = pa.Table.from_batches(held)
+                    yield joined[:size]
+                    held, rows = joined[size:].to_batches(), rows - size
     if rows:
         yield pa.Table.from_batches(held)
 

@@ -7,6 +7,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +18,7 @@ from python_calamine import CalamineError
 from holdfast.errors import HoldfastError, warn
 from holdfast.tables.delimited import read_delimited
 from holdfast.tables.formats import compressor, format_of, true_format
-from holdfast.tables.parquet import read_parquet
+from holdfast.tables.parquet import read_parquet, stored_types
 from holdfast.tables.sheets import check_width, no_content, note_decimal_mark
 from holdfast.tables.workbooks import read_workbook
 
@@ -61,6 +62,14 @@ def read_parts(
     for part in _parts(path, encoding, separator, needed, has_options, in_parts):
         yield _tidy(part, path, first)
         first += len(part)
+
+
+def column_types(path: Path) -> dict[str, pa.DataType]:
+    """Only Parquet declares them. Where it is unreadable, reading it says so."""
+    with suppress(*_UNREADABLE):
+        if path.is_dir() or format_of(path) == "Parquet":
+            return stored_types(path)
+    return {}
 
 
 def _parts(

@@ -3,7 +3,7 @@
 import csv
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
@@ -17,6 +17,8 @@ from holdfast.base.files import replacing
 from holdfast.base.groups import Floats
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.tables.formats import compressor, format_of
+
+Types = Mapping[str, pa.DataType]
 
 # What a spreadsheet would run as a formula. A number or a lone sign is harmless.
 _FORMULA = re.compile(r"(?![+-][\d.,]*(?:\d[eE][+-]?\d+)?$)\s*[=+\-@]")
@@ -54,19 +56,22 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
 
 
 def write_table(table: pd.DataFrame, path: Path | None) -> None:
-    write_parts([table], path)
+    write_parts([table], path, {})
 
 
-def write_parts(parts: Iterable[pd.DataFrame], path: Path | None) -> None:
-    """In one step, in the format that the suffix names. With no path, CSV on standard output."""
+def write_parts(parts: Iterable[pd.DataFrame], path: Path | None, types: Types) -> None:
+    """In one step, in the format that the suffix names. With no path, CSV on standard output.
+
+    `types` are those that columns had in the input, which one part's values may not show.
+    """
     if path is None:
-        _write(parts, "CSV", sys.stdout.buffer)
+        _write(parts, "CSV", sys.stdout.buffer, types)
         sys.stdout.flush()
         return
     packer = compressor(path)
     try:
         with replacing(path) as file, packer(file, "wb") if packer else nullcontext(file) as packed:
-            _write(parts, format_of(path), packed)
+            _write(parts, format_of(path), packed, types)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -78,9 +83,9 @@ def inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def _write(parts: Iterable[pd.DataFrame], kind: str, file: IO[bytes]) -> None:
+def _write(parts: Iterable[pd.DataFrame], kind: str, file: IO[bytes], types: Types) -> None:
     if kind == "Parquet":
-        _write_parquet(map(_as_arrow, parts), file)
+        _write_parquet((_as_arrow(table, types) for table in parts), file)
         return
     for number, table in enumerate(parts):
         if kind != "JSON Lines":
@@ -91,10 +96,16 @@ def _write(parts: Iterable[pd.DataFrame], kind: str, file: IO[bytes]) -> None:
             )
 
 
-def _as_arrow(table: pd.DataFrame) -> pa.Table:
+def _as_arrow(table: pd.DataFrame, types: Types) -> pa.Table:
+    # pandas holds decimals, dates and lists as objects, whose type would be guessed anew.
+    known = {n: types[n] for n in table if n in types and table[n].dtype == object}
+    rest = table.drop(columns=list(known))
     # A column of a workbook may hold text beside numbers, which one of Parquet cannot.
-    mixed = [n for n in table if pd.api.types.infer_dtype(table[n]) in ("mixed", "mixed-integer")]
-    return pa.Table.from_pandas(table.astype(dict.fromkeys(mixed, "string")), preserve_index=False)
+    mixed = [n for n in rest if pd.api.types.infer_dtype(rest[n]) in ("mixed", "mixed-integer")]
+    found = pa.Table.from_pandas(rest.astype(dict.fromkeys(mixed, "string")), preserve_index=False)
+    for name, kind in known.items():
+        found = found.append_column(name, pa.array(table[name], kind))
+    return found.select(list(table))
 
 
 def _write_parquet(parts: Iterator[pa.Table], file: IO[bytes]) -> None:
