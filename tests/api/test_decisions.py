@@ -32,6 +32,12 @@ def test_a_model_that_finds_no_rare_row_says_so_and_names_the_remedy():
         model.evaluate(TEST, TEST.y)
 
 
+@pytest.mark.parametrize(("cost", "change"), [(1.5, "higher"), (5000, "lower")])
+def test_where_a_miss_cost_gives_one_class_the_remedy_is_another_cost(cost, change):
+    with pytest.warns(HoldfastWarning, match=f"at this --miss-cost. Try a {change} one"):
+        InvariantClassifier(miss_cost=cost, **QUICK).fit(TRAIN, TRAIN.y)
+
+
 @pytest.mark.filterwarnings("error::holdfast.errors.HoldfastWarning")
 @pytest.mark.parametrize("metric", ["balanced-accuracy", "worst-group"])
 def test_a_metric_reaches_its_best_figure_with_calibrated_probabilities(metric, tmp_path):

@@ -9,7 +9,13 @@ from lightgbm import LGBMClassifier
 from samples import QUICK, tied_table
 from sklearn.metrics import log_loss, roc_auc_score
 
-from holdfast import HoldfastError, InvariantClassifier, InvariantRegressor, balancing_weights
+from holdfast import (
+    HoldfastError,
+    HoldfastWarning,
+    InvariantClassifier,
+    InvariantRegressor,
+    balancing_weights,
+)
 
 TEST = tied_table(1500, 0.1, seed=1).assign(id=np.arange(1500))
 IS_B = (TEST.y == "b").to_numpy()
@@ -43,6 +49,8 @@ def test_a_wide_table_keeps_it_too():
         lambda p: p,
         lambda p: np.c_[1 - p, p],
         lambda p: pd.DataFrame({"id": TEST.id, "score": p}),
+        lambda p: pd.DataFrame({"id": TEST.id, "y": TEST.y, "score": p}),
+        lambda p: pd.DataFrame({"y": TEST.y, "prediction": p}),
         lambda p: pd.DataFrame({"probability_a": 1 - p}),
         lambda p: pd.DataFrame({"Prediction": np.where(p > 0.5, "B", "A"), "probability_b": p}),
     ],
@@ -90,6 +98,19 @@ def test_the_command_says_better_level_or_worse(holdfast, fitted):
 def test_predictions_that_do_not_fit_are_refused(fitted, against, message):
     with pytest.raises(HoldfastError, match=f"to compare against.*{message}"):
         fitted.evaluate(TEST, TEST.y, against=against)
+
+
+def test_probabilities_of_the_other_class_draw_a_warning(fitted):
+    with pytest.warns(HoldfastWarning, match="rank the rows backwards.* 'probability_a'"):
+        fitted.evaluate(TEST, TEST.y, against=1 - GOOD)
+
+
+def test_a_handful_of_rows_get_no_verdict(holdfast, fitted):
+    fitted.save("m")
+    TEST.head(5).to_csv("t.csv", index=False)
+    found = json.loads(holdfast("evaluate m t.csv --json --report r.html").out)
+    assert found["verdict"] == "These rows are too few to compare holdfast with LightGBM."
+    assert found["differences"]["lightgbm"]["accuracy"]["interval"] is None
 
 
 def test_a_group_of_three_rows_does_not_lead_the_report(tmp_path):

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import Floats
-from holdfast.errors import HoldfastError, listing, naming
+from holdfast.base.groups import Codes, Floats
+from holdfast.errors import HoldfastError, listing, naming, warn
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.ranking import auc
 from holdfast.model.model import Model
 from holdfast.tables.inputs import as_pandas, on_host, respell
 from holdfast.tables.values import factorize, looks_numeric, refuse, to_numbers
@@ -16,9 +17,11 @@ from holdfast.tables.values import factorize, looks_numeric, refuse, to_numbers
 _PREDICTION = "prediction"
 # Probabilities that were rounded to two places may miss a sum of 1 by this much for each class.
 _ROUNDING = 0.005
+# Below this AUC, scores are more likely upside down than useless.
+_BACKWARDS = 0.45
 
 
-def read_against(against: Any, model: Model, table: pd.DataFrame) -> Predictions:
+def read_against(against: Any, model: Model, table: pd.DataFrame, truth: np.ndarray) -> Predictions:
     """Labels, probabilities or both, for the rows of `table` in order."""
     with naming("the predictions to compare against"):
         own, kind = _as_frame(against, model), model.label_kind
@@ -28,13 +31,13 @@ def read_against(against: Any, model: Model, table: pd.DataFrame) -> Predictions
                 "the same order, and in a file under a header."
             )
         own = respell(own, [_PREDICTION, *_probability_names(model)])
-        own = _without_keys(own, table, model)
+        own = _without_labels(_without_keys(own, table, model), model, truth)
         if not isinstance(kind, Classes):
             return Predictions.of_decisions(kind.read(_prediction(own, model))[0])
-        scores = _probabilities(own, model, kind)
+        scores = _probabilities(own, model, kind, truth)
         if scores is None:
             return Predictions.of_decisions(kind.read(_prediction(own, model))[0])
-        if _PREDICTION in own and len(own.columns) > 1:
+        if _PREDICTION in own and own.columns.isin(_probability_names(model)).any():
             return Predictions(scores, kind.read(own[_PREDICTION])[0])
         logits = np.log(scores.clip(min=1e-300))
         return Predictions(scores, model.decide(model.outcome.chosen, logits).decisions)
@@ -73,6 +76,15 @@ def _without_keys(own: pd.DataFrame, table: pd.DataFrame, model: Model) -> pd.Da
     return own.drop(columns=keys)
 
 
+def _without_labels(own: pd.DataFrame, model: Model, truth: np.ndarray) -> pd.DataFrame:
+    """Scores are often saved beside the true labels. Alone, that column is the predictions."""
+    label = model.graph.label
+    if label not in own or len(own.columns) != 2 or _PREDICTION in own:
+        return own
+    is_truth = np.array_equal(model.label_kind.read(own[label])[0], truth)
+    return own.drop(columns=label) if is_truth else own
+
+
 def _prediction(own: pd.DataFrame, model: Model) -> pd.Series:
     if _PREDICTION in own or len(own.columns) == 1:
         return own[_PREDICTION] if _PREDICTION in own else own.iloc[:, 0]
@@ -83,12 +95,18 @@ def _prediction(own: pd.DataFrame, model: Model) -> pd.Series:
     )
 
 
-def _probabilities(own: pd.DataFrame, model: Model, kind: Classes) -> Floats | None:
+def _probabilities(own: pd.DataFrame, model: Model, kind: Classes, truth: Codes) -> Floats | None:
     """For two classes, one column will do. With no class in its name, it is the positive one's."""
     names = _probability_names(model)
     found = {code: own[name] for code, name in enumerate(names) if name in own}
     if not found and len(names) == 2 and _are_fractions(column := _prediction(own, model)):
-        found = {model.goal.positive_code(kind): column}
+        found = {(positive := model.goal.positive_code(kind)): column}
+        if auc(truth == positive, to_numbers(column), np.ones(len(truth))) < _BACKWARDS:
+            warn(
+                "The predictions to compare against are read as the probability of "
+                f"{str(kind.labels[positive])!r}, and rank the rows backwards. If they are of the "
+                f"other class, name the column {names[1 - positive]!r}."
+            )
     if not found:
         return None
     scores = np.full((len(own), len(names)), np.nan)

@@ -50,9 +50,10 @@ def evaluate(
     truth, by_label = kind.read(labels)
     grouping = {label: by_label, **_grouping(model, table, request.by)}
     columns = _cause_columns(model, table, request.causes)
-    own = {} if request.against is None else {AGAINST: read_against(request.against, model, table)}
+    against = request.against
+    own = {} if against is None else {AGAINST: read_against(against, model, table, truth)}
     ours, *others = predictions = model.predict_each(model.ensembles, read)
-    warn_of_one_class(kind, truth, ours.decisions, "rows")
+    warn_of_one_class(kind, model.goal, truth, ours.decisions, "rows")
     rivals = dict(zip(model.outcome.baselines, others, strict=True)) | own
     results: list[Any] = [
         evaluate_predictions(metrics, truth, found, grouping) for found in (ours, *rivals.values())

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from holdfast.base.groups import Codes, count, renumber
-from holdfast.metrics.intervals import CONFIDENCE
+from holdfast.metrics.intervals import CONFIDENCE, ENOUGH_FOR_A_GROUP
 from holdfast.metrics.label_kind import Predictions
 
 # A model's figures by name, on some positions of the rows.
@@ -29,7 +29,9 @@ def differences(
     rows, chunks = np.arange(len(unit)), min(count(unit), _CHUNKS)
     chunk = np.random.default_rng(0).permutation(count(unit))[renumber(unit)] % chunks
     leaves_out = ours.scores.size <= _MOST_SCORES_FOR_JACKKNIFE or count(unit) < len(unit)
-    samples = [rows[(chunk == n) != leaves_out] for n in range(chunks if chunks > 1 else 0)]
+    # On a handful of rows two models may never differ, and the interval would have no width.
+    are_enough = chunks > 1 and len(rows) >= ENOUGH_FOR_A_GROUP
+    samples = [rows[(chunk == n) != leaves_out] for n in range(chunks if are_enough else 0)]
 
     def measured(predictions: Predictions) -> pd.DataFrame:
         return pd.DataFrame([figures(predictions, some) for some in (rows, *samples)])

@@ -58,7 +58,7 @@ def search(
     }
     kind, ours = validation.label_kind, choices[_OURS]
     decisions = kind.predictions(ours.outputs, ours.finish.decision_bias).decisions
-    warn_of_one_class(kind, validation.label, decisions, "held-out rows")
+    warn_of_one_class(kind, validation.goal, validation.label, decisions, "held-out rows")
     return Outcome(
         chosen=ensembles.pop(_OURS),
         baselines=ensembles,
