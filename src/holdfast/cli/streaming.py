@@ -37,7 +37,8 @@ def predicted_parts(
 
     So some earlier rows are read again with each part, and must keep their predictions.
     """
-    witnesses, expected = None, np.empty(0)
+    witnesses: pd.DataFrame | None = None
+    expected: np.ndarray = np.empty(0)
     for part in parts:
         beside = select(part, copied, "--with names")
         table = with_image_paths(part, model.get_params()["image"], path)

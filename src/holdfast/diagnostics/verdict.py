@@ -11,6 +11,8 @@ RIVAL_TITLES = BASELINE_TITLES | {AGAINST: "your predictions"}
 
 # The first that a model has is the one that a user would ship in its place.
 STRONGEST_FIRST = ("lightgbm", "balanced_linear", "plain")
+# The other metrics are several, so their intervals are stretched from 90% to about 99%.
+_STRICTER = 1.5
 
 
 def verdict(differences: pd.DataFrame, aim: str) -> str:
@@ -23,9 +25,12 @@ def verdict(differences: pd.DataFrame, aim: str) -> str:
 
 
 def _sentences(gaps: pd.DataFrame, rival: str, aim: str) -> str:
-    standing = {str(name): _standing(str(name), gap) for name, gap in gaps.iterrows()}
     # Labels alone have no AUC, and few rows no worst group.
-    aim = aim if aim in standing else next(iter(standing))
+    aim = aim if aim in gaps.index else str(gaps.index[0])
+    standing = {
+        str(name): _standing(str(name), gap, 1 if name == aim else _STRICTER)
+        for name, gap in gaps.iterrows()
+    }
     metric, title, (value, low, high) = described(aim), RIVAL_TITLES[rival], gaps.loc[aim]
     if np.isnan(low):
         return f"These rows are too few to compare holdfast with {title}."
@@ -42,6 +47,7 @@ def _sentences(gaps: pd.DataFrame, rival: str, aim: str) -> str:
     return text
 
 
-def _standing(name: str, gap: pd.Series) -> str:
-    ends = described(name).merit(gap[["low", "high"]].to_numpy())
+def _standing(name: str, gap: pd.Series, stretch: float) -> str:
+    ends = gap["value"] + stretch * (gap[["low", "high"]].to_numpy() - gap["value"])
+    ends = described(name).merit(ends)
     return "better" if ends.min() > 0 else "worse" if ends.max() < 0 else "level"

@@ -42,7 +42,7 @@ class RecordEncoder:
         self._numbers = _Numbers([*filter(_is_plain, encoder.columns)], self._places, encoder)
         self._others = [column for column in encoder.columns if not _is_plain(column)]
         self._remembered: dict[tuple[str, type, Any], _Entries | None] = {}
-        self._known = {
+        self._known: dict[tuple[str, type, Any], _Entries] = {
             (column.name, str, value): _Entries(places, [1, code])
             for column in self._others
             if isinstance(column, CategoryColumn)

@@ -31,6 +31,7 @@ _MOST_BASELINE_COLUMNS, _MOST_BASELINE_CLASSES, _FEWER_ROUNDS = 5000, 100, 100
 # A round takes time in proportion to its rows and columns, and more teach a small tree little.
 _MOST_ROWS, _MOST_COLUMNS_IN_A_TREE = 100_000, 100
 _FASTEST_RATE = 0.5
+_MOST_LONE_CATEGORIES = 64
 _CELLS_AS_DEAR_AS_AN_MLP = 400_000
 # The share of the held-out loss that a checkpoint must gain on the last, for boosting to go on.
 _LEAST_GAIN = 0.004
@@ -157,6 +158,9 @@ class TreeLearner(Learner):
         rate = min(shape.total_rate / shape.steps, _FASTEST_RATE)
         parameters = _parameters(candidate.setting, len(used), width, train.outputs)
         parameters |= {"learning_rate": rate, "seed": int(rng.integers(2**31))}
+        if Need.TIE in self.provided:
+            # A few heavy rows would choose a set of categories, so each is split off by itself.
+            parameters["max_cat_to_onehot"] = _MOST_LONE_CATEGORIES
         objective, labels = _objective(candidate, train, used, rate)
         if objective is not None:
             parameters["objective"] = "none"

@@ -42,6 +42,8 @@ def differences(
             value, found = gaps.iloc[0], gaps.iloc[1:].dropna()
             if not np.isnan(value):
                 half = _half_width(found.to_numpy(), leaves_out)
+                # A correction for continuity, for a gap that rests on a few rows.
+                half += leaves_out * abs(found - value).max() / 2
                 lines[rival, metric] = value, value - half, value + half
     index = pd.MultiIndex.from_tuples(list(lines), names=["rival", "metric"])
     return pd.DataFrame(list(lines.values()), index, ["value", "low", "high"])

@@ -28,7 +28,7 @@ class FoldedEnsemble:
                 factor = member.scale / len(member.predictors)
                 if isinstance(predictor, Rescaled):
                     self._constant[number] += factor * predictor.shift
-                    predictor, factor = predictor.inner, factor * predictor.factor
+                    factor, predictor = factor * predictor.factor, predictor.inner
                 alike[_kind(predictor)].append((predictor, factor * np.eye(len(members))[number]))
         self._groups = []
         for group in alike.values():
@@ -112,7 +112,7 @@ class _Forests:
         features = row[self._view][None, : self._width]
         leaves = self._booster.predict(features, pred_leaf=True, num_threads=1).ravel()
         values, size = self._values[self._firsts + leaves], len(self._starts) * self._scores
-        scores = np.bincount(self._slots, values, size).reshape(-1, self._scores)
+        scores = np.bincount(self._slots, values, size).astype(float).reshape(-1, self._scores)
         return self._starts + as_logits(scores, self._starts.shape[1])
 
 

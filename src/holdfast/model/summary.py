@@ -88,7 +88,7 @@ def as_text(model: Model) -> str:
         _constraints_heading(model): constraints or ["none"],
         "Columns": describe_kinds(model.encoder.kinds),
         **({"Encoders": encoders} if encoders else {}),
-        f"Chosen from {outcome.candidates} candidates": chosen,
+        f"Chosen from {outcome.candidates} candidate{'s' * (outcome.candidates != 1)}": chosen,
         "Baselines, each the best of its own candidates": [
             f"{name:{width}}{_describe(ensemble.members[0])}"
             for name, ensemble in list(ensembles.items())[1:]

@@ -204,7 +204,7 @@ def _fold(data: Data, split: Split, weighting: Weighting) -> Fold:
     views = (None if rows is None else rows.take(split.held_out) for rows in every)
     plain, permuted, masked = views
     train, rows = TrainSet.fit(data, split.train), weighting.rows.take(split.held_out).unshifted
-    # Under a tie a few heavy rows decide the loss, and a gain would be lost in their noise.
+    # Under a tie no one loss serves both our choice and plain training's.
     may_stop = len(split.held_out) and weighting.rows.balanced is None
     loss = partial(_loss, rows, train.converted(train.prior)) if may_stop else None
     return Fold(train, split.held_out, plain, permuted, masked, loss)

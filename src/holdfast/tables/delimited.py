@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from holdfast.errors import HoldfastError
-from holdfast.tables.header import MAX_TITLE_ROWS, find_header
+from holdfast.tables.header import MAX_TITLE_ROWS, Header, find_header
 from holdfast.tables.sheets import (
     check_width,
     no_content,
@@ -119,7 +119,7 @@ def _layout(
     head: list[str], candidates: str, needed: Collection[str], path: Path
 ) -> tuple[str, int]:
     """The separator, and how many lines stand above the header."""
-    found = []
+    found: list[tuple[Header, str]] = []
     for separator in candidates:
         lines = _with_row_names(head, separator)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
