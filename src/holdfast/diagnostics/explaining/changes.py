@@ -36,7 +36,8 @@ class Settings(NamedTuple):
             codes[env] = factorize(table[env])[0]
         if time is not None and time in table and table[time].nunique() > 1:
             codes[time] = _periods(table[time])
-        y = model.label_kind.strata(model.label_kind.read(labels.iloc[rows])[0])
+        read: np.ndarray = model.label_kind.read(labels.iloc[rows])[0]
+        y = model.label_kind.strata(read)
         return cls(rows, y, {name: found for name, found in codes.items() if count(found) > 1})
 
     def of_columns(self, table: pd.DataFrame, kinds: dict[str, str]) -> list[bool | None]:
