@@ -11,9 +11,9 @@ from holdfast.features.module_inputs import ModuleInputs
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.metrics.classes import Classes
 from holdfast.model.model import Model
-from holdfast.monitoring.accuracy import margin, promised
+from holdfast.monitoring.accuracy import margin, promised, tempered
 from holdfast.monitoring.cells import cell_probabilities
-from holdfast.monitoring.diagnosis import DRIFT, RELATION
+from holdfast.monitoring.diagnosis import DRIFT, RANGE, RELATION
 from holdfast.monitoring.linear import Rows
 from holdfast.monitoring.mix import mix_problem
 from holdfast.monitoring.new_rows import NewRows
@@ -126,14 +126,24 @@ def _estimate(inspection: Inspection, problems: list[Problem]) -> _Estimate:
     figures = [float(promised(posterior, new.decisions).mean()) for posterior in posteriors]
     backtests = new.reference.backtests
     half = margin(figures[0], len(new), backtests, shares.after.size)
+    only_faults = faulty and not any(problem.kind in (DRIFT, RANGE) for problem in problems)
+    if not (shares.explains or only_faults):
+        figures = [tempered(figure, _expected(new), shares.after.size) for figure in figures]
     record = (
         f"its errors on {len(backtests)} held-out sites or periods"
         if len(backtests) > 1
         else "a usual error, since training had no sites or periods to test it on"
     )
     return _Estimate(
-        f"It assumes that {assumption}. The interval allows for {record}, and for how far these "
-        "rows lie from training's.",
+        f"It assumes that {assumption}. It allows for how far these rows lie from training's, and "
+        f"the interval also for {record}.",
         figures[0],
         (max(min(figures) - half, 0.0), min(max(figures) + half, 1.0)),
     )
+
+
+def _expected(new: NewRows) -> float:
+    """The estimate of `fit`, or where it has none, the accuracy on held-out rows."""
+    backtests = new.reference.backtests
+    held_out = np.average([b.accuracy for b in backtests], weights=[b.rows for b in backtests])
+    return new.model.outcome.chosen.estimate.value or float(held_out)

@@ -16,7 +16,7 @@ from holdfast.model.reference import Profile
 from holdfast.monitoring.profiles import Gap, quantiles, shares_of, values_of
 from holdfast.tables.dates import as_datetimes
 
-DRIFT, RELATION, SWAPPED, UNIT = "drift", "relation", "swapped", "unit"
+DRIFT, RANGE, RELATION, SWAPPED, UNIT = "drift", "range", "relation", "swapped", "unit"
 
 # A cause is named if it accounts for this share of the rows.
 _MANY, _MOST, _NEARLY_ALL = 0.2, 0.5, 0.8
@@ -57,7 +57,7 @@ def diagnose(suspect: Suspect) -> Cause:
     if isinstance(column, DateColumn):
         ends = np.r_[np.nanmedian(values), profile.points[[0, -1]]]
         middle, first, last = as_datetimes(ends).strftime("%Y-%m-%d")
-        return Cause("range", f"{name} lies around {middle}. Training ran from {first} to {last}.")
+        return Cause(RANGE, f"{name} lies around {middle}. Training ran from {first} to {last}.")
     return _of_numbers(name, profile, values[~is_blank])
 
 
@@ -138,7 +138,7 @@ def _of_numbers(name: str, profile: Profile, numbers: Floats) -> Cause:
         )
     if (outside := np.mean((numbers < points[0]) | (numbers > points[-1]))) > _MANY:
         return Cause(
-            "range",
+            RANGE,
             f"{name} is outside its range in training, {points[0]:g} to {points[-1]:g}, in "
             f"{_share(outside)} of rows.{medians} Check its unit and its zero.",
         )
