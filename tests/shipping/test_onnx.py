@@ -172,6 +172,18 @@ def test_any_one_row_agrees(binary, served, numbers, town, member):
     assert_agrees(binary, served, pd.DataFrame([row | {"colour": "", "opened": "2020-02-29"}]))
 
 
+def test_case_is_ignored_unless_training_told_values_apart_by_it(tmp_path):
+    rng = np.random.default_rng(0)
+    gene, drug = (
+        rng.choice(["AA", "Aa", "aa"], 300),
+        rng.choice(["W/Deadly mix", "Öl 😀", "x"], 300),
+    )
+    table = pd.DataFrame({"gene": pd.Categorical(gene), "drug": drug})
+    model = InvariantClassifier(**BRIEF).fit(table, (gene == "Aa") | (drug != "x"))
+    new = {"gene": ["AA", "Aa", "aa", "aA"], "drug": ["w/deadly Mix", "ÖL 😀", "öl 😀", "X"]}
+    assert_agrees(model, session_of(model, tmp_path / "m.onnx"), pd.DataFrame(new))
+
+
 def test_no_rows_give_no_rows_and_uneven_inputs_stop_the_run(served):
     inputs = feed(served, shops(3)[0])
     found = served.run(None, {name: values[:0] for name, values in inputs.items()})

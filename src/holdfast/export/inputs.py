@@ -51,10 +51,12 @@ def read_inputs(graph: Graph, columns: list[PlainColumn]) -> Inputs:
     categories = [column for column in columns if isinstance(column, CategoryColumn)]
     dates = [column for column in columns if isinstance(column, DateColumn)]
     blocks = [_numbers(graph, numbers)] if numbers else []
-    blocks += [_codes(graph, categories)] if categories else []
+    cased = [column for column in categories if _case_matters(column)]
+    caseless = [column for column in categories if not _case_matters(column)]
+    blocks += [_codes(graph, own) for own in (cased, caseless) if own]
     blocks += [date_parts(graph, column) for column in dates]
 
-    laid_out = [*numbers, *categories, *(part for column in dates for part in column.parts)]
+    laid_out = [*numbers, *cased, *caseless, *(part for column in dates for part in column.parts)]
     place = {id(part): position for position, part in enumerate(laid_out)}
     parts = [Part(part, place[id(part)]) for column in columns for part in _parts(column)]
     return Inputs(graph.beside(blocks), parts)
@@ -69,15 +71,24 @@ def _numbers(graph: Graph, columns: list[NumberColumn]) -> str:
     return graph("Transpose", _by_column(graph, graph("Concat", *names, axis=0), len(names)))
 
 
+def _case_matters(column: CategoryColumn) -> bool:
+    return len({value.casefold() for value in column.values}) < len(column.values)
+
+
 def _codes(graph: Graph, columns: list[CategoryColumn]) -> str:
-    # With no delimiter and no splits, this only trims. The last cell makes sure of one field.
+    """Case matters in all of these columns, or in none."""
+    # The last cell makes sure that the split has a field.
     cells = graph("Concat", *(column.name for column in columns), ["0"], axis=0)
+    if lowers := not _case_matters(columns[0]):
+        # The one locale that every machine has. It lowers only A to Z, as `bytes.lower` does.
+        cells = graph("StringNormalizer", cells, case_change_action="LOWER", locale="C")
+    # With no delimiter and no splits, this only trims.
     trimmed = graph("Slice", graph("StringSplit", cells, maxsplit=0, outputs=2), [0], [-1])
     prefixes = [f"{number}:" for number in range(len(columns))]
     keys = graph("StringConcat", np.c_[prefixes], _by_column(graph, trimmed, len(columns)))
     # An empty table is not allowed, and no key is empty.
     table = {"": np.nan} | {
-        prefix + spelling: code
+        prefix + (spelling.encode().lower().decode() if lowers else spelling): code
         for prefix, column in zip(prefixes, columns, strict=True)
         for spelling, code in _spellings(column).items()
     }
