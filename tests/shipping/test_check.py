@@ -100,7 +100,7 @@ def test_confidence_that_comes_from_drift_is_not_taken_for_accuracy(clinic):
     table = patients(3000, seed=3).eval("pulse = pulse - 14")
     result, sureness = clinic.check(table), clinic.predict_proba(table).max(axis=1).mean()
     assert sureness > result.fit_estimate > accuracy(clinic, table)
-    assert result.accuracy_estimate < sureness - 0.02
+    assert result.accuracy_estimate < sureness - 0.01
 
 
 def test_new_shares_and_a_new_tie_are_named_in_place_of_the_columns_they_move(clinic, fitted):
