@@ -55,6 +55,11 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def rounded(number: float, digits: int = 4) -> str:
+    """For a message: so many significant digits, but a large number whole, with no exponent."""
+    return f"{number:.0f}" if 10**digits - 1 < abs(number) < 1e15 else f"{number:.{digits}g}"
+
+
 def suggestion(name: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them all."""
     by_folded = {option.casefold(): option for option in known}

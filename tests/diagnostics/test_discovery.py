@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -175,3 +176,9 @@ def test_too_few_rows_are_refused():
     table = tied_table(50)
     with pytest.raises(HoldfastError, match="needs 100 labelled rows"):
         discover(table, table.y)
+
+
+def test_large_numbers_are_described_in_full():
+    table = tied_table(600).drop(columns="lamp")
+    found = discover(table.assign(glare=1e6 + 1e4 * table.glare), table.y)
+    assert re.match(r"A: glare averages \d{6,7} ", found.attributes.description[0])

@@ -118,3 +118,16 @@ def test_mistakes_are_named(holdfast, fitted):
     matrix = sparse.csr_array(table[["signal"]])
     with pytest.raises(HoldfastError, match="not a sparse matrix"):
         InvariantClassifier(trials=1, steps=2).fit(matrix, table.y).explain(matrix, table.y)
+
+
+@pytest.mark.parametrize("unit", [1e6, 1e-3])
+def test_a_regressions_figures_can_be_read_in_any_unit(holdfast, unit):
+    table = tied_texts(200).assign(price=lambda rows: unit * (1 + (rows.y == "yes")))
+    model = InvariantRegressor(text="text", algorithm="erm", trials=1, steps=20)
+    model.fit(table[["text"]], table.price).save("m")
+    table.to_csv("t.csv", index=False)
+    text = holdfast("explain m t.csv").out
+    word = model.explain(table).words.iloc[0]
+    [line] = [line.split() for line in text.splitlines() if line.startswith(f"  {word.word} ")]
+    assert float(line[3].replace(",", "")) == pytest.approx(word.weight, rel=1e-3)
+    assert "e+" not in text

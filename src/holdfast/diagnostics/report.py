@@ -131,7 +131,7 @@ def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any
 def _uses(found: Explanation) -> dict[str, Any]:
     """Bars run from 0 to the largest figure."""
     charts = {"columns": advice.shown_columns(found), "words": advice.shown_words(found)}
-    return {
+    return {"added": advice.show_added(found)} | {
         name: {
             "lines": [(line, advice.remarks(line, found)) for _, line in frame.iterrows()],
             "top": frame[["ours", "plain"]].to_numpy(float).max(initial=0) or 1.0,

@@ -8,6 +8,7 @@ import pandas as pd
 
 from holdfast.base.groups import MISSING, Codes, group_rows
 from holdfast.diagnostics.words import Presence, association
+from holdfast.errors import rounded
 from holdfast.features.columns import Column
 from holdfast.features.number_column import NumberColumn
 from holdfast.tables.values import factorize
@@ -49,7 +50,8 @@ def _telling_number(
     if not (len(own) and len(rest) and numbers[known].std()):
         return 0.0, ""
     strength = abs(own.mean() - rest.mean()) * inside[known].std() / numbers[known].std()
-    return strength, f"{column.name} averages {own.mean():.4g} ({rest.mean():.4g} elsewhere)"
+    here, elsewhere = rounded(own.mean()), rounded(rest.mean())
+    return strength, f"{column.name} averages {here} ({elsewhere} elsewhere)"
 
 
 def _telling_value(cells: pd.Series, inside: np.ndarray) -> tuple[float, str]:
@@ -63,9 +65,8 @@ def _telling_value(cells: pd.Series, inside: np.ndarray) -> tuple[float, str]:
     # Of two values that tell the same, name the one that the group has.
     best = int((strength + 1e-9 * own).argmax())
     value = ["blank", *values][best]
-    return strength[
-        best
-    ], f"{cells.name} is {value} in {own[best]:.0%} ({rest[best]:.0%} elsewhere)"
+    text = f"{cells.name} is {value} in {own[best]:.0%} ({rest[best]:.0%} elsewhere)"
+    return strength[best], text
 
 
 def telling_words(presence: Presence, inside: np.ndarray, y: Codes) -> list[str]:

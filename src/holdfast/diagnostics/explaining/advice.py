@@ -1,6 +1,7 @@
 """An explanation in words and as JSON, and the lines of it that deserve a place on a page."""
 
 import textwrap
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from holdfast.diagnostics.explaining.explanation import Explanation
+from holdfast.metrics.metric import ACCURACY, RMSE
 
 _SHOWN, _DROPPED_SHOWN, _WIDTH = 12, 6, 96
 # A fall is worth a mention from this share of the largest figure, and to this share of its own.
@@ -52,6 +54,11 @@ def remarks(line: Any, found: Explanation) -> str:
     return "; ".join(remark for remark, holds in said.items() if holds)
 
 
+def show_added(found: Explanation) -> Callable[[float], str]:
+    """What a word or a value adds is in log-odds, or in a label's units, which have any size."""
+    return RMSE.show if found.regression else "{:.2f}".format
+
+
 def as_json(found: Explanation) -> dict[str, Any]:
     """Rows count from 1, as in the command's --row."""
     columns = found.columns.to_dict("records")
@@ -66,7 +73,7 @@ def as_json(found: Explanation) -> dict[str, Any]:
 
 
 def as_text(found: Explanation) -> str:
-    show = "{:.3g}".format if found.regression else "{:.1%}".format
+    show, added = RMSE.show if found.regression else ACCURACY.show, show_added(found)
     moved = "the prediction" if found.regression else "the probability"
     unit = "the prediction" if found.regression else "the log-odds"
     columns = [
@@ -74,7 +81,7 @@ def as_text(found: Explanation) -> str:
         for c in shown_columns(found).itertuples()
     ]
     words = [
-        [w["name"], w["class"], w.rows, f"{w.ours:.2f}", f"{w.plain:.2f}", remarks(w, found)]
+        [w["name"], w["class"], w.rows, added(w.ours), added(w.plain), remarks(w, found)]
         for _, w in shown_words(found).iterrows()
     ]
     parts = [
@@ -93,11 +100,7 @@ def as_text(found: Explanation) -> str:
         said = show(said) if found.regression else said
         title = f"Row {row + 1} is predicted {said}. What adds to {unit}:"
         lines = [
-            [
-                f"{r.effect:+.3g}" if found.regression else f"{r.effect:+.2f}",
-                r.column,
-                _cut(r.value),
-            ]
+            ["+" * (r.effect >= 0) + added(r.effect), r.column, _cut(r.value)]
             for r in reasons.itertuples()
         ]
         parts.append(_section(title, lines, [], len(lines)))
