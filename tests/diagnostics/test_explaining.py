@@ -131,3 +131,10 @@ def test_a_regressions_figures_can_be_read_in_any_unit(holdfast, unit):
     [line] = [line.split() for line in text.splitlines() if line.startswith(f"  {word.word} ")]
     assert float(line[3].replace(",", "")) == pytest.approx(word.weight, rel=1e-3)
     assert "e+" not in text
+
+
+def test_a_words_rows_are_counted_beyond_those_that_were_tried(worded, monkeypatch):
+    table, model = worded
+    monkeypatch.setattr("holdfast.diagnostics.explaining.occlusion._BUDGET", 1000)
+    rows = model.explain(table).words.set_index("word").rows
+    assert rows.good == table.text.str.contains(r"\bgood\b", case=False).sum()

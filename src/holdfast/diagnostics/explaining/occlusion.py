@@ -29,7 +29,7 @@ def word_effects(probe: Probe, table: pd.DataFrame, name: str) -> WordEffects | 
     """Of the words that go most with either model's predictions. Only a trial shows their use."""
     texts, budget = as_texts(table[name].array), _budget(probe)
     length = np.mean([*map(len, texts)]) + 1
-    table = table.iloc[: max(int(budget / length), 100)]
+    cells, table = table[name], table.iloc[: max(int(budget / length), 100)]
     words, matrix = Presence.find(table[name], _FEWEST_ROWS if len(table) > 100 else 1)
     if not words:
         return None
@@ -44,11 +44,12 @@ def word_effects(probe: Probe, table: pd.DataFrame, name: str) -> WordEffects | 
     ]
     rows = [row for row, _ in pairs]
     altered = table.iloc[rows].assign(**{name: [without_word(texts[r], w) for r, w in pairs]})
-    counts = np.array([*map(len, having)])
-    ends = np.cumsum(counts.clip(max=trials))[:-1]
+    ends = np.cumsum([min(len(rows), trials) for rows in having])[:-1]
     moves = np.split(before[:, rows] - probe.margins_of(altered), ends, axis=1)
     effects = np.stack([move.mean(axis=1) for move in moves], axis=1)
-    return WordEffects([words[n] for n in places], counts, effects)
+    # Long texts are tried on fewer rows than were given, so count again.
+    tried = Presence.of(cells, [words[n] for n in places])
+    return WordEffects(tried.words, tried.matrix.sum(axis=0).astype(np.int64), effects)
 
 
 def effects_in_row(probe: Probe, row: pd.DataFrame, name: str) -> dict[str, Floats]:
