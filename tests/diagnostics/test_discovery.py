@@ -182,3 +182,9 @@ def test_large_numbers_are_described_in_full():
     table = tied_table(600).drop(columns="lamp")
     found = discover(table.assign(glare=1e6 + 1e4 * table.glare), table.y)
     assert re.match(r"A: glare averages \d{6,7} ", found.attributes.description[0])
+
+
+def test_a_nearly_blank_column_does_not_describe_a_group():
+    table = tied_table(600).drop(columns="lamp")
+    found = discover(table.assign(scarce=table.glare.where(table.index < 6)), table.y)
+    assert "scarce" not in found.attributes.description[0]

@@ -50,6 +50,8 @@ def _telling_number(
     if not (len(own) and len(rest) and numbers[known].std()):
         return 0.0, ""
     strength = abs(own.mean() - rest.mean()) * inside[known].std() / numbers[known].std()
+    # A few filled cells may differ by chance, and say nothing of the other rows.
+    strength *= known.mean() ** 0.5
     here, elsewhere = rounded(own.mean()), rounded(rest.mean())
     return strength, f"{column.name} averages {here} ({elsewhere} elsewhere)"
 
