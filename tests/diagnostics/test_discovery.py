@@ -188,3 +188,8 @@ def test_a_nearly_blank_column_does_not_describe_a_group():
     table = tied_table(600).drop(columns="lamp")
     found = discover(table.assign(scarce=table.glare.where(table.index < 6)), table.y)
     assert "scarce" not in found.attributes.description[0]
+
+
+def test_a_name_in_place_of_the_labels_is_corrected():
+    with pytest.raises(HoldfastError, match=r"Pass X\['y'\]"):
+        discover(tied_table(100), "y")

@@ -75,6 +75,8 @@ def as_labels(y: Any, rows: int) -> pd.Series:
     """A Series of the labels, named as `y` is, if it has a name."""
     if y is None:
         raise HoldfastError("This requires y to be passed, but the target y is None.")
+    if isinstance(y, str):
+        raise HoldfastError(f"y takes the labels, not their column's name. Pass X[{y!r}].")
     if isinstance(y := as_pandas(y), pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     # NumPy would turn a NaN among strings into the class "nan".
