@@ -93,3 +93,8 @@ def test_every_kind_of_member_folds(model):
     views = model._model.encoder.views(varied_table().head(1)).map(lambda m: m.astype(float))
     row = {view: views[view].matrix[0] for view in ("scaled", "raw")}
     np.testing.assert_allclose(FoldedEnsemble(ensemble).outputs(row), ensemble.outputs(views))
+
+
+def test_an_empty_dict_is_a_row_that_lacks_its_columns(fitted):
+    with pytest.raises(HoldfastError, match="no column 'glare', 'signal'"):
+        fitted.predict({})

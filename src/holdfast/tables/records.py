@@ -14,7 +14,7 @@ def from_records(X: Any, names: Sequence[str]) -> Any:
     A key that some rows lack is blank there. No rows at all have the columns `names`.
     """
     if isinstance(X, Mapping):
-        if not all(map(pd.api.types.is_list_like, X.values())):
+        if not X or not all(map(pd.api.types.is_list_like, X.values())):
             return pd.DataFrame([X])
         if len({len(column) for column in X.values()}) > 1:
             raise HoldfastError("The columns in the dict differ in length. Give each every row.")
