@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +23,13 @@ STREAMED_ROWS = (1_000_000, 10_000_000)
 _MEASURE = (
     "import resource, subprocess, sys;"
     "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+    "print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
 )
 
 
 def cost(*arguments: object) -> tuple[float, float]:
-    """Seconds and megabytes, imports included."""
+    """CPU seconds and megabytes, imports included."""
     command = [
         sys.executable,
         "-c",
@@ -39,11 +39,11 @@ def cost(*arguments: object) -> tuple[float, float]:
         "holdfast",
         *map(str, arguments),
     ]
-    start = time.perf_counter()
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     if run.returncode:
         raise SystemExit(run.stderr)
-    return time.perf_counter() - start, int(run.stdout) / 1024
+    seconds, kilobytes = map(float, run.stdout.split())
+    return seconds, kilobytes / 1024
 
 
 def enlarged(table: pd.DataFrame, multiple: int) -> pd.DataFrame:
