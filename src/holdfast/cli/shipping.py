@@ -30,7 +30,7 @@ def onnx(
         ["Inputs: doubles with NaN for numbers, and strings for the rest", *describe_kinds(kinds)]
     )
     typer.echo(shared.as_json({"inputs": inputs.to_dict()}) if as_json else text)
-    typer.echo(f"Saved to {out}", err=True)
+    typer.echo(f"Saved to {out}. Serve it with onnxruntime 1.24.4 or later.", err=True)
 
 
 def check(
