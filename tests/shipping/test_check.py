@@ -181,3 +181,18 @@ def test_a_model_of_the_first_release_asks_for_a_new_fit(folder):
     for method in (model.check, model.adapt):
         with pytest.raises(HoldfastError, match="A new fit is needed"):
             method(rows)
+
+
+def test_an_adapted_model_is_warned_when_the_shares_move_back(clinic):
+    adapted = clinic.adapt(patients(2000, share=0.8, seed=1)).model
+    for rows in (5, 30, 2000):
+        assert found(adapted.check(patients(rows, share=0.8, seed=2))) == []
+    result = adapted.check(NEW)
+    assert found(result) == [("ill", "class-share")]
+    assert "Use the model that fit wrote" in result.problems.message[0]
+
+
+def test_a_model_adapted_with_labels_is_not_sent_to_adapt_without(clinic):
+    flipped = clinic.adapt(NEW, ~NEW.ill).model
+    [message] = flipped.check(patients(2000, share=0.8, seed=1)).problems.message
+    assert "adapted with labels" in message

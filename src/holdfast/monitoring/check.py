@@ -15,7 +15,7 @@ from holdfast.monitoring.accuracy import margin, promised, tempered
 from holdfast.monitoring.cells import cell_probabilities
 from holdfast.monitoring.diagnosis import DRIFT, RANGE, RELATION
 from holdfast.monitoring.linear import Rows
-from holdfast.monitoring.mix import mix_problem
+from holdfast.monitoring.mix import mix_problem, moved_back
 from holdfast.monitoring.new_rows import NewRows
 from holdfast.monitoring.problems import Inspection, Problem
 from holdfast.tables.inputs import Table
@@ -93,9 +93,11 @@ def check(model: Model, table: Table, runner: Runner) -> Check:
 
 def _ranked(new: NewRows, problems: list[Problem]) -> list[Problem]:
     """New shares move many columns, which are then no problems of their own."""
-    if new.shares is not None and new.shares.explains and not new.refusals:
-        problems = [problem for problem in problems if problem.kind not in (DRIFT, RELATION)]
-        problems += filter(None, [mix_problem(new, new.shares)])
+    if new.shares is not None and not new.refusals:
+        if new.shares.explains:
+            problems = [problem for problem in problems if problem.kind not in (DRIFT, RELATION)]
+            problems += filter(None, [mix_problem(new, new.shares)])
+        problems += filter(None, [moved_back(new, new.shares)])
     return sorted(problems, key=lambda problem: -np.nan_to_num(problem.effect, nan=np.inf))
 
 

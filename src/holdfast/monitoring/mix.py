@@ -1,5 +1,7 @@
 """New shares of the classes, or a new tie, in words."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from holdfast.base.groups import Floats
@@ -17,17 +19,42 @@ _LEAST_EFFECT = 0.1
 
 def mix_problem(new: NewRows, shares: NewShares) -> Problem | None:
     """None if the change is slight, or the model was adapted to it."""
+    if (effect := _effect(new, shares)) < _LEAST_EFFECT:
+        return None
+    column, kind, change = describe_change(new.model, shares)
+    repair = new.model.outcome.chosen.repair
+    advice = (
+        "The model was adapted with labels, so only new ones can show whether it still suits."
+        if repair is not None and repair.labelled_rows
+        else "New shares explain these rows, so adapt may help."
+    )
+    return Problem(column, kind, f"{change} {advice}", effect)
+
+
+def moved_back(new: NewRows, shares: NewShares) -> Problem | None:
+    """Rows like training's are a problem for a model that was adapted to other shares."""
+    repair = new.model.outcome.chosen.repair
+    if repair is None or repair.labelled_rows or shares.has_changed:
+        return None
+    followed = shares.followed_by(repair.adjustment)
+    # A few rows are like training's whatever their shares, so they must also be unlike those.
+    if not shares.refutes(followed) or (effect := _effect(new, shares)) < _LEAST_EFFECT:
+        return None
+    column, kind, _ = describe_change(new.model, replace(shares, shares=followed))
+    message = (
+        "These rows are like training's again, and unlike those that the model was adapted to. "
+        "Use the model that fit wrote."
+    )
+    return Problem(column, kind, message, effect)
+
+
+def _effect(new: NewRows, shares: NewShares) -> float:
     model, repair = new.model, new.model.outcome.chosen.repair
     now = shares.posterior().sum(axis=2)
     expected = shares.posterior(shares.trained.clip(min=1e-9)).sum(axis=2)
     if repair is not None:
         expected = model.label_kind.link(repair.adjustment.outputs(new.rows.outputs, new.views))
-    effect = distance(now, expected) / (new.reference.spread or 1)
-    if effect < _LEAST_EFFECT:
-        return None
-    column, kind, change = describe_change(model, shares)
-    message = f"{change} New shares explain these rows, so adapt may help."
-    return Problem(column, kind, message, effect)
+    return distance(now, expected) / (new.reference.spread or 1)
 
 
 def describe_change(model: Model, shares: NewShares) -> tuple[str, str, str]:

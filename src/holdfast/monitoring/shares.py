@@ -33,6 +33,8 @@ class NewShares:
     # Under the shares of training, and under the new ones.
     before: Misfit
     after: Misfit
+    # The rows' moments.
+    means: Floats
 
     @property
     def trained(self) -> Floats:
@@ -58,6 +60,14 @@ class NewShares:
         calibration = self.cells.calibration
         return replace(calibration, bias=calibration.bias + np.log(self.shares / self.cells.shares))
 
+    def followed_by(self, adjustment: Adjustment) -> Floats:
+        """The shares that an earlier `adjustment` was made for."""
+        return self.cells.shares * np.exp(adjustment.bias - self.cells.calibration.bias)
+
+    def refutes(self, shares: Floats) -> bool:
+        found = misfit(self.cells.moments, shares.ravel(), self.means, len(self.usual))
+        return found.size > _CHANGED * found.error
+
     def posterior(self, shares: Floats | None = None) -> Floats:
         return reweighted(
             self.usual, (self.shares if shares is None else shares) / self.cells.shares
@@ -76,7 +86,7 @@ def new_shares(cells: CellModel, rows: Rows, value: Codes | None = None) -> NewS
         misfit(moments, mix, means, len(usual))
         for mix in (moments.rows / moments.rows.sum(), shares.ravel())
     )
-    return NewShares(cells, usual, shares, before, after)
+    return NewShares(cells, usual, shares, before, after, means)
 
 
 def likeliest_shares(usual: Floats, source: Floats) -> Floats:
