@@ -196,3 +196,12 @@ def test_a_model_adapted_with_labels_is_not_sent_to_adapt_without(clinic):
     flipped = clinic.adapt(NEW, ~NEW.ill).model
     [message] = flipped.check(patients(2000, share=0.8, seed=1)).problems.message
     assert "adapted with labels" in message
+
+
+def test_an_unreadable_attribute_does_not_stop_the_check():
+    table = tied_table(600).assign(age=lambda rows: 40 + 3 * rows.glare).drop(columns="lamp")
+    table["age"] += np.random.default_rng(0).normal(0, 8, 600)
+    model = InvariantClassifier({"age": "selected"}, keep="age", trials=1, steps=20)
+    model.fit(table, table.y)
+    assert model._model.outcome.reference.cells.values
+    assert found(model.check(table.assign(age="old"))) == [("age", "unreadable")]

@@ -106,4 +106,8 @@ class NewRows:
         if not attributes or not set(attributes) <= set(getattr(self.table, "columns", ())):
             return None
         guides = [guide for guide in self.model.guides if guide.name in attributes]
-        return value_codes(attribute_values(guides, self.table), values)
+        try:
+            return value_codes(attribute_values(guides, self.table), values)
+        except HoldfastError:
+            # The attributes only sharpen the shares. One that is a feature is among the refusals.
+            return None
