@@ -36,6 +36,8 @@ def accuracy(model, table):
         ({"fever": np.nan}, "blanks", "blank in 100% of rows"),
         ({"fever": NEW.fever.mask(NEW.index % 3 == 0)}, "blanks", "blank in 33% of rows"),
         ({"pulse": 0.0}, "constant", "is 0 in 100% of rows"),
+        ({"pulse": 9999999.0}, "constant", "is 9999999 in"),
+        ({"pulse": NEW.pulse * 2000}, "unit", "about 20"),
         ({"cough": NEW.cough.replace("wet", "productive")}, "unseen", "'productive'"),
         ({"smoker": NEW.smoker + 1}, "unseen", "such as 2"),
         ({"fever": NEW.fever + 0.4}, "drift", "median is 37.5"),

@@ -134,7 +134,7 @@ def _estimate(inspection: Inspection, problems: list[Problem]) -> _Estimate:
     record = (
         f"its errors on {len(backtests)} held-out sites or periods"
         if len(backtests) > 1
-        else "a usual error, since training had no sites or periods to test it on"
+        else "a usual error, since validation held out no sites or periods to test it on"
     )
     return _Estimate(
         f"It assumes that {assumption}. It allows for how far these rows lie from training's, and "

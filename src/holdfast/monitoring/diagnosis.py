@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from holdfast.base.groups import Floats
-from holdfast.errors import HoldfastError, listing
+from holdfast.errors import HoldfastError, listing, rounded
 from holdfast.features.category_column import CategoryColumn
 from holdfast.features.columns import Column
 from holdfast.features.date_column import DateColumn
@@ -113,10 +113,11 @@ def _of_categories(
 
 def _of_numbers(name: str, profile: Profile, numbers: Floats) -> Cause:
     points, trained_at = profile.points, np.diff(profile.shares)[::2]
-    now, then = (f"{x:.4g}" for x in (np.median(numbers), quantiles(profile, np.array(0.5))))
+    now, then = rounded(np.median(numbers)), rounded(float(quantiles(profile, np.array(0.5))))
+    ends = f"{rounded(points[0], 6)} to {rounded(points[-1], 6)}"
     medians = f" Its median is {now}, and was {then}." * (now != then)
     if factor := _factor(profile, numbers):
-        size = f"{factor:.3g} times" if factor > 1 else f"1/{1 / factor:.3g} of"
+        size = f"{rounded(factor, 3)} times" if factor > 1 else f"1/{rounded(1 / factor, 3)} of"
         return Cause(UNIT, f"{name} is about {size} what it was in training. Check its unit.")
     found, counts = np.unique(numbers, return_counts=True)
     commonest, share = found[counts.argmax()], counts.max() / len(numbers)
@@ -124,8 +125,8 @@ def _of_numbers(name: str, profile: Profile, numbers: Floats) -> Cause:
     if share - trained > _MOST and share >= (_NEARLY_ALL if len(points) > 2 else 1):
         return Cause(
             "constant",
-            f"{name} is {commonest:g} in {_share(share)} of rows, and in training was in "
-            f"{_share(trained)}. Check whether that stands for a blank, or a feed is stuck.",
+            f"{name} is {rounded(commonest, 6)} in {_share(share)} of rows, and in training was "
+            f"in {_share(trained)}. Check whether that stands for a blank, or a feed is stuck.",
         )
     unseen = ~np.isin(numbers, points)
     are_codes = len(points) <= _MOST_CODES and trained_at.sum() > 0.99 and not (points % 1).any()
@@ -133,20 +134,20 @@ def _of_numbers(name: str, profile: Profile, numbers: Floats) -> Cause:
         return Cause(
             "unseen",
             f"{name} has values that training lacked in {_share(unseen.mean())} of rows, such as "
-            f"{np.median(numbers[unseen][:1]):g}. Training's ran from {points[0]:g} to "
-            f"{points[-1]:g}. Check whether they were recoded.",
+            f"{rounded(numbers[unseen][0], 6)}. Training's ran from {ends}. Check whether they "
+            "were recoded.",
         )
     if (outside := np.mean((numbers < points[0]) | (numbers > points[-1]))) > _MANY:
         return Cause(
             RANGE,
-            f"{name} is outside its range in training, {points[0]:g} to {points[-1]:g}, in "
-            f"{_share(outside)} of rows.{medians} Check its unit and its zero.",
+            f"{name} is outside its range in training, {ends}, in {_share(outside)} of rows."
+            f"{medians} Check its unit and its zero.",
         )
     change = shares_of(profile, numbers) - profile.shares
     place = abs(change).argmax()
     return Cause(
         DRIFT,
-        f"{name} is {'at most' if place % 2 else 'below'} {points[place // 2]:g} in "
+        f"{name} is {'at most' if place % 2 else 'below'} {rounded(points[place // 2], 6)} in "
         f"{_share(profile.shares[place] + change[place])} of rows, and in training was in "
         f"{_share(profile.shares[place])}.{medians}",
     )
