@@ -191,3 +191,9 @@ def test_a_model_of_the_first_release_is_repaired_with_labels(tmp_path):
     opposite = model.classes_[model.predict_proba(rows).argmin(axis=1)]
     model.adapt(rows, opposite).model.save(tmp_path)
     assert np.mean(load(tmp_path).predict(rows) == opposite) > 0.8
+
+
+def test_the_command_says_when_it_finds_no_labels(clinic, holdfast):
+    clinic.save("model")
+    patients(200, seed=1).rename(columns={"ill": "outcome"}).to_csv("new.csv", index=False)
+    assert "no column 'ill'" in holdfast("adapt model new.csv --out adapted").err

@@ -78,6 +78,8 @@ def adapt(
     check_destination(out)
     label, table = model._stored.label_column, _read(model, data, encoding, separator)
     table = respell(as_table(table, [label, *model._model.encoder.names]), [label])
+    if label not in table:
+        typer.echo(f"{data} has no column {label!r}, so adapt goes without labels.", err=True)
     with naming(data):
         result = model.adapt(table, table.get(label))
     result.model.save(out)
