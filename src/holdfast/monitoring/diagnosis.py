@@ -113,7 +113,7 @@ def _of_categories(
 
 def _of_numbers(name: str, profile: Profile, numbers: Floats) -> Cause:
     points, trained_at = profile.points, np.diff(profile.shares)[::2]
-    now, then = rounded(np.median(numbers)), rounded(float(quantiles(profile, np.array(0.5))))
+    now, then = (rounded(float(x)) for x in (np.median(numbers), quantiles(profile, np.array(0.5))))
     ends = f"{rounded(points[0], 6)} to {rounded(points[-1], 6)}"
     medians = f" Its median is {now}, and was {then}." * (now != then)
     if factor := _factor(profile, numbers):
