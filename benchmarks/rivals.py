@@ -4,6 +4,7 @@ Each gives the test rows' predicted numbers, or the probabilities of the sorted 
 """
 
 import tempfile
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -34,12 +35,16 @@ def logistic(task: NaturalTask, weights: np.ndarray | None = None) -> np.ndarray
     features, texts = task.train[task.features], task.declared["text"] or []
     numbers = list(features.select_dtypes("number"))
     categories = [name for name in features if name not in [*numbers, *texts]]
+    words = partial(TfidfVectorizer, ngram_range=(1, 2), sublinear_tf=True, min_df=2)
     columns = make_column_transformer(
         (make_pipeline(SimpleImputer(add_indicator=True), StandardScaler()), numbers),
         (OneHotEncoder(handle_unknown="ignore"), categories),
-        *[(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), name) for name in texts],
+        *[(words(), name) for name in texts],
     )
-    model = Ridge() if task.is_regression else LogisticRegression(max_iter=2000)
+    # Rows of tf-idf have a length of 1, for which the default penalty is too strong.
+    model = (
+        Ridge() if task.is_regression else LogisticRegression(C=5 if texts else 1, max_iter=2000)
+    )
     model.fit(columns.fit_transform(features), task.train[task.label], sample_weight=weights)
     return _predicted(task, model, columns.transform(task.test[task.features]))
 

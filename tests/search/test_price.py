@@ -1,11 +1,16 @@
 """A true constraint is enforced. One that the data contradict is named, and `auto` refuses it."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from holdfast import HoldfastWarning, InvariantClassifier
+from holdfast.metrics.classes import Classes
+from holdfast.search.policy import POLICY
+from holdfast.search.price import excessive_price
 
 OPTIONS = {"shifts": {"a": "confounded"}, "steps": 100, "trials": 14}
 
@@ -50,3 +55,20 @@ def test_the_worst_group_as_the_aim_lifts_it_for_us_and_for_the_baselines():
     assert result.baselines["lightgbm"].worst_group_accuracy > 0.5
     _, low, high = model.estimates_.loc["worst_group_accuracy"]
     assert low < result.worst_group_accuracy < high
+
+
+def test_a_minoritys_cost_is_not_hidden_in_the_mean():
+    rng, rows = np.random.default_rng(0), 20_000
+    y, is_minority = rng.integers(2, size=rows), rng.random(rows) < 0.05
+    free = np.column_stack([np.zeros(rows), y + rng.normal(size=rows)])
+    ours = free + np.outer(is_minority * rng.normal(size=rows), [0, 1.5])
+    validation = SimpleNamespace(
+        label=y,
+        label_kind=Classes.fit(pd.Series(y))[0],
+        attributes=is_minority.astype(int),
+        priors=np.zeros((rows, 2)),
+        policy=POLICY,
+    )
+    expected = [roc_auc_score(y[is_minority], own[is_minority, 1]) for own in (ours, free)]
+    assert excessive_price(ours, free, validation) == pytest.approx(expected)
+    assert excessive_price(free + 0.02 * rng.normal(size=free.shape), free, validation) is None

@@ -18,24 +18,37 @@ from holdfast.model.model import Price
 from holdfast.search.validation import Validation
 
 _CHUNKS = 10
-_STANDARD_ERRORS = 2.5
+_MOST_GROUPS = 6
+_STANDARD_ERRORS, _STANDARD_ERRORS_IN_A_GROUP = 2.5, 3.5
 
 
 def excessive_price(
     ours: Floats, free: Floats, validation: Validation
 ) -> tuple[float, float] | None:
-    """The ranking of each, from their held-out outputs, if the cost is large and beyond chance."""
-    everything = np.arange(len(ours))
-    price = _ranking(ours, everything, validation), _ranking(free, everything, validation)
+    """The ranking of each, from their held-out outputs, where the cost is large and beyond chance.
+
+    That is over all groups, or else in one of the largest, since the mean hides a minority's cost.
+    """
+    groups = sorted(group_rows(validation.attributes), key=len, reverse=True)[:_MOST_GROUPS]
+    scopes = [(np.arange(len(ours)), _STANDARD_ERRORS)]
+    scopes += [(rows, _STANDARD_ERRORS_IN_A_GROUP) for rows in groups]
+    prices = (_price(ours, free, rows, errors, validation) for rows, errors in scopes)
+    return next(filter(None, prices), None)
+
+
+def _price(
+    ours: Floats, free: Floats, rows: Codes, standard_errors: float, validation: Validation
+) -> tuple[float, float] | None:
+    price = _ranking(ours, rows, validation), _ranking(free, rows, validation)
     cost = price[1] - price[0]
     if not cost > validation.policy.fair_price:
         return None
-    chunks = group_rows(np.random.default_rng(0).permutation(everything) % _CHUNKS)
+    chunks = group_rows(np.random.default_rng(0).permutation(len(rows)) % _CHUNKS)
     # The jackknife, since a chunk by itself may hold too little of a group.
-    rests = [np.delete(everything, chunk) for chunk in chunks]
+    rests = [np.delete(rows, chunk) for chunk in chunks]
     costs = [_ranking(free, rest, validation) - _ranking(ours, rest, validation) for rest in rests]
     error = np.std(costs) * (_CHUNKS - 1) ** 0.5
-    return price if cost > _STANDARD_ERRORS * error else None
+    return price if cost > standard_errors * error else None
 
 
 def why_too_dear(price: Price, columns: Sequence[str]) -> str:
@@ -47,9 +60,9 @@ def why_too_dear(price: Price, columns: Sequence[str]) -> str:
     )
     return (
         f"The data contradict the graph. Within groups of {listing(columns)}, a true constraint "
-        f"costs little, but these take the held-out ranking (AUC) from {price.unconstrained:.3f} "
-        f"to {price.constrained:.3f}: the causal features seem to differ between the groups. "
-        + remedy
+        f"costs little, but in all or one of them these take the held-out ranking (AUC) from "
+        f"{price.unconstrained:.3f} to {price.constrained:.3f}: the causal features seem to differ "
+        "between the groups. " + remedy
     )
 
 
