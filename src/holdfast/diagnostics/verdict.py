@@ -16,11 +16,16 @@ _STRICTER = 1.5
 
 
 def verdict(differences: pd.DataFrame, aim: str) -> str:
-    """A line for the strongest baseline, and one for the user's own predictions."""
+    """A line for the usual baseline, any other that beats holdfast, and the user's predictions."""
     rivals = set(differences.index.get_level_values("rival"))
-    shown = [name for name in STRONGEST_FIRST if name in rivals][:1] + [AGAINST] * (
-        AGAINST in rivals
-    )
+    baselines = [name for name in STRONGEST_FIRST if name in rivals]
+    winners = [
+        name
+        for name in baselines[1:]
+        if (name, aim) in differences.index
+        and _standing(aim, differences.loc[name].loc[aim], 1) == "worse"
+    ]
+    shown = [*baselines[:1], *winners, *[AGAINST] * (AGAINST in rivals)]
     return "\n".join(_sentences(differences.loc[rival], rival, aim) for rival in shown)
 
 
