@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -92,12 +93,14 @@ def test_every_example_runs_on_a_small_budget(page, clone, holdfast, in_process,
             with torch.random.fork_rng():
                 exec(code, {"__name__": "__main__"})
         elif "--encoder" not in code:
-            for line in code.replace("\\\n", " ").splitlines():
-                if not line.startswith("holdfast "):
-                    subprocess.run(["bash", "-ec", line], check=True)
+            lines = code.replace("\\\n", " ").splitlines()
+            for is_ours, some in groupby(lines, lambda line: line.startswith("holdfast ")):
+                if not is_ours:
+                    subprocess.run(["bash", "-ec", "\n".join(some)], check=True)
                     continue
-                run = holdfast(line.removeprefix("holdfast "))
-                assert run.status == 0, run.err
+                for line in some:
+                    run = holdfast(line.removeprefix("holdfast "))
+                    assert run.status == 0, run.err
             if shown:
                 # So few candidates have no penalty, and the first line says so.
                 assert_shows(run.out, shown.partition("\n")[2])

@@ -29,6 +29,7 @@ def tables(tmp_path_factory):
         ("clip", {"image": "file", "text": "text"}),
     ],
 )
+@pytest.mark.slow
 def test_heads_on_a_frozen_encoder_hold_under_the_reversed_tie(tiny, tables, kind, roles):
     train, test = tables
     model = InvariantClassifier({"lamp": "causal"}, encoder=tiny(kind), **roles, **SMALL)

@@ -21,6 +21,7 @@ GRID = {"algorithm": ["erm", "auto"]}
 
 
 @parametrize_with_checks([InvariantClassifier(**QUICK), InvariantRegressor(trials=1, steps=60)])
+@pytest.mark.slow
 def test_estimator_checks(estimator, check):
     check(estimator)
 

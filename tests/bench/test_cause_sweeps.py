@@ -106,6 +106,7 @@ def test_the_two_rules_of_the_paper_choose_differently():
     assert [choose_blind(options, rule).trial for rule in ("average", "worst-class")] == [0, 1]
 
 
+@pytest.mark.slow
 def test_a_sweep_of_every_default_algorithm_reaches_a_table(holdfast, tmp_path, in_process):
     write_hatexplain(tmp_path / "dataset.json")
     budget = "--trials 1 --seeds 1 --steps 60 --workers 1"

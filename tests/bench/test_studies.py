@@ -46,6 +46,7 @@ def test_a_dataset_that_does_not_suit_is_named(study, dataset):
         study_entrants(study, [dataset])
 
 
+@pytest.mark.slow
 def test_the_penalty_study_plots_the_figures_of_its_table(holdfast, tmp_path, in_process):
     run = holdfast("study penalty slab-causal --trials 1 --seeds 1 --steps 2 --json --out s")
     shown = [100 * row["accuracy"] for row in json.loads(run.out)]

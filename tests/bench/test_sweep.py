@@ -65,6 +65,7 @@ def undisturbed(tmp_path_factory):
     return contents(out)
 
 
+@pytest.mark.slow
 def test_after_kill_9_nothing_is_lost_or_repeated(undisturbed, tmp_path):
     process = start("--workers 2", tmp_path)
     wait_until(lambda: len(contents(tmp_path)) >= 3)

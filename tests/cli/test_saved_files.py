@@ -54,6 +54,7 @@ def fit_and_predict(holdfast, task, content, options=""):
 
 
 @pytest.mark.parametrize("task", TASKS)
+@pytest.mark.slow
 def test_a_file_gives_the_clean_result_or_names_the_cause(holdfast, shared_data, task):
     table = pd.read_csv(shared_data / "tasks" / task / "train.csv").sample(200, random_state=0)
     expected = pd.read_csv(io.StringIO(fit_and_predict(holdfast, task, csv(table).encode())[1].out))
