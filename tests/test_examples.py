@@ -34,7 +34,8 @@ def test_ray_data_scores_as_the_model_does(fitted, tmp_path):
     table.to_parquet(tmp_path / "rows.parquet", row_group_size=1000)
     # A cluster of its own on loopback, with a core for the scorer and some for reading.
     start = "import ray, runpy, sys; ray.init('local', num_cpus=3, include_dashboard=False, "
-    start += "_node_ip_address='127.0.0.1'); sys.argv.pop(0); runpy.run_path(sys.argv[0])"
+    start += "_node_ip_address='127.0.0.1'); sys.argv.pop(0); "
+    start += "runpy.run_path(sys.argv[0], {}, '__main__')"
     script = [EXAMPLES / "score_on_ray.py", "model", "rows.parquet", "out"]
     environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}
     command = [sys.executable, "-c", start, *script]

@@ -7,6 +7,7 @@ from samples import CEILING, tied_table
 from holdfast import HoldfastWarning, InvariantClassifier
 from holdfast.base.groups import MISSING
 from holdfast.data.imputation import donors
+from holdfast.errors import quietly
 
 
 def aged(rows, tie, seed):
@@ -21,12 +22,11 @@ def aged(rows, tie, seed):
 @pytest.mark.slow
 def test_a_continuous_attribute_leaves_no_tie_as_two_bins_do(algorithm):
     train, test = aged(3000, 1.5, 0), aged(5000, -1.5, 1)
-    smooth, binned = (
-        InvariantClassifier({"age": "selected"}, algorithm=algorithm, trials=2, steps=150)
-        .fit(rows, rows.y)
-        .score(test, test.y)
-        for rows in (train, train.assign(age=train.age > 45))
-    )
+    model = InvariantClassifier({"age": "selected"}, algorithm=algorithm, trials=2, steps=150)
+    smooth = model.fit(train, train.y).score(test, test.y)
+    # Within each half, wrinkles still tell the label, so the constraint may rightly look dear.
+    with quietly():
+        binned = model.fit(train.assign(age=train.age > 45), train.y).score(test, test.y)
     assert smooth > max(CEILING - 0.06, binned)
 
 

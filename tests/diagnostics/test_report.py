@@ -53,17 +53,17 @@ def test_the_page_shows_what_evaluate_found_at_any_width(holdfast, fitted, show)
     TEST.to_csv("t.csv", index=False)
     found = json.loads(holdfast("evaluate m t.csv --json --report out/page.html").out)
     page, plain = show("out/page.html"), found["baselines"]["plain"]
-    assert [[row[n].split()[0] for n in (1, 3)] for row in cells(page, "#headline")] == [
+    assert [[row[n].split()[0] for n in (1, 3)] for row in cells(page, "#headline")[:3]] == [
         [f"{result[key]:.1%}" for result in (found, plain)]
-        for key in ("accuracy", "worst_group_accuracy")
+        for key in ("accuracy", "worst_group_accuracy", "balanced_accuracy")
     ]
     for row, group in zip(cells(page, "#groups"), found["groups"], strict=True):
         low, high = group["interval"]
         assert row[:3] == [*group["group"].values(), str(group["rows"])]
         assert row[3].split() == f"{group['accuracy']:.1%} {low:.1%} to {high:.1%}".split()
-    ours, theirs = np.array([list(map(percent, row[1::2])) for row in cells(page, ".sweep")]).T
+    ours, theirs = np.array([list(map(percent, row[1:4:2])) for row in cells(page, ".sweep")]).T
     assert np.ptp(ours) < 0.15 < theirs[0] - theirs[2]
-    [[constraint, ours, _, theirs]] = cells(page, "#constraints")
+    [[constraint, ours, _, theirs, _]] = cells(page, "#constraints")
     assert (constraint, percent(ours) < percent(theirs)) == (str(fitted.constraints_[0]), True)
     assert {"y", "lamp", "site", "Xc"} < set(page.locator("#graph text").all_text_contents())
     for width in (1200, 380):
@@ -110,7 +110,7 @@ def test_a_regression_and_rows_without_the_attribute(show, tmp_path):
     found = model.evaluate(TEST, TEST.signal, report=tmp_path / "p.html")
     page = show(tmp_path / "p.html")
     assert cells(page, "#headline")[0][1].split()[0] == f"{found.rmse:.4g}"
-    assert page.locator(".sweep polyline").count() == 4
+    assert page.locator(".sweep polyline").count() == 2 + len(found.baselines)
     with pytest.warns(HoldfastWarning, match="no column 'lamp'"):
         model.evaluate(
             TEST.drop(columns="lamp").head(1), TEST.signal[:1], report=tmp_path / "p.html"
@@ -129,7 +129,9 @@ def test_training_warnings_are_shown_and_many_groups_are_folded(holdfast, show):
     assert "'lamp' is declared independent" in page.inner_text("#warnings")
     assert not page.is_visible("#more-groups")
     page.click("summary")
-    shown = [percent(row[3]) for table in ("#groups", "#more-groups") for row in cells(page, table)]
+    rows = [row for table in ("#groups", "#more-groups") for row in cells(page, table)]
+    # Those with enough rows lead, the worst first.
+    shown = [(int(row[2]) < 30, percent(row[3])) for row in rows]
     assert (len(shown), shown) == (40, sorted(shown))
 
 
