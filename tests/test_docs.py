@@ -33,11 +33,13 @@ def examples(page):
 
 
 # The guide needs real data, and has tests of its own.
-WITH_EXAMPLES = pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if examples(page) and page.name != "guide.md"],
-    ids=lambda page: page.name,
-)
+EXAMPLE_PAGES = [page for page in PAGES if examples(page)]
+# These take long on any budget, so they run only as written.
+DEAR_PAGES = ("explaining.md", "python.md", "shipping.md")
+
+
+def for_each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
 @pytest.fixture
@@ -81,7 +83,7 @@ def assert_shows(printed, shown, tolerance=None):
         assert [*map(float, found.groups())] == pytest.approx(expected, rel=tolerance)
 
 
-@WITH_EXAMPLES
+@for_each([page for page in EXAMPLE_PAGES if page.name not in DEAR_PAGES])
 @pytest.mark.filterwarnings("ignore::holdfast.errors.HoldfastWarning")
 def test_every_example_runs_on_a_small_budget(page, clone, holdfast, in_process, monkeypatch):
     def brief(spec, *rest):
@@ -107,7 +109,7 @@ def test_every_example_runs_on_a_small_budget(page, clone, holdfast, in_process,
 
 
 @pytest.mark.slow
-@WITH_EXAMPLES
+@for_each(EXAMPLE_PAGES)
 def test_every_example_runs_as_written(page, clone):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     for kind, code, shown in examples(page):
@@ -132,7 +134,7 @@ def test_the_demo_prints_what_the_readme_shows(holdfast):
     assert_shows(holdfast("demo").out, shown, tolerance=0.06)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@for_each(PAGES)
 def test_every_link_leads_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page
