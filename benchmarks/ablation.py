@@ -78,14 +78,14 @@ def cached(train, folder: Path):
 def fit(task: NaturalTask, folder: Path, keeps=None, metric=None, **changes):
     """A default fit, but for `changes` to the policy and the candidates that it `keeps`."""
 
-    def varied(lineup, validation, prior, trainers):
+    def varied(lineup, validation, prior, trainers, remember):
         ours = lineup.ours._replace(candidates=list(filter(keeps, lineup.ours.candidates)))
         policy, screening = replace(POLICY, **changes), validation.screening
         validation = replace(
             validation, policy=policy, screening=screening and replace(screening, policy=policy)
         )
         trainers = Trainers._make(cached(train, folder) for train in trainers)
-        return search(lineup._replace(ours=ours), validation, prior, trainers)
+        return search(lineup._replace(ours=ours), validation, prior, trainers, remember)
 
     estimator = InvariantRegressor if task.is_regression else InvariantClassifier
     with patch.object(fitting, "search", varied):
