@@ -33,7 +33,8 @@ def examples(page):
 
 
 # The guide needs real data, and has tests of its own.
-EXAMPLE_PAGES = [page for page in PAGES if examples(page)]
+# The guide has other data, and tests of its own.
+EXAMPLE_PAGES = [page for page in PAGES if examples(page) and page.name != "guide.md"]
 # These take long on any budget, so they run only as written.
 DEAR_PAGES = ("explaining.md", "python.md", "shipping.md")
 
