@@ -6,11 +6,10 @@ one.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple, assert_never
 
 import numpy as np
 
-from holdfast.base.groups import TWO_LOGITS, Floats
+from holdfast.base.groups import TWO_LOGITS
 from holdfast.export.features import ScaledFeatures
 from holdfast.export.graph import Graph
 from holdfast.export.inputs import Inputs
@@ -20,19 +19,14 @@ from holdfast.features.number_column import NumberColumn
 from holdfast.model.adjustment import Adjustment
 from holdfast.model.ensemble import Ensemble
 from holdfast.model.forest import Forest
-from holdfast.model.predictors import AnyPredictor, Binned, Predictor, Rescaled, Tuned
-
-
-class _Term(NamedTuple):
-    predictor: Predictor | Forest | Binned
-    slot: int
-    factor: float
+from holdfast.model.linear_terms import Term, linear_terms
+from holdfast.model.predictors import Binned, Predictor
 
 
 def ensemble_outputs(graph: Graph, ensemble: Ensemble, inputs: Inputs) -> str:
     features, members = ScaledFeatures(graph, inputs), ensemble.members
     mixes = ensemble.mixes_probabilities
-    terms, constants = _terms(ensemble)
+    terms, constants = linear_terms(ensemble, by_member=mixes)
     tilt = np.add(ensemble.class_bias or 0.0, ensemble.level or 0.0)
     sums = [*_of_forests(graph, terms, constants.shape, inputs, features)]
     if networks := [*_networks(terms, constants.shape)]:
@@ -47,38 +41,7 @@ def ensemble_outputs(graph: Graph, ensemble: Ensemble, inputs: Inputs) -> str:
     return _adjusted(graph, ensemble.repair.adjustment, outputs, features)
 
 
-def _terms(ensemble: Ensemble) -> tuple[list[_Term], Floats]:
-    """And [slots, outputs], what is added to their sums."""
-    prior, mixes, terms = np.array(ensemble.prior), ensemble.mixes_probabilities, []
-    constants = np.tile(prior, (len(ensemble.members) if mixes else 1, 1))
-    for number, member in enumerate(ensemble.members):
-        slot, share = (number, 1.0) if mixes else (0, member.share)
-        weight = share * member.scale / len(member.predictors)
-        for predictor in member.predictors:
-            inner, factor, shift = _unwrapped(predictor)
-            terms.append(_Term(inner, slot, weight * factor))
-            constants[slot] += weight * (shift - prior)
-    return terms, constants
-
-
-def _unwrapped(
-    predictor: AnyPredictor,
-) -> tuple[Predictor | Forest | Binned, float, Floats | float]:
-    """With the factor and the shift that its own outputs take."""
-    match predictor:
-        case Predictor() | Binned():
-            return predictor, 1.0, 0.0
-        case Forest():
-            return predictor, 1.0, predictor.start
-        case Rescaled():
-            inner, _, start = _unwrapped(predictor.inner)
-            return inner, predictor.factor, predictor.factor * start + predictor.shift
-        case Tuned():
-            raise AssertionError("Only text, images and modules have these, and they are refused.")
-    assert_never(predictor)
-
-
-def _networks(terms: list[_Term], shape: tuple[int, ...]) -> Iterator[Network]:
+def _networks(terms: list[Term], shape: tuple[int, ...]) -> Iterator[Network]:
     slots, outputs = shape
     for predictor, slot, factor in terms:
         mixing = factor * np.eye(outputs, slots * outputs, slot * outputs)
@@ -90,7 +53,7 @@ def _networks(terms: list[_Term], shape: tuple[int, ...]) -> Iterator[Network]:
 
 def _of_forests(
     graph: Graph,
-    terms: list[_Term],
+    terms: list[Term],
     shape: tuple[int, ...],
     inputs: Inputs,
     features: ScaledFeatures,

@@ -30,8 +30,7 @@ def network_terms(
         if len(own.weights) == 1 and not network.is_binned:
             linear.append(network)
         else:
-            shapes = tuple(weight.shape for weight in own.weights)
-            stacks[own.columns.tobytes(), shapes, own.bounded, network.is_binned].append(network)
+            stacks[own.layout, network.is_binned].append(network)
     if linear:
         yield _summed(linear, features)
     yield from (_stacked(graph, stack, features) for stack in stacks.values())

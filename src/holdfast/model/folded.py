@@ -10,7 +10,8 @@ from holdfast.base.groups import Floats, as_logits
 from holdfast.features.views import View, Views
 from holdfast.model.ensemble import Ensemble
 from holdfast.model.forest import Forest, booster_of
-from holdfast.model.predictors import Predictor, Rescaled
+from holdfast.model.linear_terms import linear_terms
+from holdfast.model.predictors import Predictor
 
 _TREE = re.compile(r"^Tree=\d+\n(.*?)(?=^Tree=|^end of trees)", re.MULTILINE | re.DOTALL)
 _LEAVES = re.compile(r"^leaf_value=(.*)$", re.MULTILINE)
@@ -20,16 +21,10 @@ class FoldedEnsemble:
     """Gives what `Ensemble.outputs` does."""
 
     def __init__(self, ensemble: Ensemble) -> None:
-        self._ensemble, members = ensemble, ensemble.members
-        self._constant = np.outer([1 - member.scale for member in members], ensemble.prior)
-        alike = defaultdict(list)
-        for number, member in enumerate(members):
-            for predictor in member.predictors:
-                factor = member.scale / len(member.predictors)
-                if isinstance(predictor, Rescaled):
-                    self._constant[number] += factor * predictor.shift
-                    factor, predictor = factor * predictor.factor, predictor.inner
-                alike[_kind(predictor)].append((predictor, factor * np.eye(len(members))[number]))
+        self._ensemble, (terms, self._constant) = ensemble, linear_terms(ensemble, by_member=True)
+        alike, slots = defaultdict(list), np.eye(len(ensemble.members))
+        for predictor, slot, factor in terms:
+            alike[_kind(predictor)].append((predictor, factor * slots[slot]))
         self._groups = []
         for group in alike.values():
             predictors, factors = zip(*group, strict=True)
@@ -49,8 +44,8 @@ class FoldedEnsemble:
 
 def _kind(predictor: object) -> object:
     match predictor:
-        case Predictor(columns, weights, _, bounded):
-            return columns.tobytes(), bounded, *(weight.shape for weight in weights)
+        case Predictor():
+            return predictor.layout
         case Forest(_, width, _, view):
             return width, view
     return None
@@ -91,8 +86,8 @@ class _Forests:
 
     def __init__(self, forests: Sequence[Forest]) -> None:
         self._view, self._width = forests[0].view, forests[0].width
-        self._starts = np.array([forest.start for forest in forests])
-        self._scores = 1 if (outputs := self._starts.shape[1]) == 2 else outputs
+        self._count, self._outputs = len(forests), len(forests[0].start)
+        self._scores = 1 if self._outputs == 2 else self._outputs
         trees = [_TREE.findall(forest.text) for forest in forests]
         # Classes take turns.
         slots = [
@@ -108,12 +103,12 @@ class _Forests:
 
     def __call__(self, row: Mapping[View, Floats]) -> Floats:
         if self._booster is None:
-            return self._starts
+            return np.zeros((self._count, self._outputs))
         features = row[self._view][None, : self._width]
         leaves = self._booster.predict(features, pred_leaf=True, num_threads=1).ravel()
-        values, size = self._values[self._firsts + leaves], len(self._starts) * self._scores
+        values, size = self._values[self._firsts + leaves], self._count * self._scores
         scores = np.bincount(self._slots, values, size).astype(float).reshape(-1, self._scores)
-        return self._starts + as_logits(scores, self._starts.shape[1])
+        return as_logits(scores, self._outputs)
 
 
 _STACKS: dict[type, type] = {Predictor: _Networks, Forest: _Forests}

@@ -1,5 +1,6 @@
 """Trained predictors as plain arrays, so that predicting and loading need no torch."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,11 @@ class Predictor:
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
         return (*self.weights, *self.biases)
+
+    @property
+    def layout(self) -> Hashable:
+        """Networks with the same one can be stacked."""
+        return self.columns.tobytes(), self.bounded, *(weight.shape for weight in self.weights)
 
     def outputs(self, views: Views) -> Floats:
         return self.logits(views["scaled"].matrix)
