@@ -76,7 +76,7 @@ class RecordEncoder:
             # Times in different zones can be equal, and a list is no key.
             return self._read(column, cell) if pd.api.types.is_scalar(cell) else None
         key = column.name, type(cell), cell if cell == cell else None
-        if found := self._known.get(key) or self._remembered.get(key):
+        if (found := self._known.get(key) or self._remembered.get(key)) or key in self._remembered:
             return found
         if len(self._remembered) >= _MOST_REMEMBERED:
             self._remembered.clear()

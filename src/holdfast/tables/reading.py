@@ -45,8 +45,8 @@ def read_table(
     `needed` are the columns that the caller will ask for. They tell the header and the separator.
     `has_options` says whether --encoding applies to this file.
     """
-    (table,) = read_parts(path, encoding, separator, needed, has_options, in_parts=False)
-    return table
+    (table,) = _parts(path, encoding, separator, needed, has_options, in_parts=False)
+    return _tidy(table, path, first_row=1)
 
 
 def read_parts(
@@ -54,12 +54,10 @@ def read_parts(
     encoding: str | None = None,
     separator: str | None = None,
     needed: Collection[str] = (),
-    has_options: bool = True,
-    in_parts: bool = True,
 ) -> Iterator[pd.DataFrame]:
     """The table in runs of rows, one at least. Only delimited text and Parquet give several."""
     first = 1
-    for part in _parts(path, encoding, separator, needed, has_options, in_parts):
+    for part in _parts(path, encoding, separator, needed, has_options=True, in_parts=True):
         yield _tidy(part, path, first)
         first += len(part)
 

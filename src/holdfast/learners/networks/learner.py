@@ -125,7 +125,7 @@ class NetworkLearner(Learner):
     def _for_words(
         self, shapes: list[NetworkArchitecture], algorithm: Algorithm
     ) -> list[NetworkArchitecture]:
-        """On words alone an MLP never wins, nor do words without the runs of their characters."""
+        """On words alone no MLP won, nor, with an offset or penalty, a model without characters."""
         unwanted = [MLP] if len(self.data.encoder.names) == len(self.spec.roles.text) else []
         if ADDITIVE in shapes and algorithm.needs & (Need.CONSTRAINTS | Need.OFFSETS):
             unwanted.append(LINEAR)
