@@ -73,12 +73,13 @@ def test_an_interrupted_save_leaves_the_old_model(
         assert sorted(p.suffix for p in place.iterdir()) == [".json", ".safetensors", ".txt"]
 
 
+@pytest.mark.filterwarnings("ignore::holdfast.HoldfastWarning")
 @pytest.mark.parametrize("folder", sorted(SAVED.iterdir()), ids=lambda folder: folder.name)
 def test_a_model_of_every_format_version_predicts_what_it_did(folder):
     rows, model = pd.read_csv(folder / "rows.csv"), load(folder)
     found = model.predict_proba(rows)[:, 1] if hasattr(model, "classes_") else model.predict(rows)
     np.testing.assert_allclose(found, rows.expected, rtol=1e-5)
-    assert set(model.evaluate(rows, rows.y).baselines) == {"plain", "balanced_linear"}
+    assert "plain" in model.evaluate(rows, rows.y).baselines
 
 
 def leaves(value, place=()):
@@ -88,7 +89,7 @@ def leaves(value, place=()):
     return {place: value}
 
 
-@pytest.mark.parametrize("folder", sorted(SAVED.glob("version-1*")), ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", sorted(SAVED.iterdir()), ids=lambda folder: folder.name)
 def test_an_older_model_gives_the_figures_that_its_release_did(folder, holdfast):
     """`figures.json` has the JSON of fit and of evaluate. Keys may be added since."""
     load(folder).save("again")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from holdfast import HoldfastError, HoldfastWarning
 from holdfast.tables.kinds import inferred_kind
-from holdfast.tables.values import to_numbers
+from holdfast.tables.quantities import to_numbers
 
 
 def in_marks(number, thousands, decimal):

@@ -16,8 +16,9 @@ from holdfast import HoldfastError, HoldfastWarning
 from holdfast.features.encoding import TableEncoder
 from holdfast.tables.inputs import as_table, respell
 from holdfast.tables.labelled import split_labels
+from holdfast.tables.quantities import to_numbers
 from holdfast.tables.reading import read_table
-from holdfast.tables.values import factorize, to_numbers
+from holdfast.tables.values import factorize
 
 TABLE = pd.DataFrame(
     {

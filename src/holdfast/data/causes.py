@@ -7,7 +7,8 @@ import pandas as pd
 
 from holdfast.base.groups import MISSING, Codes, Floats, combine, sizes
 from holdfast.errors import HoldfastError, warn
-from holdfast.tables.values import factorize, positions, refuse
+from holdfast.tables.cells import refuse
+from holdfast.tables.values import factorize, positions
 
 MAX_CAUSES = 100
 

@@ -9,8 +9,10 @@ import pandas as pd
 from holdfast.base.groups import MISSING, Codes, Floats, count
 from holdfast.data.roles import Roles
 from holdfast.errors import HoldfastError, warn
+from holdfast.tables.cells import is_numeric
 from holdfast.tables.dates import date_format, to_dates
-from holdfast.tables.values import factorize, is_numeric, looks_numeric, to_numbers, typed
+from holdfast.tables.quantities import looks_numeric, to_numbers, typed
+from holdfast.tables.values import factorize
 
 # A placeholder such as the year 1900 must not make all other rows look equally new.
 _OLDEST_QUANTILE, _NEWEST_QUANTILE = 0.005, 0.995

@@ -11,8 +11,10 @@ from holdfast.metrics.classes import Classes
 from holdfast.metrics.label_kind import Predictions
 from holdfast.metrics.ranking import auc
 from holdfast.model.model import Model
+from holdfast.tables.cells import refuse
 from holdfast.tables.inputs import as_pandas, on_host, respell
-from holdfast.tables.values import factorize, looks_numeric, refuse, to_numbers
+from holdfast.tables.quantities import looks_numeric, to_numbers
+from holdfast.tables.values import factorize
 
 _PREDICTION = "prediction"
 # Probabilities that were rounded to two places may miss a sum of 1 by this much for each class.

@@ -23,9 +23,11 @@ from holdfast.features.text import count_words
 from holdfast.metrics.groups import Grouping, all_groups
 from holdfast.metrics.label_kind import LabelKind
 from holdfast.metrics.quantity import Quantity
+from holdfast.tables.cells import is_numeric
 from holdfast.tables.inputs import guide_columns, respell
 from holdfast.tables.kinds import as_kind, declare_types, inferred_kind
-from holdfast.tables.values import factorize, is_numeric, to_numbers, typed
+from holdfast.tables.quantities import to_numbers, typed
+from holdfast.tables.values import factorize
 
 LEVEL = 0.01
 

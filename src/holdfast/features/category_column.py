@@ -12,6 +12,7 @@ from scipy import sparse
 from holdfast.base.groups import MISSING, Codes, Floats
 from holdfast.errors import listing, warn
 from holdfast.features.views import Matrix
+from holdfast.tables.cells import spelling
 from holdfast.tables.numerals import TRUTHS, read_numeral
 from holdfast.tables.stamps import read_stamp
 from holdfast.tables.values import (
@@ -19,7 +20,6 @@ from holdfast.tables.values import (
     is_declared,
     likeness,
     positions,
-    spelling,
     warn_of_lookalikes,
     warn_of_merged,
 )

@@ -14,7 +14,7 @@ from holdfast.features.pretrained.embedding import Runner, embed
 from holdfast.features.pretrained.pictures import UnreadableImage
 from holdfast.features.pretrained.source import DEFAULT_FOR_IMAGES, Medium, Source
 from holdfast.features.text import as_texts
-from holdfast.tables.values import place, spelling
+from holdfast.tables.cells import place, spelling
 
 # The mean squared length of a vector: that of so many standardised columns.
 _ENERGY = 64

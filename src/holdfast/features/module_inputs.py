@@ -9,8 +9,9 @@ import pandas as pd
 
 from holdfast.base.groups import Codes
 from holdfast.errors import HoldfastError
+from holdfast.tables.cells import refuse
 from holdfast.tables.inputs import as_table, has_names, require, respell
-from holdfast.tables.values import refuse, to_numbers
+from holdfast.tables.quantities import to_numbers
 
 MODULE_BATCH_SIZE = 128
 

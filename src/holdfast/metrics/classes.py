@@ -11,8 +11,9 @@ from scipy.special import softmax
 from holdfast.base.groups import Coded, Codes, Floats
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.metrics.label_kind import LabelKind
+from holdfast.tables.cells import is_numeric, refuse
 from holdfast.tables.labelled import label_key, warn_of_twins
-from holdfast.tables.values import is_numeric, refuse, warn_of_lookalikes
+from holdfast.tables.values import warn_of_lookalikes
 
 MAX_CLASSES = 1000
 

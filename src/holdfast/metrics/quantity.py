@@ -9,8 +9,9 @@ import pandas as pd
 from holdfast.base.groups import Coded, Codes, Floats, bin_codes, bin_edges, bin_names, rank_of
 from holdfast.errors import HoldfastError
 from holdfast.metrics.label_kind import LabelKind
+from holdfast.tables.cells import refuse
 from holdfast.tables.labelled import warn_of_wild_label
-from holdfast.tables.values import refuse, to_numbers
+from holdfast.tables.quantities import to_numbers
 
 _ROWS_PER_BIN = 100
 _FEWEST_BINS, _MOST_BINS = 2, 16

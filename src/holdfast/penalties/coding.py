@@ -10,7 +10,8 @@ from torch import Tensor
 from holdfast.base.groups import MISSING, Codes, Floats, count, rank_of, renumber
 from holdfast.errors import HoldfastError
 from holdfast.penalties.layout import BLANK
-from holdfast.tables.values import factorize, to_numbers
+from holdfast.tables.quantities import to_numbers
+from holdfast.tables.values import factorize
 
 # In fewer rows, a discrete attribute may well have no value twice.
 _ROWS_TO_CALL_CONTINUOUS = 16

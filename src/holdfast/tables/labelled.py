@@ -9,19 +9,10 @@ from sklearn.utils import column_or_1d
 
 from holdfast.base.groups import MISSING, Floats
 from holdfast.errors import HoldfastError, warn
-from holdfast.tables.cells import first_of
+from holdfast.tables.cells import first_of, is_numeric, place, spelling
 from holdfast.tables.inputs import as_pandas, as_table, on_host, require, respell
-from holdfast.tables.quantities import read_numbers
-from holdfast.tables.values import (
-    factorize,
-    first_alike,
-    is_declared,
-    is_numeric,
-    looks_numeric,
-    place,
-    spelling,
-    to_numbers,
-)
+from holdfast.tables.quantities import looks_numeric, read_numbers, to_numbers
+from holdfast.tables.values import factorize, first_alike, is_declared
 
 # A few decimals may be grades or codes. More are a quantity, as they are in a typed file.
 _MOST_DECIMAL_CLASSES = 10

@@ -15,9 +15,9 @@ from holdfast.diagnostics.explaining.probe import Probe
 from holdfast.errors import HoldfastError
 from holdfast.features.encoding import TableEncoder
 from holdfast.model.model import Model, Reader
+from holdfast.tables.cells import spelling
 from holdfast.tables.inputs import require, respell
 from holdfast.tables.labelled import as_labels
-from holdfast.tables.values import spelling
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_ASKED = 10, 5000, 100
 _REASONS, _MOST_COLUMNS_IN_REPORT = 5, 500
