@@ -42,15 +42,14 @@ VARIANTS = {
     "default": {},
     "no tie term": {"tie_weight": 0},
     "no evenness term": {"evenness_weight": 0},
-    "no class bias": {"tilt_sizes": (0.0,)},
+    "no class bias": {"bias_sizes": (0.0,)},
     "no temperature": {"temperature_power": 0, "temperature_power_across_sites": 0},
     "full temperature": {"temperature_power_across_sites": 1},
     "mean of logits": {"mixes_probabilities": False},
-    "no recent level": {"level_shares": ()},
+    "stretch across sites": {"scales_across_sites": POLICY.scales},
     "no shortlist": {"shortlist": 1000},
     "no ensemble": {"ensemble_size": 1},
     "no trees": without(model="trees"),
-    "no random cuts": without(setting="random_cuts"),
     "no recency": without(algorithm=["recent", "balanced-recent"]),
 }
 
@@ -78,14 +77,14 @@ def cached(train, folder: Path):
 def fit(task: NaturalTask, folder: Path, keeps=None, metric=None, **changes):
     """A default fit, but for `changes` to the policy and the candidates that it `keeps`."""
 
-    def varied(lineup, validation, prior, trainers, remember):
+    def varied(lineup, validation, trainers):
         ours = lineup.ours._replace(candidates=list(filter(keeps, lineup.ours.candidates)))
         policy, screening = replace(POLICY, **changes), validation.screening
         validation = replace(
             validation, policy=policy, screening=screening and replace(screening, policy=policy)
         )
         trainers = Trainers._make(cached(train, folder) for train in trainers)
-        return search(lineup._replace(ours=ours), validation, prior, trainers, remember)
+        return search(lineup._replace(ours=ours), validation, trainers)
 
     estimator = InvariantRegressor if task.is_regression else InvariantClassifier
     with patch.object(fitting, "search", varied):

@@ -58,12 +58,16 @@ def holdfast(task: NaturalTask, metric: str | None = None, folder: Path | None =
     model = estimator(**task.declared, metric=metric).fit(task.train, task.train[task.label])
     if folder is not None:
         model.save(folder)
+    start = time.process_time()
+    baselines = model.evaluate(task.test, task.test[task.label]).baselines
+    loss = "rmse" if task.is_regression else "log_loss"
+    own = {"baseline": baselines["lightgbm"].metrics[loss]} if "lightgbm" in baselines else {}
+    own["untimed"] = time.process_time() - start
     if task.is_regression:
-        found = figures(task, model.predict(task.test))
+        found = figures(task, model.predict(task.test)) | own
         return found | {"estimate": model.shift_rmse_, "interval": model.shift_rmse_interval_}
-    found = figures(task, model.predict_proba(task.test), model.predict(task.test))
+    found = figures(task, model.predict_proba(task.test), model.predict(task.test)) | own
     if metric:
-        baselines = model.evaluate(task.test, task.test[task.label]).baselines
         found["rival"] = baselines.get("lightgbm", baselines["plain"]).worst_group_accuracy
     return found | {"estimate": model.shift_accuracy_, "interval": model.shift_accuracy_interval_}
 
@@ -100,6 +104,16 @@ def show_losses(runs: pd.DataFrame) -> None:
             f"{each.median():.3f}, worst {each.max():.3f}, lower on {(each < 1).sum()} of "
             f"{len(each)}"
         )
+
+
+def show_baseline(runs: pd.DataFrame) -> None:
+    """`fit`'s own LightGBM must be no straw man."""
+    ours, theirs = (runs.xs(name, level="method") for name in ("holdfast", "lightgbm"))
+    ratio = (ours["baseline"] / theirs["loss"]).dropna()
+    print(
+        f"\nfit's LightGBM over five-fold LightGBM: geometric mean "
+        f"{np.exp(np.log(ratio).mean()):.3f}, median {ratio.median():.3f}, worst {ratio.max():.3f}"
+    )
 
 
 def show_intervals(ours: pd.DataFrame) -> None:
@@ -158,13 +172,16 @@ def main() -> None:
                 start = time.process_time()
                 with threadpool_limits(1):
                     found = run() | {"task": name, "method": method}
-                path.write_text(json.dumps(found | {"seconds": time.process_time() - start}))
+                seconds = time.process_time() - start - found.pop("untimed", 0)
+                path.write_text(json.dumps(found | {"seconds": seconds}))
 
     runs = pd.DataFrame([json.loads(path.read_text()) for path in options.out.glob("*.json")])
     runs = runs.set_index(["task", "method"]).sort_index()
     tied = runs.reindex(columns=["within"])["within"].notna()
     if "interval" in runs:
         show_losses(runs[~tied])
+        if "baseline" in runs and "lightgbm" in runs.index.unique("method"):
+            show_baseline(runs[~tied])
         show_intervals(runs.xs("holdfast", level="method"))
     if tied.any():
         show_groups(runs[tied])

@@ -26,7 +26,7 @@ from holdfast.learners.registry import LEARNERS
 from holdfast.learners.trees import TREES
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.metric import METRICS, Metric
-from holdfast.model.predictors import Predictor
+from holdfast.model.predictors import DenseNetwork
 from holdfast.search.candidates import OPENING
 
 TABLE = tied_table(300)
@@ -81,7 +81,7 @@ class ExactLearner(Learner):
         weight, bias = (
             np.multiply.outer(part, TWO_LOGITS) for part in (model.coef_[0], *model.intercept_)
         )
-        return Predictor(np.arange(rows.shape[1]), (weight,), (bias,))
+        return DenseNetwork(np.arange(rows.shape[1]), (weight,), (bias,))
 
 
 def test_a_learner(monkeypatch, tmp_path):

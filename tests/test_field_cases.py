@@ -20,7 +20,8 @@ from samples import QUICK, folds_of, tied_data, tied_table
 from sklearn.metrics import get_scorer, roc_auc_score
 
 from holdfast import CACMPenalty, HoldfastError, HoldfastWarning, InvariantClassifier, load
-from holdfast.algorithms.presets import FIT, find_algorithm, names_for
+from holdfast.algorithms.lookup import find_algorithm
+from holdfast.algorithms.presets import FIT, names_for
 from holdfast.base.devices import CPU, restore
 from holdfast.features.module_inputs import ModuleRows
 from holdfast.features.module_network import ModuleNetwork, in_batches
@@ -97,7 +98,7 @@ def test_each_checkpoint_keeps_the_weights_that_gave_its_score(learner, shape):
     if learner is ModuleLearner:
         data = replace(data, inputs=ModuleRows(data.inputs))
     learner, setting = learner(data), {"l2": 1.0, "leaves": 4}
-    candidate = Candidate(find_algorithm("erm"), learner, replace(shape, steps=40), setting)
+    candidate = Candidate(find_algorithm("erm"), type(learner), replace(shape, steps=40), setting)
     results = list(learner.train([candidate], [fold], lambda share: None))
     assert len({result.outputs.tobytes() for result in results}) == len(shape.checkpoints)
     for result in results:

@@ -29,6 +29,7 @@ from holdfast.data.trainset import TrainSet
 from holdfast.learners.learner import Candidate, Fold
 from holdfast.learners.loop import NetworkArchitecture
 from holdfast.learners.networks.learner import NetworkLearner
+from holdfast.learners.registry import train_candidates
 from holdfast.metrics.classes import Classes
 
 SETTINGS = list(product((0.1, 1.0, 10.0, 100.0), (1.0, 0.1, 1e-2, 1e-4)))
@@ -63,13 +64,15 @@ def ours(data: Data) -> list[float]:
         steps=STEPS,
         paper_defaults=True,
     )
-    algorithm, learner = replace(PUBLISHED_CACM, batches=even_domains), NetworkLearner(data)
+    algorithm = replace(PUBLISHED_CACM, batches=even_domains)
     candidates = [
-        Candidate(algorithm, learner, shape, {"l2": 0.0, "kernel": "rbf", "penalty": w, "gamma": g})
+        Candidate(
+            algorithm, NetworkLearner, shape, {"l2": 0.0, "kernel": "rbf", "penalty": w, "gamma": g}
+        )
         for w, g in SETTINGS
     ]
     fold = Fold(TrainSet.fit(data, train), held_out, data.views.take(held_out))
-    results = {r.candidate: r for r in learner.train(candidates, [fold], lambda share: None)}
+    results = {r.candidate: r for r in train_candidates(data, candidates, [fold])}
     return [(results[c].outputs.argmax(1) == data.coded.y[held_out]).mean() for c in candidates]
 
 

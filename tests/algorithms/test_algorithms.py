@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 
 from holdfast import CACMPenalty
 from holdfast.algorithms.cacm import PUBLISHED_CACM
-from holdfast.algorithms.presets import find_algorithm
+from holdfast.algorithms.lookup import find_algorithm
 from holdfast.algorithms.stack import Outputs
 
 TRAIN = tied_set(400, classes=3)

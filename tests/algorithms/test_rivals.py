@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from samples import stack_of, tied_set
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, logsigmoid
 
-from holdfast.algorithms.presets import find_algorithm
+from holdfast.algorithms.lookup import find_algorithm
 from holdfast.algorithms.space import draw_setting
 from holdfast.algorithms.stack import Outputs
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from samples import RIVALS
 from scipy import stats
 
-from holdfast.algorithms.presets import PRESETS, find_algorithm
+from holdfast.algorithms.lookup import find_algorithm
+from holdfast.algorithms.presets import PRESETS
 from holdfast.algorithms.space import Choice, LogUniform, Uniform, draw_setting
 
 SPACE = {"a": Choice(2, (1, 2, 3, 4)), "b": Uniform(1, 0, 5), "c": LogUniform(0, 1e-6, 1e-2)}

@@ -12,8 +12,8 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from holdfast.algorithms import updates
+from holdfast.algorithms.lookup import find_algorithm
 from holdfast.algorithms.objectives import cross_entropy as plain_objective
-from holdfast.algorithms.presets import find_algorithm
 from holdfast.learners.loop import NetworkArchitecture, train
 from holdfast.learners.networks.stacked import StackedNetwork
 

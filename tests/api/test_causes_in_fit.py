@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 
 from holdfast import HoldfastError, HoldfastWarning, InvariantClassifier, load, shift_scorer
 from holdfast.algorithms.cacm import weighted_penalty
-from holdfast.algorithms.presets import find_algorithm
+from holdfast.algorithms.lookup import find_algorithm
 from holdfast.algorithms.stack import Outputs
 
 

@@ -10,7 +10,7 @@ from samples import QUICK
 from scipy.special import expit, ndtr
 
 from holdfast import HoldfastError, HoldfastWarning, InvariantClassifier, InvariantRegressor, load
-from holdfast.search.evening import GroupEvener
+from holdfast.metrics.thresholds import WorstGroupSearch
 
 
 def rare(rows, seed=0):
@@ -90,7 +90,11 @@ def test_the_worst_groups_cut_is_that_of_a_search_over_all_cuts(seed):
     def worst(cut):
         return pd.Series((score > cut) == y).groupby(2 * y + a).mean().min()
 
-    bias = GroupEvener(y, 2 * y + a).cut(np.stack([0 * score, score]), thorough=True).bias
+    bias = (
+        WorstGroupSearch(y, 2 * y + a, np.ones(len(y)))
+        .threshold(np.stack([0 * score, score]), thorough=True)
+        .bias
+    )
     assert worst(bias[0] - bias[1]) > max(map(worst, np.sort(score)[::20])) - 0.015
 
 

@@ -100,7 +100,7 @@ def test_fine_tuning_changes_the_encoders_and_survives_saving(tiny, tables, tmp_
         next(stored.encoder.stream(test, Runner(tuned=s)))["scaled"].matrix
         for s in (None, stored.ensembles[0].state)
     )
-    for _, span in stored.encoder.embedded_spans(test):
+    for _, span in stored.encoder.embedded_spans():
         assert abs(frozen - tuned)[:, span].max() > 1e-2
     np.testing.assert_array_equal(frozen[:, 32], tuned[:, 32])
 

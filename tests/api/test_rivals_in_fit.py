@@ -9,7 +9,7 @@ from samples import CEILING, tied_table
 from typer.main import get_command
 
 from holdfast import HoldfastWarning, InvariantClassifier, load
-from holdfast.algorithms.presets import checked_name
+from holdfast.algorithms.lookup import checked_name
 from holdfast.cli.main import app
 from holdfast.model.summary import as_text
 

@@ -13,7 +13,7 @@ import torch
 from samples import CEILING, tied_table, write_task
 
 from holdfast import CustomAlgorithm, HoldfastError, InvariantClassifier, load
-from holdfast.algorithms.references import code_digest
+from holdfast.algorithms.lookup import code_digest
 from holdfast.bench.folder import SweepFolder
 from holdfast.bench.preparing import prepare_problem
 from holdfast.bench.records import Entrant, Job

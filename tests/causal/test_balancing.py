@@ -72,7 +72,7 @@ def test_offsets_are_the_log_ratio_and_blank_rows_take_no_part():
     codes = {"label": np.repeat([0, 1, 0, 1, 0, 1], [9000, 1000, 1000, 9000, 5, 5])}
     codes["a"] = np.repeat([0, 1, -1], [10000, 10000, 10])
     plan = BalancingPlan(("a",), ("label",), ())
-    offsets = plan.label_offsets(codes, "label")
+    offsets = plan.label_offsets(codes, "label", np.ones(len(codes["label"])))
     np.testing.assert_allclose(offsets[0], np.log([0.9 / 0.5, 0.1 / 0.5]), atol=1e-3)
     assert offsets[-1].tolist() == [0, 0]
     np.testing.assert_allclose(plan.weights(codes)[[0, 9000, -1]], [0.5 / 0.9, 5, 0])

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from holdfast.algorithms.cacm import PUBLISHED_CACM
-from holdfast.algorithms.presets import find_algorithm
+from holdfast.algorithms.lookup import find_algorithm
 from holdfast.data.trainset import JoinedSets
 from holdfast.learners import loop
 from holdfast.learners.learner import Candidate
@@ -17,6 +17,7 @@ from holdfast.learners.networks.gathering import gather
 from holdfast.learners.networks.learner import LINEAR, MLP, NetworkLearner
 from holdfast.learners.networks.sparse import bag_product, sparse_product
 from holdfast.learners.networks.stacked import StackedNetwork
+from holdfast.learners.registry import train_candidates
 
 DATA, SPARSE_DATA = (tied_data(400, 3, form) for form in (np.asarray, sparse.csr_array))
 HALVES = [(np.arange(200), np.arange(200, 400)), (np.arange(200, 400), np.arange(200))]
@@ -30,8 +31,8 @@ def candidate(name, shape, setting):
 
 
 def train(data, candidates, splits=HALVES, device="cpu"):
-    learner = NetworkLearner(replace(data, spec=replace(data.spec, device=device)))
-    return list(learner.train(candidates, folds_of(data, *splits), lambda share: None))
+    data = replace(data, spec=replace(data.spec, device=device))
+    return list(train_candidates(data, candidates, folds_of(data, *splits)))
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=cuda)])

@@ -15,9 +15,10 @@ from sklearn.metrics import average_precision_score, log_loss
 
 from holdfast import CACMPenalty, InvariantClassifier, InvariantRegressor, load
 from holdfast.algorithms.boosted import BoostedObjective
-from holdfast.algorithms.presets import find_algorithm
+from holdfast.algorithms.lookup import find_algorithm
 from holdfast.base.groups import MISSING, Cells, Continuum, rank_of
 from holdfast.learners.learner import Candidate
+from holdfast.learners.registry import train_candidates
 from holdfast.learners.trees import TREES, TreeLearner
 from holdfast.search.selector import Selector
 
@@ -151,11 +152,11 @@ def test_a_fold_with_no_column_to_split_on_keeps_the_prior():
 @pytest.mark.parametrize("classes", [2, 3])
 def test_lightgbms_own_objective_grows_the_trees_of_ours_with_no_penalty(classes):
     data = tied_data(600, classes)
-    learner, folds = TreeLearner(data), folds_of(data, (np.arange(500), np.arange(500, 600)))
+    folds = folds_of(data, (np.arange(500), np.arange(500, 600)))
     shape, algorithm = replace(TREES, steps=8), find_algorithm("balanced-adjusted")
     settings = [{"leaves": 4.0}, {"leaves": 4.0, "penalty": 1e-12}]
-    candidates = [Candidate(algorithm, learner, shape, setting) for setting in settings]
-    results = [r.outputs for r in learner.train(candidates, folds, lambda _: None) if r.step == 8]
+    candidates = [Candidate(algorithm, TreeLearner, shape, setting) for setting in settings]
+    results = [r.outputs for r in train_candidates(data, candidates, folds) if r.step == 8]
     np.testing.assert_allclose(*results, atol=1e-4)
 
 

@@ -56,7 +56,7 @@ def first_folds_predictions(table, shifts, causes=(), label="y", **options):
     folds = folds_of(data, *SPLITS[: 1 if spec.end_to_end else None])
     # One setting of each algorithm on each model.
     ours = {(c.algorithm, c.architecture): c for c in line_up(data, 3).ours.candidates}
-    results = train_candidates(list(ours.values()), folds)
+    results = train_candidates(data, list(ours.values()), folds)
     return {
         (str(r.candidate), r.step): data.label_kind.link(r.outputs[: ROWS // 3]) for r in results
     }

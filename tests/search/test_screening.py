@@ -31,7 +31,7 @@ def run_search(noise_of, validation=VALIDATION, screen=True):
             yield Result(candidate, 1, (), logits, logits)
 
     trainers = Trainers(train, train, train if screen else None)
-    return search(LINEUP, validation, DATA.prior, trainers), calls
+    return search(LINEUP, validation, trainers)[0], calls
 
 
 def only_linear_cacm_is_good(candidate):
@@ -61,9 +61,9 @@ def rounds(monkeypatch):
     """How many folds each round of training has."""
     found = []
 
-    def counting(candidates, folds, progress):
+    def counting(data, candidates, folds, progress):
         found.append(len(folds))
-        return train_candidates(candidates, folds, progress)
+        return train_candidates(data, candidates, folds, progress)
 
     monkeypatch.setattr("holdfast.search.fitting.train_candidates", counting)
     return found

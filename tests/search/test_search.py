@@ -35,7 +35,7 @@ def run_search(logits_of):
             logits = np.float32(logits_of(candidate))
             yield Result(candidate, 1, (), logits, logits)
 
-    return search(line_up(DATA, 5), VALIDATION, DATA.prior, Trainers(train, train))
+    return search(line_up(DATA, 5), VALIDATION, Trainers(train, train))[0]
 
 
 def test_the_search_does_not_flatter_its_estimate():
@@ -83,7 +83,7 @@ def test_temperature_scaling_recovers_the_true_scale():
     logits = rng.normal(size=(20_000, 2))
     y = (rng.random(20_000) < softmax(2.5 * logits, axis=1)[:, 1]).astype(int)
     criterion = LogLoss(
-        ScoredRows(y, np.ones(20_000)), np.full((20_000, 2), np.log(0.5)), np.arange(20_000)
+        ScoredRows(y, *np.ones((2, 20_000))), np.full((20_000, 2), np.log(0.5)), np.arange(20_000)
     )
     assert criterion.scale(criterion.centred(logits)) == pytest.approx(2.5, rel=0.05)
 

@@ -22,7 +22,7 @@ from holdfast.errors import quietly
 from holdfast.export.dates import date_parts
 from holdfast.export.graph import Graph
 from holdfast.features.date_column import DateColumn
-from holdfast.model.predictors import Binned, Predictor, Rescaled
+from holdfast.model.predictors import Binned, DenseNetwork, Rescaled
 from holdfast.tables.dates import ISO
 
 SAVED = Path(__file__).parents[1] / "saved_models"
@@ -106,7 +106,7 @@ def blend(estimator, labels, **options):
     def network(*sizes, bounded=False):
         weights = [rng.normal(0, 0.3, s).astype("f") for s in pairwise(sizes)]
         biases = [rng.normal(size=size).astype("f") for size in sizes[1:]]
-        return Predictor(np.arange(sizes[0]), tuple(weights), tuple(biases), bounded)
+        return DenseNetwork(np.arange(sizes[0]), tuple(weights), tuple(biases), bounded)
 
     groups = [
         trees.predictors,

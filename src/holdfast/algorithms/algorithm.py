@@ -39,7 +39,8 @@ class Reweighting(NamedTuple):
     half_life: float = math.inf
 
     def weights(self, train: TrainSet, rows: Codes) -> Floats:
-        return train.weights[rows] ** self.weight_power * 0.5 ** (train.age[rows] / self.half_life)
+        recency = 0.5 ** (train.age[rows] / self.half_life)
+        return train.row_weights[rows] * train.weights[rows] ** self.weight_power * recency
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -6,11 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from holdfast.base.groups import Codes, Floats, combine, sizes
+from holdfast.base.groups import Codes, Floats, combine, resampled, sizes
 from holdfast.data.trainset import TrainSet
 
 # With more domains or groups than a batch can give this many rows, each step draws some of them.
 _LEAST_ROWS_EACH = 8
+# Weighted rows are repeated, about so many times on average, and then drawn alike.
+_PASSES = 8
 
 # From a training set, one fold's positions in it and the batch size, the positions of each step.
 Batches = Callable[[TrainSet, Codes, int, np.random.Generator], Iterator[Codes]]
@@ -34,7 +36,7 @@ def sampler(name: str) -> Callable[[Batches], Sampler]:
 
 @sampler("plain")
 def plain(train: TrainSet, rows: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
-    return _draw(rows, np.ones(len(rows)), size, rng)
+    return _draw(rows, train.row_weights[rows], size, rng)
 
 
 def weighted(weights: Callable[[TrainSet, Codes], Floats]) -> Sampler:
@@ -46,21 +48,21 @@ def weighted(weights: Callable[[TrainSet, Codes], Floats]) -> Sampler:
     return Sampler("balanced", draw)
 
 
-balanced = weighted(lambda train, rows: train.weights[rows])
+balanced = weighted(lambda train, rows: train.row_weights[rows] * train.weights[rows])
 
 
 @sampler("even_domains")
 def even_domains(
     train: TrainSet, rows: Codes, size: int, rng: np.random.Generator
 ) -> Iterator[Codes]:
-    return _evenly(rows, train.domain[rows], size, rng)
+    return _evenly(train, rows, train.domain, size, rng)
 
 
 @sampler("even_groups")
 def even_groups(
     train: TrainSet, rows: Codes, size: int, rng: np.random.Generator
 ) -> Iterator[Codes]:
-    return _evenly(rows, train.group[rows], size, rng)
+    return _evenly(train, rows, train.group, size, rng)
 
 
 @sampler("even_classes")
@@ -68,13 +70,17 @@ def even_classes(
     train: TrainSet, rows: Codes, size: int, rng: np.random.Generator
 ) -> Iterator[Codes]:
     """Each class of each domain alike."""
-    return _draw(
-        rows, 1 / sizes(combine([train.y[rows], train.domain[rows]], len(rows))), size, rng
-    )
+    cell, weights = combine([train.y[rows], train.domain[rows]], len(rows)), train.row_weights[rows]
+    return _draw(rows, weights / sizes(cell, weights), size, rng)
 
 
-def _evenly(rows: Codes, codes: Codes, size: int, rng: np.random.Generator) -> Iterator[Codes]:
+def _evenly(
+    train: TrainSet, rows: Codes, codes: Codes, size: int, rng: np.random.Generator
+) -> Iterator[Codes]:
     """Endless batches with a run of rows from each code, drawn with replacement."""
+    if np.ptp(weights := train.row_weights[rows]):
+        rows = rows[resampled(weights / sizes(codes[rows], weights), _PASSES * len(rows), rng)]
+    codes = codes[rows]
     ordered = rows[np.argsort(codes, kind="stable")]
     counts = np.unique(codes, return_counts=True)[1]
     starts = np.cumsum(counts) - counts
@@ -87,7 +93,6 @@ def _evenly(rows: Codes, codes: Codes, size: int, rng: np.random.Generator) -> I
 def _draw(rows: Codes, weights: Floats, size: int, rng: np.random.Generator) -> Iterator[Codes]:
     """Endless batches. In each pass a row's count is within 1 of its share, so noise is low."""
     draws = size * max(len(rows) // size, 8)
-    bounds = np.cumsum(weights)[:-1] * (draws / weights.sum())
     while True:
-        drawn = rows[np.searchsorted(bounds, np.arange(draws) + rng.random(), side="right")]
+        drawn = rows[resampled(weights, draws, rng)]
         yield from rng.permutation(drawn).reshape(-1, size)

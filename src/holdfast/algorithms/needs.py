@@ -1,10 +1,7 @@
 """What an algorithm may need, of the data or of a model."""
 
 from enum import Flag, auto
-from functools import reduce
-from operator import and_
 
-from holdfast.algorithms.presets import find_algorithms
 from holdfast.base.groups import count
 from holdfast.causal.constraints import why_no_constraint
 from holdfast.data.data import Data
@@ -71,9 +68,3 @@ def why_unmet(name: str, lacking: Need, data: Data) -> str:
         f"{name} has nothing to balance here: the graph has no tie to the label that weights "
         "would remove. Declare one with --shift or --env, or use auto."
     )
-
-
-def shared_needs(name: str) -> Need:
-    """What every algorithm of a preset needs."""
-    needs = [algorithm.needs for algorithm in find_algorithms(name)]
-    return reduce(and_, needs) if needs else Need.NOTHING

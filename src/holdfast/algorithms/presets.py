@@ -1,14 +1,6 @@
 """The one table of algorithms' names. It imports none of them, so that --help is quick."""
 
-from dataclasses import dataclass, replace
-from functools import cache
-from importlib import import_module
-from typing import TYPE_CHECKING
-
-from holdfast.errors import HoldfastError, one_of
-
-if TYPE_CHECKING:
-    from holdfast.algorithms.algorithm import Algorithm
+from dataclasses import dataclass
 
 FIT, SWEEP = "fit", "sweep"
 
@@ -88,17 +80,6 @@ def names_for(command: str) -> list[str]:
     return [name for name, preset in PRESETS.items() if command in preset.commands]
 
 
-def checked_name(name: object, command: str) -> str:
-    if is_reference(str(name)):
-        return find_algorithm(str(name).strip()).name
-    if "." in str(name):
-        raise HoldfastError(
-            f"Unknown algorithm {name!r}. For your own, put a colon before the object's name: "
-            f"{':'.join(str(name).rsplit('.', 1))}."
-        )
-    return one_of(name, names_for(command), "algorithm")
-
-
 def is_reference(name: str) -> bool:
     """Whether it is the package.module:name of a user's own algorithm."""
     return ":" in name
@@ -106,20 +87,3 @@ def is_reference(name: str) -> bool:
 
 def find_preset(name: str) -> Preset:
     return Preset(name) if is_reference(name) else PRESETS[name]
-
-
-@cache
-def find_algorithm(name: str) -> "Algorithm":
-    """The record of a name that stands for one."""
-    if is_reference(name):
-        from holdfast.algorithms.references import load_algorithm
-
-        return load_algorithm(name)
-    module, _, attribute = str(PRESETS[name].record).partition(":")
-    return replace(getattr(import_module(f"{__package__}.{module}"), attribute), name=name)
-
-
-def find_algorithms(name: str) -> list["Algorithm"]:
-    """All that a name may train."""
-    preset = find_preset(name)
-    return [find_algorithm(n) for n in preset.among or [name] * preset.is_trained]

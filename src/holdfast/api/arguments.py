@@ -8,8 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
-from holdfast.algorithms.presets import FIT, checked_name
+from holdfast.algorithms.lookup import checked_name
+from holdfast.algorithms.presets import FIT
 from holdfast.causal.declaration import declare
 from holdfast.causal.dot import to_dot
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL, CausalGraph
@@ -68,6 +70,7 @@ def checked_spec(
         encoders=as_names(arguments["encoder"]),
         finetune=bool(arguments["finetune"]),
         module=arguments["module"],
+        estimator=arguments["estimator"],
         learning_rate=None if rate is None else float(rate),
         batch_size=optional("batch_size"),
     )
@@ -92,6 +95,7 @@ def stored_arguments(arguments: Mapping[str, Any], spec: Spec) -> dict[str, Any]
         **{role: list(getattr(spec.roles, role)) or None for role in _LISTED_ROLES},
         "encoder": list(spec.encoders) or None,
         "module": None,
+        "estimator": None if spec.estimator is None else clone(spec.estimator),
         "miss_cost": spec.goal.miss_cost,
         "device": spec.device,
         "random_state": spec.seed,
@@ -138,9 +142,31 @@ def _check_combination(spec: Spec, arguments: Mapping[str, Any]) -> None:
             "The learning rate and the batch size are for --finetune, or a module. The built-in "
             "models have their own: leave them out."
         )
+    if spec.estimator is not None:
+        _check_estimator(spec)
     beside = [name for name in ("text", "image", "encoder") if as_names(arguments[name])]
     if spec.module is not None and (beside or spec.finetune):
         raise HoldfastError(
             f"A module reads X as it is, so {listing(beside or ['finetune'])} cannot take effect. "
             "Leave out one of the two."
         )
+
+
+def _check_estimator(spec: Spec) -> None:
+    estimator, is_classifier = spec.estimator, spec.label_kind is Classes
+    if spec.end_to_end:
+        raise HoldfastError(
+            "An estimator cannot go with a module or fine-tuning. Give one of them."
+        )
+    if isinstance(estimator, type) or not all(hasattr(estimator, n) for n in ("fit", "get_params")):
+        raise HoldfastError(
+            f"estimator takes a scikit-learn one, such as LGBMClassifier(), not {estimator!r}."
+        )
+    has_scores = any(hasattr(estimator, name) for name in ("predict_proba", "decision_function"))
+    if has_scores != is_classifier:
+        wanted = (
+            "a classifier with predict_proba or decision_function"
+            if is_classifier
+            else "a regressor"
+        )
+        raise HoldfastError(f"The estimator must be {wanted}, unlike {type(estimator).__name__}.")

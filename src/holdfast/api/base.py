@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from holdfast.api.adaptation import Adaptation
-from holdfast.errors import HoldfastError, noting, quietly
+from holdfast.errors import HoldfastError, noting, quietly, warn
 from holdfast.features.module_inputs import ModuleRows
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.metrics.classes import Classes
@@ -31,10 +31,12 @@ from holdfast.tables.inputs import (
     has_names,
     respell,
     side_columns,
+    take_rows,
     warn_of_row_order,
 )
 from holdfast.tables.kinds import as_kind, declare_types, warn_of_label_type
 from holdfast.tables.labelled import as_labels
+from holdfast.tables.weights import read_weights
 
 if TYPE_CHECKING:
     from holdfast.causal.declaration import GraphSource
@@ -70,6 +72,7 @@ class InvariantEstimator(BaseEstimator):
         miss_cost: float | None = None,
         encoder: Names = None,
         finetune: bool = False,
+        estimator: Any = None,
         module: Any = None,
         algorithm: str = "auto",
         domain: str | None = None,
@@ -100,6 +103,7 @@ class InvariantEstimator(BaseEstimator):
         self.miss_cost = miss_cost
         self.encoder = encoder
         self.finetune = finetune
+        self.estimator = estimator
         self.module = module
         self.algorithm = algorithm
         self.domain = domain
@@ -111,11 +115,24 @@ class InvariantEstimator(BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, attributes: Any = None, env: Any = None) -> Self:
-        """Attributes, causes and the environment are columns of X, or are passed beside it.
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        attributes: Any = None,
+        env: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Train the candidates, and choose among them on held-out rows.
 
-        `attributes` holds attributes, causes, the subject and the time by name, as a DataFrame or
-        dict, or else the values of a single attribute. A Dataset of (input, label) needs no `y`.
+        Args:
+            X: A table, an array, a sparse matrix, or a module's inputs.
+            y: The labels. A Dataset of (input, label) needs none.
+            attributes: Where X lacks them, the attributes, causes, subject and time by name, as a
+                DataFrame or dict; or else the values of a single attribute.
+            env: Where X lacks it, each row's environment.
+            sample_weight: How many rows of the population each row stands for, or the name of the
+                column that says so. That column is no feature.
         """
         # Imported here, so that loading a model and predicting need no training code.
         from holdfast.api.arguments import checked_spec, label_names, stored_arguments
@@ -128,22 +145,30 @@ class InvariantEstimator(BaseEstimator):
         columns = guide_columns(graph, table, attributes, env, roles.causes, roles.origins)
         names = list(table.columns) if has_names(X) else None
         of_label = label_names(arguments, graph, label_column)
+        weights, weight_column = read_weights(sample_weight, table)
         if names is not None:
+            table = table.drop(columns=weight_column or [])
             table = respell(table, [*graph.guides, *roles.names, *roles.causes])
             table = table.drop(columns=[name for name in of_label if name in table])
         columns = {name: as_kind(column, spec.types.get(name)) for name, column in columns.items()}
         if self._label_kind is Classes:
             warn_of_label_type(spec.types, of_label)
         table = declare_types(table, spec.types, [*columns, *of_label])
-        warn_of_row_order(X=X, y=y, attributes=attributes, env=env)
+        warn_of_row_order(X=X, y=y, attributes=attributes, env=env, sample_weight=sample_weight)
+        inputs, labels = rows or table, labels.rename(graph.label)
+        if weights is not None and not weights.all():
+            kept = np.flatnonzero(weights)
+            inputs, labels, weights = (take_rows(own, kept) for own in (inputs, labels, weights))
+            columns = {name: column.iloc[kept] for name, column in columns.items()}
         with noting() as notes:
-            model = fit_model(spec, rows or table, labels.rename(graph.label), columns)
+            model = fit_model(spec, inputs, labels, columns, weights)
         stored = storage.Stored(
             parameters=stored_arguments(arguments, spec),
             input_width=table.shape[1] if names is None else len(names),
             input_names=names,
             label_column=label_column or graph.label,
             model=replace(model, warnings=notes),
+            weight_column=weight_column,
         )
         return self._adopt(stored)
 
@@ -271,6 +296,7 @@ class InvariantEstimator(BaseEstimator):
         by: Names,
         causes: Names,
         attributes: Any,
+        sample_weight: Any,
         against: Any,
         report: PathLike | None,
     ) -> Any:
@@ -278,11 +304,18 @@ class InvariantEstimator(BaseEstimator):
 
         model, read, (table, labels, _) = self._model, self._reader(X), self._labelled(X, y)
         by, causes, labels = as_names(by), as_names(causes), labels.rename(model.graph.label)
-        request = evaluation.Request(by, causes, against)
+        request = evaluation.Request(by, causes, against, read_weights(sample_weight, table)[0])
+        if sample_weight is None and self._stored.weight_column in getattr(table, "columns", ()):
+            warn(
+                f"The model was trained with the weights {self._stored.weight_column!r}, and these "
+                "figures go without them. To use them, pass --weight (sample_weight= in Python)."
+            )
         table = table if has_names(X) else pd.DataFrame(index=range(len(labels)))
         named = [*by, *(causes or model.causes), *as_names(self.subject), *as_names(self.time)]
         beside = side_columns(attributes, model.graph, len(labels), named)
-        warn_of_row_order(X=X, y=y, attributes=attributes, against=against)
+        warn_of_row_order(
+            X=X, y=y, attributes=attributes, against=against, sample_weight=sample_weight
+        )
         table = table.assign(**{name: column.array for name, column in beside.items()})
         if report is None:
             return evaluation.evaluate(model, read, labels, table, request).result
@@ -298,5 +331,5 @@ class InvariantEstimator(BaseEstimator):
         if suits_report(model, inputs):
             with quietly():
                 uses = explain(model, self._reader, inputs, labels, [])
-        write_report(model, scored, table, notes, uses, Path(report))
+        write_report(model, scored, notes, uses, Path(report))
         return scored.result

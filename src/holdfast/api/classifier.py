@@ -39,6 +39,7 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         encoder: A pretrained model for text or images, or one for each: a Hugging Face name or a
             folder. By default text gets tf-idf, and images "microsoft/resnet-50".
         finetune: Train the encoders too.
+        estimator: A scikit-learn estimator, to train in place of the built-in models.
         module: A `torch.nn.Module` from a batch of X to logits. A copy of it is trained.
         algorithm: "auto", "trees", "multicause" (to learn every cause), "cacm" (the penalty alone),
             "erm" (plain training), a rival such as "irm" (docs/algorithms.md lists them), or
@@ -79,6 +80,7 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         by: Names = None,
         causes: Names = None,
         attributes: Any = None,
+        sample_weight: Any = None,
         against: Any = None,
         report: PathLike | None = None,
     ) -> Evaluation:
@@ -87,10 +89,11 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         A group is a class with one value of each column in `by`, which defaults to the attributes.
         `causes` are columns that say which causes a row has, and default to those of `fit`.
         Where X lacks those columns, pass them as the DataFrame or dict `attributes`.
+        `sample_weight` is as in `fit`.
         `against` holds another model's labels or probabilities for these rows, to compare with.
         `report` names an HTML file to write.
         """
-        return self._evaluate(X, y, by, causes, attributes, against, report)
+        return self._evaluate(X, y, by, causes, attributes, sample_weight, against, report)
 
     def _adopt(self, stored: Stored) -> Self:
         model = stored.model

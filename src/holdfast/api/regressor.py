@@ -38,6 +38,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         *,
         by: Names = None,
         attributes: Any = None,
+        sample_weight: Any = None,
         against: Any = None,
         report: PathLike | None = None,
     ) -> RegressionEvaluation:
@@ -45,10 +46,11 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
 
         A group is a third of the training labels, with one value of each column in
         `by`, which defaults to the attributes. Where X lacks those, pass them as `attributes`.
+        `sample_weight` is as in `fit`.
         `against` holds another model's predictions for these rows, to compare with.
         `report` names an HTML file to write.
         """
-        return self._evaluate(X, y, by, None, attributes, against, report)
+        return self._evaluate(X, y, by, None, attributes, sample_weight, against, report)
 
     def _adopt(self, stored: Stored) -> Self:
         estimate = stored.model.outcome.chosen.estimate

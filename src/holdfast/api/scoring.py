@@ -24,6 +24,7 @@ from holdfast.tables.inputs import (
     side_columns,
     warn_of_row_order,
 )
+from holdfast.tables.weights import read_weights
 
 # Where wrappers keep a fitted estimator. Only a frozen or calibrated one has it under the last.
 _WRAPPED = ("best_estimator_", "calibrated_classifiers_", "regressor_", "estimator_", "estimator")
@@ -37,7 +38,13 @@ class ShiftScorer:
     """
 
     def __call__(
-        self, estimator: Any, X: Any, y: Any, attributes: Any = None, env: Any = None
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        attributes: Any = None,
+        env: Any = None,
+        sample_weight: Any = None,
     ) -> float:
         if not isinstance(last := _innermost(estimator), InvariantEstimator):
             raise HoldfastError(
@@ -48,14 +55,16 @@ class ShiftScorer:
         table, labels, _ = last._labelled(X, y)
         warn_of_row_order(X=X, y=y, attributes=attributes, env=env)
         truth, _ = model.label_kind.read(labels)
-        weights = _weights(model, truth, table, attributes, env)
+        weights = _weights(
+            model, truth, table, attributes, env, read_weights(sample_weight, table)[0]
+        )
         if isinstance(model.label_kind, Classes):
             predicted = np.searchsorted(model.label_kind.array, predicted)
         return model.metric.merit(model.metric(truth, Predictions.of_decisions(predicted), weights))
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=repr(self))
-        for name in ("attributes", "env"):
+        for name in ("attributes", "env", "sample_weight"):
             request.score.add_request(param=name, alias=True)
         return request
 
@@ -75,7 +84,9 @@ def _innermost(estimator: Any) -> Any:
     )
 
 
-def _weights(model: Model, truth: np.ndarray, table: Table, attributes: Any, env: Any) -> Floats:
+def _weights(
+    model: Model, truth: np.ndarray, table: Table, attributes: Any, env: Any, own: Floats | None
+) -> Floats:
     """With none of `fit`'s checks, which a small fold may fail by chance."""
     beside = side_columns(attributes, model.graph, len(truth), model.causes)
     inside = respell(table, model.causes) if has_names(table) else ()
@@ -86,12 +97,17 @@ def _weights(model: Model, truth: np.ndarray, table: Table, attributes: Any, env
     columns = guide_columns(model.graph, table, attributes, env, causes)
     present = read_causes({name: columns[name] for name in causes}) if causes else None
     guides = {guide.name: guide.read(columns[guide.name]) for guide in model.guides}
-    kind = model.label_kind.refit(truth)
-    rows = CodedRows.fit(Metadata(model.graph, [], kind, truth, guides, present))
+    metadata = Metadata(model.graph, [], model.label_kind, truth, guides, present, weights=own)
+    kept, weights = (
+        np.arange(len(truth)) if own is None else np.flatnonzero(own),
+        np.zeros(len(truth)),
+    )
+    rows = CodedRows.fit(metadata.take(kept))
     refuse_unresolved(rows)
     if not rows.for_scoring.weights.any():
         raise HoldfastError(f"No scored row has a value for {listing(rows.plan.attributes)}.")
-    return rows.for_scoring.weights
+    weights[kept] = rows.row_weights * rows.for_scoring.weights
+    return weights
 
 
 shift_scorer = ShiftScorer()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,9 +46,15 @@ def count(codes: Codes) -> int:
     return len(np.unique(codes[codes != MISSING]))
 
 
-def sizes(codes: Codes) -> Codes:
-    """For each row, how many rows share its code."""
-    return np.bincount(codes - MISSING)[codes - MISSING]
+def sizes(codes: Codes, weights: Floats | None = None) -> Any:
+    """For each row, how many rows share its code; or their weight."""
+    return np.bincount(codes - MISSING, weights)[codes - MISSING]
+
+
+def resampled(weights: Floats, size: int, rng: np.random.Generator) -> Codes:
+    """Positions in proportion to the weights, in order. Each count is within 1 of its share."""
+    bounds = np.cumsum(weights)[:-1] * (size / weights.sum())
+    return np.searchsorted(bounds, np.arange(size) + rng.random(), side="right")
 
 
 def as_logits(scores: Floats, outputs: int) -> Floats:

@@ -12,7 +12,7 @@ from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 from urllib.parse import urlsplit
 
-from holdfast.algorithms.references import top_package
+from holdfast.algorithms.lookup import top_package
 from holdfast.bench.records import Job, Record
 from holdfast.bench.sources import RowSource
 from holdfast.bench.worker import run_job

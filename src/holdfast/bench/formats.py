@@ -48,7 +48,7 @@ def format_in_context(rows: Sequence[dict[str, Any]]) -> str:
 
 
 def _fields(row: Row, settings: bool) -> dict[str, Any]:
-    """The keys of JSON and CSV. Those of accuracy are there for any metric."""
+    """The keys of JSON and CSV."""
     values = asdict(row)
     figures = [values.pop(key) for key in ("score", "score_se", "worst_group", "worst_group_se")]
     of_accuracy = ["accuracy", "accuracy_se", "worst_group", "worst_group_se"]
@@ -59,7 +59,6 @@ def _fields(row: Row, settings: bool) -> dict[str, Any]:
         f"worst_group_{row.metric}_se",
     ]
     found = {key: values.pop(key) for key in ("dataset", "algorithm", "variant", "selection")}
-    found |= dict.fromkeys(of_accuracy)
     found |= zip(of_accuracy if row.metric == ACCURACY.name else own, figures, strict=True)
     left_out = ("metric", "causes", "others", *["settings"] * (not settings))
     kept = {key: values[key] for key in values if key not in left_out}

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from holdfast.algorithms.custom import RESERVED
-from holdfast.algorithms.needs import Need, provided_by, shared_needs
-from holdfast.algorithms.presets import SWEEP, checked_name, find_preset, is_reference
-from holdfast.algorithms.references import code_digest
+from holdfast.algorithms.lookup import checked_name, code_digest, shared_needs
+from holdfast.algorithms.needs import Need, provided_by
+from holdfast.algorithms.presets import SWEEP, find_preset, is_reference
 from holdfast.algorithms.space import Space
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV, Dataset

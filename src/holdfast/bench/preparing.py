@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from holdfast.algorithms.needs import Need, shared_needs
+from holdfast.algorithms.lookup import shared_needs
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.presets import find_preset
 from holdfast.bench.datasets.dataset import Dataset
 from holdfast.bench.papers import protocol

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -122,15 +123,16 @@ def run_search(job: Job, problem: Problem, prepared: Prepared) -> Trials:
     def train(candidates: Sequence[Candidate], folds: Sequence[Fold]) -> Iterator[Result]:
         """Any trial may be chosen by some rule, so each gets its final model."""
         final = [validation.final] if validation.final else []
-        return recorder.passing(train_candidates(candidates, [*folds, *final]))
+        return recorder.passing(train_candidates(data, candidates, [*folds, *final]))
 
     choice = None
     if job.left_out is not None:
         list(train(ours.candidates, validation.folds))
     else:
         try:
-            trainers = Trainers(train, train_candidates, train_candidates if is_task else None)
-            chosen = search(lineup, validation, data.prior, trainers).chosen
+            unrecorded = partial(train_candidates, data)
+            trainers = Trainers(train, unrecorded, unrecorded if is_task else None)
+            chosen = search(lineup, validation, trainers)[0].chosen
         except HoldfastError:
             if not set(ours.candidates) <= set(recorder.failures):
                 raise

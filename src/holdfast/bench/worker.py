@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from holdfast.algorithms.lookup import code_digest
 from holdfast.algorithms.presets import find_preset
-from holdfast.algorithms.references import code_digest
 from holdfast.base.seeds import generator
 from holdfast.bench.preparing import prepare_problem
 from holdfast.bench.problem import Problem

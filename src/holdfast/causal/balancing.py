@@ -5,6 +5,7 @@ Reweighted validation is due to Makar et al. (AISTATS 2022) and Puli et al. (ICL
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -28,7 +29,7 @@ class BalancingPlan:
         joint = _joint(codes, self.attributes)
         return Cells.of(joint, [codes[name] for name in (*self.given, *self.within)])
 
-    def weights(self, codes: Mapping[str, Codes]) -> Floats:
+    def weights(self, codes: Mapping[str, Codes], row_weights: Floats | None = None) -> Floats:
         """P(a | within) / P(a | given, within) for each row, and 0 where a value is missing.
 
         Their mean over the complete rows is the share of the balanced distribution that falls in
@@ -39,20 +40,21 @@ class BalancingPlan:
         pool = _joint(codes, self.within)[known]
         value = _joint(codes, (*self.attributes, *self.within))[known]
         weights = np.zeros(len(cell))
-        weights[known] = sizes(value) / sizes(pool) * sizes(stratum[known]) / sizes(cell[known])
+        mass = partial(sizes, weights=None if row_weights is None else row_weights[known])
+        weights[known] = mass(value) / mass(pool) * mass(stratum[known]) / mass(cell[known])
         return weights
 
     def coverage(self, codes: Mapping[str, Codes]) -> float:
         weights = self.weights(codes)
         return float(weights.sum() / max(np.count_nonzero(weights), 1))
 
-    def label_offsets(self, codes: Mapping[str, Codes], label: str) -> Floats:
+    def label_offsets(self, codes: Mapping[str, Codes], label: str, row_weights: Floats) -> Floats:
         """log P(y | a, within) - log P(y | within) for each row and class: the tie as logits."""
         y = codes[label]
         value = _joint(codes, (*self.attributes, *self.within))
         pool = _joint(codes, self.within)
-        prior = _class_shares(pool, y, np.bincount(y) / len(y))
-        offsets = np.log(_class_shares(value, y, prior) / prior)
+        prior = _class_shares(pool, y, row_weights, np.bincount(y, row_weights) / row_weights.sum())
+        offsets = np.log(_class_shares(value, y, row_weights, prior) / prior)
         return np.where((value != MISSING)[:, None], offsets, 0.0)
 
 
@@ -120,8 +122,8 @@ def _joint(codes: Mapping[str, Codes], names: tuple[str, ...]) -> Codes:
     return combine([codes[name] for name in names], rows)
 
 
-def _class_shares(group: Codes, y: Codes, prior: Floats) -> Floats:
+def _class_shares(group: Codes, y: Codes, weights: Floats, prior: Floats) -> Floats:
     """P(class | the row's group), with one row's worth of `prior` so that none is 0."""
     counts = np.zeros((group.max() + 2, y.max() + 1))
-    np.add.at(counts, (group, y), 1)
+    np.add.at(counts, (group, y), weights)
     return (counts[group] + prior) / (counts.sum(axis=1)[group, None] + 1)

@@ -37,6 +37,7 @@ def fit(
     cause: shared.Causes = None,
     subject: shared.Subject = None,
     time: shared.Time = None,
+    weight: shared.Weight = None,
     task: shared.Task = "classification",
     metric: Annotated[
         str | None,
@@ -155,8 +156,9 @@ def fit(
         verbose=True,
     )
     storage.check_destination(out)
-    needed = declared_columns(model, label)
-    model.fit(*read_labelled(train, label, image, encoding, separator, needed, model.types))
+    needed = [*declared_columns(model, label), *filter(None, [weight])]
+    rows = read_labelled(train, label, image, encoding, separator, needed, model.types)
+    model.fit(*rows, sample_weight=weight)
     model.set_params(verbose=None).save(out)
     typer.echo(shared.as_json(summary.as_json(model._model)) if as_json else model.summary())
     typer.echo(f"Saved to {out}", err=True)

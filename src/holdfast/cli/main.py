@@ -86,6 +86,7 @@ def evaluate(
         ),
     ] = None,
     cause: shared.Causes = None,
+    weight: shared.Weight = None,
     against: Annotated[
         Path | None,
         Option(
@@ -112,12 +113,14 @@ def evaluate(
         raise HoldfastError("--cause is for classes, and this model is a regression.")
     label, images = model._stored.label_column, model.get_params()["image"]
     named = [*model._model.graph.guides, *model._model.causes, *(by or []), *(cause or [])]
-    needed = [*model._model.encoder.names, *named, *as_names(model.subject)]
+    needed = [*model._model.encoder.names, *named, *as_names(model.subject), *as_names(weight)]
     rows = read_labelled(data, label, images, encoding, separator, needed, model.types, False)
     # --encoding is the data's. What predict writes is UTF-8, whatever it read.
     rival = against and read_table(against, needed=["prediction"], has_options=False)
     causes = {"causes": cause} if cause else {}
-    result = model.evaluate(*rows, by=by, against=rival, report=report, **causes)
+    result = model.evaluate(
+        *rows, by=by, sample_weight=weight, against=rival, report=report, **causes
+    )
     typer.echo(shared.as_json(evaluation_json(result)) if as_json else evaluation_text(result))
     if report is not None:
         typer.echo(f"Saved the report to {report}", err=True)

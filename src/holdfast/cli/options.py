@@ -50,6 +50,15 @@ Time = Annotated[
         rich_help_panel=COLUMNS,
     ),
 ]
+Weight = Annotated[
+    str | None,
+    Option(
+        "--weight",
+        metavar="COL",
+        help="How many rows of the population each row stands for. It is no feature.",
+        rich_help_panel=COLUMNS,
+    ),
+]
 Types = Annotated[
     list[str] | None,
     Option(

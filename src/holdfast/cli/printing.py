@@ -6,10 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from tabulate import tabulate
 
 from holdfast.diagnostics.verdict import AGAINST, RIVAL_TITLES, STRONGEST_FIRST
 from holdfast.metrics.goal import described
@@ -66,23 +63,22 @@ def _table(result: AnyEvaluation, field: str, totals: Mapping[str, str], blank: 
     models: list[Any] = [result, *others.values()]
     frame = getattr(result, field)
     main = METRICS[frame.columns[1]]
-    table = _empty_table(frame, ["rows", "holdfast", "90% interval", *others])
+    table: list[list[str]] = []
     for position, (key, line) in enumerate(_lines(frame)):
         ours, *rest = (main.show(getattr(m, field)[main.name].iloc[position]) for m in models)
         low, high = map(main.show, line["interval"])
-        table.add_row(
-            _name(key, blank), str(line["rows"]), ours, f"{low.rstrip('%')}-{high}", *rest
-        )
-    table.add_section()
+        interval = f"{low.rstrip('%')}-{high}"
+        table.append([_name(key, blank), str(line["rows"]), ours, interval, *rest])
+    table.append([])
     for title, name in totals.items():
         show = (described(name) if name in result.metrics else main).show
         if title == "worst group" and frame.rows.min() < ENOUGH_FOR_A_GROUP <= frame.rows.max():
             lines: list[Any] = [worst_large_group(main, model.groups) for model in models]
             ours, *rest = (show(line[main.name]) for line in lines)
-            table.add_row(f"worst of {ENOUGH_FOR_A_GROUP}+ rows", "", ours, "", *rest)
+            table.append([f"worst of {ENOUGH_FOR_A_GROUP}+ rows", "", ours, "", *rest])
         ours, *rest = (show(_figure(model, name)) for model in models)
-        table.add_row(title, str(frame.rows.sum()) if name == main.name else "", ours, "", *rest)
-    return _rendered(table)
+        table.append([title, str(frame.rows.sum()) if name == main.name else "", ours, "", *rest])
+    return _rendered(frame, ["rows", "holdfast", "90% interval", *others], table)
 
 
 def _slice_table(result: AnyEvaluation, slices: pd.DataFrame) -> str:
@@ -90,33 +86,25 @@ def _slice_table(result: AnyEvaluation, slices: pd.DataFrame) -> str:
     rival = next(name for name in (AGAINST, *STRONGEST_FIRST) if name in result.baselines)
     theirs, metrics = result.baselines[rival].slices, list(map(described, slices.columns[1:]))
     assert theirs is not None
-    table = _empty_table(slices, ["rows", *(metric.heading for metric in metrics)])
+    table = []
     for position, key in enumerate(_keys(slices)):
         pairs = ((m.show(f[m.name].iloc[position]) for f in (slices, theirs)) for m in metrics)
         cells = ("{} ({})".format(*pair) for pair in pairs)
-        table.add_row(_name(key, "(blank)"), str(slices.rows.iloc[position]), *cells)
-    return f"{_rendered(table)}\nIn brackets: {RIVAL_TITLES[rival]}."
+        table.append([_name(key, "(blank)"), str(slices.rows.iloc[position]), *cells])
+    titles = ["rows", *(metric.heading for metric in metrics)]
+    return f"{_rendered(slices, titles, table)}\nIn brackets: {RIVAL_TITLES[rival]}."
 
 
-def _empty_table(frame: pd.DataFrame, titles: list[str]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    # Text, so that brackets in the user's values are not read as markup.
-    table.add_column(Text(", ".join(map(str, frame.index.names))))
-    for title in titles:
-        table.add_column(title, justify="right")
-    return table
+def _name(key: dict[str, Any], blank: str) -> str:
+    return ", ".join(blank if value is None else value for value in key.values())
 
 
-def _name(key: dict[str, Any], blank: str) -> Text:
-    return Text(", ".join(blank if value is None else value for value in key.values()))
-
-
-def _rendered(table: Table) -> str:
-    # Wide enough that no figure is ever cut short.
-    console = Console(width=10_000, color_system=None)
-    with console.capture() as capture:
-        console.print(table)
-    return "\n".join(line.rstrip() for line in capture.get().splitlines())
+def _rendered(frame: pd.DataFrame, titles: list[str], lines: list[list[str]]) -> str:
+    """Under the names of the frame's index, and the titles."""
+    head, sides = ", ".join(map(str, frame.index.names)), ["left", *["right"] * len(titles)]
+    text = tabulate(lines, [head, *titles], "plain", disable_numparse=True, colalign=sides)
+    first, *rest = text.splitlines()
+    return "\n".join([first, "─" * len(first), *rest])
 
 
 def _keys(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -28,6 +28,7 @@ class CodedRows:
     plan: BalancingPlan
     # A code for each row's set of causes, where the user names them and they may be evened out.
     causes: Codes | None
+    row_weights: Floats
 
     @classmethod
     def fit(cls, metadata: Metadata) -> "CodedRows":
@@ -36,7 +37,8 @@ class CodedRows:
         codes, causes = merge_sparse(graph, codes), metadata.causes
         constraints = [c for c in metadata.constraints if not _cells(c, codes).vacuous]
         causes = None if causes is None else interchangeable(causes, codes[graph.label])
-        return cls(graph, codes, ranks, constraints, plan_balancing(graph, codes), causes)
+        plan = plan_balancing(graph, codes)
+        return cls(graph, codes, ranks, constraints, plan, causes, metadata.row_weights)
 
     def usable(self) -> "CodedRows":
         """Less what the rows leave no room to balance."""
@@ -73,13 +75,13 @@ class CodedRows:
         """Its weights remove the tie that the graph allows to, and even out the causes."""
         plan, tie, kept = self.plan, Balancing(np.ones(len(self.y)), None), None
         if plan.attributes:
-            tie = weigh(plan, self.graph.label, self.codes, self.ranks)
+            tie = weigh(plan, self.graph.label, self.codes, self.ranks, self.row_weights)
             kept = plan.cells(self.codes).cell
         if self.causes is None:
             return tie
-        weights = even_out(self.causes, self.y, tie.weights, kept)
+        weights = even_out(self.causes, self.y, self.row_weights * tie.weights, kept)
         offsets = tie.offsets if plan.attributes else class_offsets(self.causes, self.y, weights)
-        return Balancing(weights, offsets)
+        return Balancing(weights / self.row_weights, offsets)
 
     @cached_property
     def for_training(self) -> Balancing | None:

@@ -38,7 +38,7 @@ class Data:
 
     @property
     def prior(self) -> Floats:
-        return self.label_kind.prior(self.metadata.label)
+        return self.metadata.prior
 
     @property
     def has_features(self) -> bool:

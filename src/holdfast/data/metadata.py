@@ -27,6 +27,8 @@ class Metadata:
     # [rows, causes], as `read_causes` gives them.
     causes: Codes | None = None
     origins: Origins = field(default_factory=Origins)
+    # How many rows of the population each stands for. All are above 0.
+    weights: Floats | None = None
 
     @classmethod
     def read(
@@ -36,22 +38,37 @@ class Metadata:
         label: tuple[Classes | Quantity, np.ndarray],
         columns: Mapping[str, pd.Series],
         causes: Sequence[str] = (),
+        weights: Floats | None = None,
     ) -> "Metadata":
         """`label` is what a label kind's `fit` gives. `columns` has the guides and the `causes`."""
         guides = {n: AttributeValues.read(columns[n], n != graph.env) for n in graph.guides}
         present = read_causes({name: columns[name] for name in causes}) if causes else None
-        return cls(graph, constraints, *label, guides, present)
+        kind, values = label
+        kind = kind if weights is None else kind.refit(values, weights)
+        return cls(graph, constraints, kind, values, guides, present, weights=weights)
 
     def take(self, rows: Codes) -> "Metadata":
         """Some of the rows, with nothing left that the labels of the others taught."""
         return replace(
             self,
-            label_kind=self.label_kind.refit(self.label[rows]),
+            label_kind=self.label_kind.refit(self.label[rows], self.row_weights[rows]),
+            weights=None if self.weights is None else self.weights[rows],
             label=self.label[rows],
             guides={name: values.take(rows) for name, values in self.guides.items()},
             causes=None if self.causes is None else self.causes[rows],
             origins=self.origins.take(rows),
         )
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        """With a mean of 1."""
+        return (
+            np.ones(len(self.label)) if self.weights is None else self.weights / self.weights.mean()
+        )
+
+    @property
+    def prior(self) -> Floats:
+        return self.label_kind.prior(self.label, self.row_weights)
 
     @cached_property
     def strata(self) -> Codes:

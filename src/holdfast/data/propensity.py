@@ -21,14 +21,14 @@ _PRIOR_ROWS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _LEAST_KINDS = 6
 
 
-def smooth_shares(y: Codes, group: Codes, ranks: Sequence[Floats]) -> Floats:
+def smooth_shares(y: Codes, group: Codes, ranks: Sequence[Floats], weights: Floats) -> Floats:
     """P(class | a row's group and ranks), [rows, classes], each from the other folds' rows.
 
     The log-odds are piecewise linear, and held-out loss decides how much they may bend.
     """
     from sklearn.linear_model import LogisticRegression
 
-    design, prior = _design(renumber(group), ranks), np.bincount(y) / len(y)
+    design, prior = _design(renumber(group), ranks), np.bincount(y, weights) / weights.sum()
     # Ramps have no zeros, and a dense product is several times quicker.
     design = design.toarray() if design.shape[1] <= _MOST_DENSE_COLUMNS else design
     order = np.random.default_rng(0).permutation(len(y))
@@ -39,11 +39,11 @@ def smooth_shares(y: Codes, group: Codes, ranks: Sequence[Floats]) -> Floats:
         model = LogisticRegression(warm_start=True, max_iter=1000, tol=1e-3)
         for found, c in zip(shares, _C_VALUES, strict=True):
             if count(y[train]) > 1:
-                model.set_params(C=c).fit(design[train], y[train])
+                model.set_params(C=c).fit(design[train], y[train], weights[train])
                 found[np.ix_(held_out, model.classes_)] = model.predict_proba(design[held_out])
     # No class is ever ruled out, so that no single row can outweigh all others.
     doubt = min(10 / len(y) ** 0.75, 0.5)
-    return _likeliest((1 - doubt) * shares + doubt * prior, y)
+    return _likeliest((1 - doubt) * shares + doubt * prior, y, weights)
 
 
 def merge_by_tie(value: Codes, y: Codes, pool: Codes) -> Codes:
@@ -70,7 +70,7 @@ def merge_by_tie(value: Codes, y: Codes, pool: Codes) -> Codes:
     return np.append(kind, MISSING)[cell]
 
 
-def _likeliest(guesses: Floats, y: Codes, rows: Codes | int = 1) -> Floats:
+def _likeliest(guesses: Floats, y: Codes, rows: np.ndarray) -> Floats:
     return guesses[(rows * np.log(guesses[:, np.arange(len(y)), y])).sum(axis=1).argmax()]
 
 

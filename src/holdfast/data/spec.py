@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from holdfast.causal.graph import CausalGraph
 from holdfast.data.roles import Roles
@@ -29,7 +30,8 @@ class Spec:
     # Names or folders of pretrained models.
     encoders: tuple[str, ...] = ()
     finetune: bool = False
-    # The user's own network.
+    # The user's own scikit-learn estimator, or network.
+    estimator: Any = None
     module: object = None
     # For that, or for fine-tuning.
     learning_rate: float | None = None

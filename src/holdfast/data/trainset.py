@@ -12,7 +12,9 @@ from holdfast.data.coded_rows import CodedRows
 from holdfast.data.data import Data
 from holdfast.data.masking import Masks, PartMasks
 from holdfast.data.weighting import Balancing
-from holdfast.model.predictors import AnyPredictor, Rescaled
+from holdfast.metrics.classes import Classes
+from holdfast.metrics.quantity import Quantity
+from holdfast.model.predictors import Predictor, Rescaled
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,13 +23,16 @@ class TrainSet:
 
     # Positions in the data.
     rows: Codes
+    # As these rows define it.
+    label_kind: Classes | Quantity
     # The label's strata, a bound on their number, and its targets.
     y: Codes
     classes: int
     targets: np.ndarray
     # The best outputs for a row of which nothing is known.
     prior: Floats
-    # Weights that remove the tie, and the tie as logits, [rows, classes].
+    # The rows' own weights, the factors on them that remove the tie, and the tie as logits.
+    row_weights: Floats
     weights: Floats
     offsets: Floats | None
     # By attribute: one entry for each constraint that compares something on these rows.
@@ -64,7 +69,9 @@ class TrainSet:
             y=metadata.strata,
             classes=classes,
             targets=kind.targets(metadata.label),
-            prior=kind.prior(metadata.label),
+            prior=metadata.prior,
+            label_kind=kind,
+            row_weights=metadata.row_weights,
             weights=balancing.training_weights,
             offsets=offsets,
             constraints={
@@ -86,7 +93,7 @@ class TrainSet:
         factor, shift = self.conversion
         return factor * outputs + shift
 
-    def for_data(self, predictor: Any) -> AnyPredictor:
+    def for_data(self, predictor: Any) -> Predictor:
         """A predictor that was trained on this set, as one whose outputs all folds can share."""
         return predictor if self.conversion == (1, 0) else Rescaled(predictor, *self.conversion)
 
@@ -104,7 +111,7 @@ class JoinedSets(NamedTuple):
 
     @classmethod
     def of(cls, sets: Sequence[TrainSet]) -> "JoinedSets":
-        arrays = ("rows", "y", "targets", "weights", "age", "domain", "group")
+        arrays = ("rows", "y", "targets", "row_weights", "weights", "age", "domain", "group")
         joined: dict[str, Any] = {
             name: np.concatenate([getattr(s, name) for s in sets]) for name in arrays
         }

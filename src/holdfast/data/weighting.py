@@ -19,7 +19,7 @@ _MOST_VALUES_BY_LABEL = 50
 
 
 class Balancing(NamedTuple):
-    # Row weights that remove the tie; 0 where a value is blank.
+    # Factors on the rows' own weights that remove the tie; 0 where a value is blank.
     weights: Floats
     # The tie as logits, [rows, classes]. None where it runs through a confounder.
     offsets: Floats | None
@@ -31,15 +31,20 @@ class Balancing(NamedTuple):
 
 
 def weigh(
-    plan: BalancingPlan, label: str, codes: Mapping[str, Codes], ranks: Mapping[str, Floats]
+    plan: BalancingPlan,
+    label: str,
+    codes: Mapping[str, Codes],
+    ranks: Mapping[str, Floats],
+    row_weights: Floats,
 ) -> Balancing:
     """An attribute or a label with `ranks` is continuous, and its `codes` are bins.
 
     Bins are balanced exactly. A smooth estimate then spreads their weight over their rows.
     """
-    weights = plan.weights(codes)
-    offsets = plan.label_offsets(codes, label) if plan.given == (label,) else None
+    weights = plan.weights(codes, row_weights)
+    offsets = plan.label_offsets(codes, label, row_weights) if plan.given == (label,) else None
     known = weights > 0
+    own = row_weights[known]
 
     def joint(*names: str) -> Codes:
         return renumber(combine([codes[name] for name in names], len(known))[known])
@@ -50,18 +55,18 @@ def weigh(
     smooth, pool = np.ones(len(rows)), joint(*plan.within)
     if continuous := [ranks[name][known] for name in plan.attributes if name in ranks]:
         group = joint(*(name for name in (*plan.attributes, *plan.within) if name not in ranks))
-        shares = smooth_shares(stratum, group, continuous)
+        shares = smooth_shares(stratum, group, continuous, own)
         # Where a class is very rare, its few rows would decide everything. So that part of the
         # attribute's range counts for less, in all classes alike, which brings no tie back.
         say = (_HEAVIEST * shares / shares.mean(axis=0)).min(axis=1).clip(max=1)
         smooth *= say / shares[rows, stratum]
-        weights[known] *= _means(say, joint(*plan.attributes, *plan.within)) / say.mean()
+        weights[known] *= _means(say, joint(*plan.attributes, *plan.within), own) / say.mean()
         if offsets is not None and shares.shape[1] == offsets.shape[1]:
-            offsets[known] = np.log([share / _means(share, pool) for share in shares.T]).T
+            offsets[known] = np.log([share / _means(share, pool, own) for share in shares.T]).T
     value = joint(*plan.attributes)
     if label in ranks and label in plan.given and count(value) <= _MOST_VALUES_BY_LABEL:
-        smooth /= smooth_shares(value, pool, [ranks[label][known]])[rows, value]
-    weights[known] *= smooth / _means(smooth, cell)
+        smooth /= smooth_shares(value, pool, [ranks[label][known]], own)[rows, value]
+    weights[known] *= smooth / _means(smooth, cell, own)
     return Balancing(weights, offsets)
 
 
@@ -85,6 +90,6 @@ def merged_if_sparse(name: str, plan: BalancingPlan, codes: Mapping[str, Codes])
     return merge_by_tie(value, y, combine([codes[env] for env in plan.within], len(y)))
 
 
-def _means(values: Floats, codes: Codes) -> Floats:
+def _means(values: Floats, codes: Codes, weights: Floats) -> Floats:
     """For each row, the mean over those with its code."""
-    return np.bincount(codes, values)[codes] / sizes(codes)
+    return sizes(codes, values * weights) / sizes(codes, weights)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import MISSING, Coded, Codes, sizes
+from holdfast.base.groups import MISSING, Coded, Codes, Floats, sizes
 from holdfast.data.causes import read_causes
 from holdfast.diagnostics.against import read_against
 from holdfast.diagnostics.verdict import AGAINST, verdict
@@ -32,6 +32,9 @@ class Scored(NamedTuple):
     truth: np.ndarray
     predictions: list[Predictions]
     grouping: Grouping
+    # The rows that count, which are those with a weight, and their weights.
+    table: pd.DataFrame
+    weights: Floats
 
 
 class Request(NamedTuple):
@@ -40,6 +43,7 @@ class Request(NamedTuple):
     causes: Sequence[str]
     # The user's own predictions.
     against: Any = None
+    weights: Floats | None = None
 
 
 def evaluate(
@@ -47,40 +51,49 @@ def evaluate(
 ) -> Scored:
     """`table` holds the columns that the request or the model names."""
     kind, label, metrics = model.label_kind, model.graph.label, model.metrics
-    truth, by_label = kind.read(labels)
+    weights = np.ones(len(labels)) if request.weights is None else request.weights
+    kept, own = np.flatnonzero(weights), {}
+    if request.against is not None:
+        own[AGAINST] = read_against(request.against, model, table, kind.read(labels)[0]).take(kept)
+    predictions = model.predict_each(model.ensembles, read)
+    if len(kept) < len(weights):
+        predictions = [found.take(kept) for found in predictions]
+        labels, table, weights = labels.iloc[kept], table.iloc[kept], weights[kept]
+    (truth, by_label), (ours, *others) = kind.read(labels), predictions
     grouping = {label: by_label, **_grouping(model, table, request.by)}
     columns = _cause_columns(model, table, request.causes)
-    against = request.against
-    own = {} if against is None else {AGAINST: read_against(against, model, table, truth)}
-    ours, *others = predictions = model.predict_each(model.ensembles, read)
-    warn_of_one_class(kind, model.goal, truth, ours.decisions, "rows")
+    warn_of_one_class(kind, model.goal, truth, ours.decisions, weights, "rows")
     rivals = dict(zip(model.outcome.baselines, others, strict=True)) | own
     results: list[Any] = [
-        evaluate_predictions(metrics, truth, found, grouping) for found in (ours, *rivals.values())
+        evaluate_predictions(metrics, truth, found, grouping, weights)
+        for found in (ours, *rivals.values())
     ]
     if columns:
-        results = _with_causes(results, [ours, *rivals.values()], by_label, columns)
-    gaps = differences(_figures(metrics, truth, grouping), ours, rivals, _units(model, table))
+        results = _with_causes(results, [ours, *rivals.values()], by_label, columns, weights)
+    figures = _figures(metrics, truth, grouping, weights)
+    gaps = differences(figures, ours, rivals, _units(model, table))
     result = replace(
         results[0],
         baselines=dict(zip(rivals, results[1:], strict=True)),
         differences=gaps,
         verdict=verdict(gaps, model.goal.aim(kind)),
     )
-    return Scored(result, truth, [*predictions, *own.values()], grouping)
+    return Scored(result, truth, [*predictions, *own.values()], grouping, table, weights)
 
 
-def _figures(metrics: Sequence[Metric], truth: np.ndarray, grouping: Grouping) -> Figures:
+def _figures(
+    metrics: Sequence[Metric], truth: np.ndarray, grouping: Grouping, weights: Floats
+) -> Figures:
     """Every metric, and the main one in the worst of the groups that have enough rows."""
     main, group = metrics[0], index_groups(grouping, len(truth))[0]
     is_large = sizes(group) >= ENOUGH_FOR_A_GROUP
 
     def figures(predictions: Predictions, rows: Codes) -> dict[str, float]:
         taken = predictions if len(rows) == len(truth) else predictions.take(rows)
-        found = {metric.name: metric(truth[rows], taken) for metric in metrics}
+        found = {metric.name: metric(truth[rows], taken, weights[rows]) for metric in metrics}
         if len(large := rows[is_large[rows]]):
             decided = Predictions.of_decisions(predictions.decisions[large])
-            each = by_group(main, truth[large], decided, group[large])
+            each = by_group(main, truth[large], decided, group[large], weights[large])
             found[f"worst_group_{main.name}"] = main.worst(each)
         return found
 
@@ -101,10 +114,11 @@ def _with_causes(
     predictions: list[Predictions],
     label: Coded,
     causes: dict[str, pd.Series],
+    weights: Floats,
 ) -> list[Evaluation]:
     present, (y, classes) = read_causes(causes), label
     for place, predicted in enumerate(predictions):
-        if found := evaluate_causes(y, predicted.decisions, classes, present, [*causes]):
+        if found := evaluate_causes(y, predicted.decisions, classes, present, [*causes], weights):
             results[place] = replace(results[place], **vars(found))
     scored = () if results[0].causes is None else results[0].causes.index
     if never := [name for name in causes if name not in scored]:

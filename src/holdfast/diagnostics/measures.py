@@ -76,7 +76,12 @@ def without_trend(predictions: Floats, numbers: Floats, bins: Codes) -> Floats:
 
 
 def sweep_tie(
-    outcomes: Floats, y: Codes, attribute: Coded, tie: TrainingTie, env: Coded | None = None
+    outcomes: Floats,
+    y: Codes,
+    attribute: Coded,
+    tie: TrainingTie,
+    env: Coded | None = None,
+    row_weights: Floats | None = None,
 ) -> Sweep:
     """The mean of `outcomes`, [models, rows], with the training odds ratios raised to each power.
 
@@ -87,15 +92,16 @@ def sweep_tie(
     table = np.full(len(y), MISSING) if env is None else positions(env[1], [*tie.by_env])[env[0]]
     known = (value != MISSING) & (y < tables.shape[2])
     cell, rows = (table[known], value[known], y[known]), np.zeros(tables.shape)
-    np.add.at(rows, cell, 1)
+    own = np.ones(known.sum()) if row_weights is None else row_weights[known]
+    np.add.at(rows, cell, own)
     # Classes keep their shares in these rows, and the attribute its shares in training.
-    classes = rows.sum(axis=1, keepdims=True) / max(known.sum(), 1)
+    classes = rows.sum(axis=1, keepdims=True) / (own.sum() or 1)
     values = tables.sum(axis=2, keepdims=True) / tables.sum(axis=(1, 2), keepdims=True).clip(min=1)
     totals = {2: values * classes.sum(axis=2, keepdims=True), 1: classes}
     means, effective = np.full((len(outcomes), len(POWERS)), np.nan), np.zeros(len(POWERS))
     for place, power in enumerate(POWERS):
         # Half a row keeps the reverse of an empty cell finite.
-        weights = rake((tables + 0.5) ** power, totals)[cell] / rows[cell]
+        weights = rake((tables + 0.5) ** power, totals)[cell] * own / rows[cell]
         if weights.sum() >= MIN_COVERAGE:
             means[:, place] = np.average(outcomes[:, known], axis=1, weights=weights)
             effective[place] = effective_rows(weights)

@@ -35,13 +35,12 @@ _TIE_NAMES = {1.0: "training", 0.0: "no tie", -1.0: "reversed"}
 def write_report(
     model: Model,
     scored: Scored,
-    table: pd.DataFrame,
     notes: list[str],
     uses: Explanation | None,
     path: Path,
 ) -> None:
     """`notes` are the warnings that scoring gave."""
-    content = _content(model, scored, respell(table, model.graph.guides))
+    content = _content(model, scored, respell(scored.table, model.graph.guides))
     write_page("report.html.jinja", path, **content, notes=notes, uses=uses and _uses(uses))
 
 
@@ -91,7 +90,7 @@ def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any
     view = _of_quantity if regression else _of_classes
     rows = view(model, scored.truth, scored.predictions)
     codes = {label: rows.y, **{name: found[0] for name, found in guides.items()}}
-    curves = list(map(calibration, rows.said, rows.seen))
+    curves = [calibration(*pair, scored.weights) for pair in zip(rows.said, rows.seen, strict=True)]
     tables = {"groups": _lines(metric, [r.groups for r in results], scored.grouping)}
     if isinstance(result, Evaluation) and result.causes is not None:
         tables |= {
@@ -106,7 +105,9 @@ def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any
         "names": ["holdfast", *(RIVAL_TITLES[name] for name in result.baselines)],
         "styles": ["ours", *result.baselines],
         "results": results,
-        "overall": [with_interval(metric, scored.truth, p) for p in scored.predictions],
+        "overall": [
+            with_interval(metric, scored.truth, p, scored.weights) for p in scored.predictions
+        ],
         "enough": ENOUGH_FOR_A_GROUP,
         "has_small_groups": result.groups.rows.min() < ENOUGH_FOR_A_GROUP,
         "worst": [worst_large_group(metric, found.groups) for found in results],
@@ -123,7 +124,9 @@ def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any
             [c.predicted for c in curves], [c.observed for c in curves], metric.is_share
         ),
         "calibration_errors": [curve.error for curve in curves],
-        "sweeps": [_sweep(model, name, rows, guides) for name in model.graph.attributes],
+        "sweeps": [
+            _sweep(model, name, rows, guides, scored.weights) for name in model.graph.attributes
+        ],
         "summary": summary.as_text(model),
     }
 
@@ -190,13 +193,16 @@ def _lines(
     }
 
 
-def _sweep(model: Model, name: str, rows: RowView, guides: Grouping) -> dict[str, Any]:
+def _sweep(
+    model: Model, name: str, rows: RowView, guides: Grouping, weights: Floats
+) -> dict[str, Any]:
     tie = next((tie for tie in model.ties if tie.name == name), None)
     if name not in guides:
         return {"name": name, "why_not": "These rows do not have the column."}
     if tie is None:
         return {"name": name, "why_not": "It has too many values for that."}
-    found = sweep_tie(rows.outcomes, rows.y, guides[name], tie, guides.get(model.graph.env or ""))
+    env = guides.get(model.graph.env or "")
+    found = sweep_tie(rows.outcomes, rows.y, guides[name], tie, env, weights)
     if np.isnan(found.means).all():
         return {"name": name, "why_not": "Too many of its values have no rows here in some class."}
     means = found.means ** (1 / model.metric.power)

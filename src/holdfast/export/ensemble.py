@@ -10,42 +10,58 @@ from collections.abc import Iterator
 import numpy as np
 
 from holdfast.base.groups import TWO_LOGITS
+from holdfast.errors import HoldfastError
 from holdfast.export.features import ScaledFeatures
 from holdfast.export.graph import Graph
-from holdfast.export.inputs import Inputs
 from holdfast.export.networks import Network, network_terms
 from holdfast.export.trees import Source, Weighted, forest_scores
-from holdfast.features.number_column import NumberColumn
 from holdfast.model.adjustment import Adjustment
 from holdfast.model.ensemble import Ensemble
 from holdfast.model.forest import Forest
 from holdfast.model.linear_terms import Term, linear_terms
-from holdfast.model.predictors import Binned, Predictor
+from holdfast.model.predictors import Binned, DenseNetwork, Exponential
 
 
-def ensemble_outputs(graph: Graph, ensemble: Ensemble, inputs: Inputs) -> str:
-    features, members = ScaledFeatures(graph, inputs), ensemble.members
-    mixes = ensemble.mixes_probabilities
+def ensemble_outputs(graph: Graph, ensemble: Ensemble, features: ScaledFeatures) -> str:
+    members, mixes = ensemble.members, ensemble.mixes_probabilities
     terms, constants = linear_terms(ensemble, by_member=mixes)
-    tilt = np.add(ensemble.class_bias or 0.0, ensemble.level or 0.0)
-    sums = [*_of_forests(graph, terms, constants.shape, inputs, features)]
+    _refuse_unknown_kinds(terms)
+    bias = np.array(ensemble.class_bias or 0.0)
+    sums = [*_of_forests(graph, terms, constants.shape, features)]
+    sums += _of_exponentials(graph, terms, features)
     if networks := [*_networks(terms, constants.shape)]:
         sums.append(graph.cast(graph.total([*network_terms(graph, networks, features)])))
-    outputs = graph.total([*sums, (constants if mixes else constants + tilt).ravel()])
+    outputs = graph.total([*sums, (constants if mixes else constants + bias).ravel()])
     if mixes:
         logs = graph("LogSoftmax", graph("Reshape", outputs, [-1, *constants.shape]))
-        weighted = graph("Add", logs, np.log([[member.share] for member in members]) + tilt)
+        weighted = graph("Add", logs, np.log([[member.share] for member in members]) + bias)
         outputs = graph("ReduceLogSumExp", weighted, [1], keepdims=0)
     if ensemble.repair is None:
         return outputs
     return _adjusted(graph, ensemble.repair.adjustment, outputs, features)
 
 
+def _refuse_unknown_kinds(terms: list[Term]) -> None:
+    for predictor, _, _ in terms:
+        if not isinstance(predictor, DenseNetwork | Binned | Forest | Exponential):
+            raise HoldfastError(
+                "An ONNX file covers holdfast's own models and LightGBM's, and this model has a "
+                f"predictor of the kind {predictor.kind!r}. Serve it with holdfast.load."
+            )
+
+
+def _of_exponentials(graph: Graph, terms: list[Term], features: ScaledFeatures) -> Iterator[str]:
+    for predictor, _, factor in terms:
+        if isinstance(predictor, Exponential):
+            [scores] = _of_forests(graph, [Term(predictor.inner, 0, 1.0)], (1, 1), features)
+            yield graph("Mul", graph("Exp", scores), factor)
+
+
 def _networks(terms: list[Term], shape: tuple[int, ...]) -> Iterator[Network]:
     slots, outputs = shape
     for predictor, slot, factor in terms:
         mixing = factor * np.eye(outputs, slots * outputs, slot * outputs)
-        if isinstance(predictor, Predictor):
+        if isinstance(predictor, DenseNetwork):
             yield Network(predictor, mixing)
         elif isinstance(predictor, Binned):
             yield Network(predictor.classifier, predictor.means[:, None] * mixing, is_binned=True)
@@ -55,7 +71,6 @@ def _of_forests(
     graph: Graph,
     terms: list[Term],
     shape: tuple[int, ...],
-    inputs: Inputs,
     features: ScaledFeatures,
 ) -> Iterator[str]:
     slots, outputs = shape
@@ -69,12 +84,10 @@ def _of_forests(
     for view in sorted({own.forest.view for own in forests}):
         own = [weighted for weighted in forests if weighted.forest.view == view]
         if view == "raw":
-            matrix = inputs.matrix
-            sources = [
-                Source(n, c if isinstance(c, NumberColumn) else None) for c, n in inputs.parts
-            ]
+            matrix, places = features.inputs
+            sources = [Source(int(places[s.part]), s.filling) for s in features.plan.raws]
         else:
-            single, order = features.matrix(np.arange(max(w.forest.width for w in own)))
+            single, order = features.matrix(np.arange(max(w.forest.columns.max() for w in own) + 1))
             matrix, sources = graph.cast(single), [*map(Source, order.argsort().tolist())]
         scores = forest_scores(graph, own, matrix, sources, slots * width)
         yield (

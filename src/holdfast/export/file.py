@@ -9,9 +9,12 @@ from onnx import ModelProto
 from holdfast.base.files import replace_file
 from holdfast.errors import HoldfastError, listing
 from holdfast.export.ensemble import ensemble_outputs
+from holdfast.export.features import ScaledFeatures
 from holdfast.export.graph import Graph
-from holdfast.export.inputs import PlainColumn, read_inputs
+from holdfast.export.inputs import read_inputs
+from holdfast.features.columns import PlainColumn
 from holdfast.features.encoding import SparseEncoder, TableEncoder
+from holdfast.features.plan import FeaturePlan
 from holdfast.metrics.classes import Classes
 from holdfast.model.model import Model
 
@@ -36,7 +39,9 @@ def write_onnx(model: Model, path: Path) -> dict[str, str]:
 
 def _as_onnx(model: Model) -> ModelProto:
     graph, kind, chosen = Graph(), model.label_kind, model.outcome.chosen
-    outputs = ensemble_outputs(graph, chosen, read_inputs(graph, _columns(model)))
+    columns = _columns(model)
+    features = ScaledFeatures(graph, FeaturePlan(columns), read_inputs(graph, columns))
+    outputs = ensemble_outputs(graph, chosen, features)
     deciding = graph("Add", outputs, chosen.decision_bias) if any(chosen.decision_bias) else outputs
     properties = {"label": model.graph.label, "column_types": json.dumps(model.encoder.kinds)}
     if isinstance(kind, Classes):
@@ -47,7 +52,9 @@ def _as_onnx(model: Model) -> ModelProto:
         properties["classes"] = json.dumps(kind.labels)
     else:
         standard = graph("Squeeze", deciding, [1])
-        graph.output("prediction", graph.affine(standard, kind.spread, kind.centre), float)
+        numbers = graph.affine(standard, kind.spread, kind.centre)
+        floored = numbers if kind.floor is None else graph("Max", numbers, float(kind.floor))
+        graph.output("prediction", floored, float)
     return graph.model("holdfast", properties)
 
 

@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import MISSING
+from holdfast.base.groups import MISSING, Codes
 from holdfast.export.dates import date_parts
 from holdfast.export.graph import ML, Graph
 from holdfast.features.category_column import CategoryColumn
+from holdfast.features.columns import PlainColumn
 from holdfast.features.date_column import DateColumn
 from holdfast.features.number_column import NumberColumn
+from holdfast.features.plan import parts_of
 from holdfast.tables.cells import BLANKS
 from holdfast.tables.numerals import TRUTHS
-
-PlainColumn = NumberColumn | CategoryColumn | DateColumn
 
 _DESCRIPTIONS = {
     "number": "a number, or NaN",
@@ -27,19 +27,11 @@ _DESCRIPTIONS = {
 }
 
 
-class Part(NamedTuple):
-    """A column, or one of a date's numbers."""
-
-    column: NumberColumn | CategoryColumn
-    # In the matrix.
-    place: int
-
-
 class Inputs(NamedTuple):
     # [rows, parts], with NaN for a blank number, and for a value that has no feature.
     matrix: str
-    # In the encoder's order.
-    parts: list[Part]
+    # For each of the plan's parts, its place in that.
+    places: Codes
 
 
 def read_inputs(graph: Graph, columns: list[PlainColumn]) -> Inputs:
@@ -58,17 +50,16 @@ def read_inputs(graph: Graph, columns: list[PlainColumn]) -> Inputs:
 
     laid_out = [*numbers, *cased, *caseless, *(part for column in dates for part in column.parts)]
     place = {id(part): position for position, part in enumerate(laid_out)}
-    parts = [Part(part, place[id(part)]) for column in columns for part in _parts(column)]
-    return Inputs(graph.beside(blocks), parts)
-
-
-def _parts(column: PlainColumn) -> list[NumberColumn | CategoryColumn]:
-    return [*column.parts] if isinstance(column, DateColumn) else [column]
+    places = [place[id(part)] for column in columns for part in parts_of(column)]
+    return Inputs(graph.beside(blocks), np.array(places))
 
 
 def _numbers(graph: Graph, columns: list[NumberColumn]) -> str:
     names = [column.name for column in columns]
-    return graph("Transpose", _by_column(graph, graph("Concat", *names, axis=0), len(names)))
+    found = graph("Transpose", _by_column(graph, graph("Concat", *names, axis=0), len(names)))
+    # A column that never varied is read as 0, or else blank.
+    varies = [float(column.scale > 0) for column in columns]
+    return found if all(varies) else graph("Mul", found, varies)
 
 
 def _case_matters(column: CategoryColumn) -> bool:

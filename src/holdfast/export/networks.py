@@ -9,11 +9,11 @@ import numpy as np
 from holdfast.base.groups import Floats
 from holdfast.export.features import ScaledFeatures
 from holdfast.export.graph import Graph
-from holdfast.model.predictors import Predictor
+from holdfast.model.predictors import DenseNetwork
 
 
 class Network(NamedTuple):
-    layers: Predictor
+    layers: DenseNetwork
     # [its outputs, the result's columns]
     mixing: Floats
     # Whether it is the outputs' softmax that is mixed.

@@ -8,7 +8,7 @@ import numpy as np
 
 from holdfast.base.groups import Floats
 from holdfast.export.graph import ML, Graph
-from holdfast.features.number_column import LARGEST, NumberColumn
+from holdfast.features.number_column import LARGEST
 from holdfast.model.forest import Forest
 
 _AT_MOST, _MEMBER = 0, 6
@@ -21,8 +21,8 @@ class Source(NamedTuple):
     """Where one of the forests' features is in the matrix."""
 
     place: int
-    # If the matrix has a number as it was given. The splits then do what `NumberColumn.raw` does.
-    column: NumberColumn | None = None
+    # What a blank there stands for. The splits then do what the plan's `Raw` step does.
+    filling: float = np.nan
 
 
 class Weighted(NamedTuple):
@@ -49,9 +49,10 @@ def forest_scores(
     """[rows, targets]. Checkpoints of one forest share their first trees, which run only once."""
     trees = defaultdict[tuple[_Split | None, int], Any](float)
     for forest, own_targets, factor in forests:
+        read = [sources[column] for column in forest.columns]
         for number, root in enumerate(forest.trees()):
             leaves: list[float] = []
-            key = _shape(root, sources, leaves), own_targets[number % len(own_targets)]
+            key = _shape(root, read, leaves), own_targets[number % len(own_targets)]
             trees[key] += factor * np.array(leaves)
     lists = _Lists()
     for (shape, target), values in (trees or {(None, 0): np.zeros(1)}).items():
@@ -64,17 +65,16 @@ def _shape(node: dict[str, Any], sources: list[Source], leaves: list[float]) -> 
     if "leaf_value" in node:
         leaves.append(node["leaf_value"])
         return None
-    (place, column), cut = sources[node["split_feature"]], node["threshold"]
+    (place, filling), cut = sources[node["split_feature"]], node["threshold"]
     left, right = (_shape(node[side], sources, leaves) for side in ("left_child", "right_child"))
     if node["decision_type"] == "==":
         return _Split(place, tuple(map(int, str(cut).split("||"))), False, left, right)
     # Where training had no blank, LightGBM reads one as 0.
     blank_goes_left = node["default_left"] if node["missing_type"] == "NaN" else cut >= 0
-    if column is not None:
-        if not column.flags_blanks:
-            blank_goes_left = column.centre <= cut
-        if column.scale == 0 or abs(cut) > LARGEST:
-            cut = np.inf if cut >= 0 else -np.inf
+    if not np.isnan(filling):
+        blank_goes_left = filling <= cut
+    if abs(cut) > LARGEST:
+        cut = np.inf if cut >= 0 else -np.inf
     return _Split(place, float(cut), blank_goes_left, left, right)
 
 

@@ -7,11 +7,9 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from holdfast.base.groups import MISSING, Codes, Floats
+from holdfast.base.groups import MISSING, Codes
 from holdfast.errors import listing, warn
-from holdfast.features.views import Matrix
 from holdfast.tables.cells import spelling
 from holdfast.tables.numerals import TRUTHS, read_numeral
 from holdfast.tables.stamps import read_stamp
@@ -50,8 +48,8 @@ class CategoryColumn:
     closed: bool
     # Those that training saw only once, where it saw few in all.
     rare: list[str] = field(default_factory=list)
-    # Whether Y may stand for yes, and a float for the same one in another type. Not in format 1.
-    takes_synonyms: bool = False
+    # Whether Y may stand for yes, and a float for the same one in another type.
+    takes_synonyms: bool = True
     kind: Literal["category"] = "category"
 
     @classmethod
@@ -70,7 +68,7 @@ class CategoryColumn:
         closed = bool(counts[common][counts[common] > 1].sum() > 0.9 * counts.sum())
         once = np.flatnonzero((counts == 1) & (len(values) <= _FEW_VALUES))
         rare, has_blanks = [values[code] for code in once], bool((codes == MISSING).any())
-        return cls(str(column.name), kept, has_blanks, closed, rare, takes_synonyms=True)
+        return cls(str(column.name), kept, has_blanks, closed, rare)
 
     @property
     def widths(self) -> tuple[int, int]:
@@ -99,15 +97,6 @@ class CategoryColumn:
                 "pandas.read_csv takes that for a blank, unless keep_default_na=False."
             )
         return None
-
-    def encode(self, codes: Codes) -> tuple[Matrix, Matrix]:
-        rows = np.flatnonzero(codes != MISSING)
-        shape = (len(codes), self.widths[0])
-        one_hot = sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=shape)
-        return one_hot, np.empty((len(codes), 0))
-
-    def raw(self, codes: Codes) -> Floats:
-        return np.where(codes == MISSING, np.nan, codes)[:, None]
 
     def _match(self, column: pd.Series) -> tuple[Codes, list[str], Codes, np.ndarray]:
         """Each row's place among the column's values; those; their codes; and which are blank.

@@ -1,9 +1,8 @@
 """Fitted transforms from one column to numeric features. All their state is plain JSON.
 
-Each `read`s a whole column, since one value can settle what the others mean. From any run of the
-rows that it read, it then gives *basic* features, which a textbook linear model would get, and
-*extra* ones; `widths` counts both. For trees it gives *raw* ones instead. Its `doubt` says how new
-rows are unlike training's.
+Each `read`s a column by what it learned in training. From that come *basic* features, which a
+textbook linear model would get, and *extra* ones; `widths` counts both. Trees get *raw* ones
+instead. A column's `doubt` says how new rows are unlike training's.
 """
 
 import pandas as pd
@@ -17,6 +16,8 @@ from holdfast.tables.dates import ISO, date_format
 from holdfast.tables.kinds import as_kind, inferred_kind
 
 Column = NumberColumn | CategoryColumn | DateColumn | TextColumn | EmbeddedColumn
+# Those whose features a `FeaturePlan` computes. The others `encode` their own.
+PlainColumn = NumberColumn | CategoryColumn | DateColumn
 
 
 def fit_column(column: pd.Series, curved: bool, kind: str | None = None) -> Column:

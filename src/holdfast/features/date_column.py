@@ -11,7 +11,6 @@ import pandas as pd
 from holdfast.base.groups import Floats
 from holdfast.errors import warn
 from holdfast.features.number_column import SHARE_TO_WARN_OF, NumberColumn, and_others
-from holdfast.features.views import Matrix
 from holdfast.tables.cells import first_of
 from holdfast.tables.dates import ISO, Times, as_datetimes, read_times
 
@@ -67,9 +66,10 @@ class DateColumn:
     name: str
     format: str
     parts: list[NumberColumn]
-    # The defaults are the rules of format 1: the clock of UTC, and 69 for 1969.
-    clock: Clock | None = None
-    last_year: int = 2068
+    # With none, times are read by the clock of UTC.
+    clock: Clock | None
+    # The last of the hundred years that two digits stand for.
+    last_year: int
     kind: Literal["date"] = "date"
 
     def __post_init__(self) -> None:
@@ -102,14 +102,6 @@ class DateColumn:
             f"{first_of(column, far)}{and_others(far)}, far outside its range in training, {first} "
             f"to {last}. Check the year: the model learned nothing of such dates."
         )
-
-    def encode(self, numbers: Floats) -> tuple[Matrix, Matrix]:
-        encoded = [part.encode(values) for part, values in zip(self.parts, numbers.T, strict=True)]
-        basic, extra = zip(*encoded, strict=True)
-        return np.hstack(basic), np.hstack(extra)
-
-    def raw(self, numbers: Floats) -> Floats:
-        return np.hstack([part.raw(of) for part, of in zip(self.parts, numbers.T, strict=True)])
 
 
 def _parts(seconds: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, Literal
 
@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from holdfast.base.groups import Floats
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.features.category_column import CategoryColumn
-from holdfast.features.columns import Column, fit_column
+from holdfast.features.columns import Column, PlainColumn, fit_column
 from holdfast.features.embedded import EmbeddedColumn
 from holdfast.features.number_column import NumberColumn
+from holdfast.features.plan import FeaturePlan, as_parts, spread
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.features.text import TextColumn
-from holdfast.features.views import Features, Matrix, Parts, View, Views
+from holdfast.features.views import Features, Parts, View, Views
 from holdfast.tables.cells import text_of
 from holdfast.tables.inputs import require, respell
 
@@ -38,7 +40,7 @@ _MOST_DOUBTS = 8
 @dataclass(frozen=True)
 class TableEncoder:
     columns: list[Column]
-    # By name, the share of training rows that were blank. Models of format 1 did not count them.
+    # By name, the share of training rows that were blank, where that is known.
     blank_shares: dict[str, float] = field(default_factory=dict)
     kind: Literal["table"] = "table"
 
@@ -74,12 +76,14 @@ class TableEncoder:
     def kinds(self) -> dict[str, str]:
         return {c.name: c.medium if isinstance(c, EmbeddedColumn) else c.kind for c in self.columns}
 
+    @cached_property
+    def plan(self) -> FeaturePlan:
+        return FeaturePlan(self.columns)
+
     def widths(self, view: View) -> tuple[int, int]:
         """How many basic features a view has, and how many in all."""
-        if view == "raw":
-            return (raw := sum(map(_raw_width, self.columns))), raw
-        basic, extra = map(sum, zip(*(column.widths for column in self.columns), strict=True))
-        return basic, basic + extra
+        width = self.plan.widths[view]
+        return width if view == "raw" else self.plan.basic_width, width
 
     def views(self, table: pd.DataFrame) -> Views:
         return self.views_of(self.read(table))
@@ -91,25 +95,30 @@ class TableEncoder:
     def views_of(self, read: list[Any]) -> Views:
         return Views(partial(self._encode_all, read, len(read[0]) if read else 0))
 
-    def stream(self, table: pd.DataFrame, runner: Runner = _FROM_CACHE) -> Iterator[Views]:
-        """The rows of `views`, a chunk at a time. Those unlike training's draw a warning."""
+    def read_new(self, table: pd.DataFrame, runner: Runner = _FROM_CACHE) -> list[Any]:
+        """As `read`, but rows that are unlike training's draw a warning."""
         table = self._own(table)
-        if not len(table):
-            return iter(())
         read = self._read(table, runner)
         self._warn_of_doubts(table, read)
+        return read
+
+    def stream(self, table: pd.DataFrame, runner: Runner = _FROM_CACHE) -> Iterator[Views]:
+        """The views of new rows, a chunk at a time."""
+        if not len(self._own(table)):
+            return iter(())
+        read = self.read_new(table, runner)
         return (Views(partial(self._encode, read, run)) for run in _runs(len(table)))
 
     def are_blanks_odd(self, name: str, rows: int) -> bool:
         """Whether so many rows, all blank in this column, would be unlike training."""
         return self.blank_shares.get(name, 0.5) ** rows < _CHANCE_OF_BLANKS
 
-    def raw_categories(self, table: pd.DataFrame) -> list[int]:
+    @property
+    def raw_categories(self) -> list[int]:
         """Which of the raw features are codes of categories."""
-        is_category = [isinstance(column, CategoryColumn) for column in self.columns]
-        return (np.cumsum([*map(_raw_width, self.columns)])[is_category] - 1).tolist()
+        return [self.plan.raws[step.part].place for step in self.plan.one_hots]
 
-    def embedded_spans(self, table: pd.DataFrame) -> list[tuple[EmbeddedColumn, slice]]:
+    def embedded_spans(self) -> list[tuple[EmbeddedColumn, slice]]:
         """Where each embedding lies among the features."""
         ends = np.cumsum([column.widths[0] for column in self.columns]).tolist()
         spans = zip(self.columns, map(slice, [0, *ends], ends), strict=True)
@@ -163,15 +172,22 @@ class TableEncoder:
             warn(f"The values of {listing(rest)} are unlike those in training too.")
 
     def _encode(self, read: list[Any], run: slice, view: View) -> Features:
-        pairs = zip(self.columns, read, strict=True)
-        if view == "raw":
-            blocks = [column.raw(values[run]) for column, values in pairs]
-            if any(map(sparse.issparse, blocks)):
-                matrix = sparse.hstack(list(map(sparse.csr_array, blocks)), "csr", dtype=float)
+        parts, blocks = list[Floats]([np.empty((len(read[0][run]), 0))]), list[Any]()
+        for column, values, places in zip(self.columns, read, self.plan.places[view], strict=True):
+            if isinstance(column, PlainColumn):
+                parts.append(as_parts(column, values[run]))
+            elif view == "raw":
+                blocks.append((column.raw(values[run]), places))
             else:
-                matrix = np.hstack(blocks, dtype=float)
-            return Features(matrix, matrix.shape[1])
-        return self._join([column.encode(values[run]) for column, values in pairs])
+                own = np.split(places, [column.widths[0]])
+                blocks += zip(column.encode(values[run]), own, strict=True)
+        matrix = self.plan.matrix(view, np.hstack(parts), self._is_sparse(view))
+        for block, places in blocks:
+            if sparse.issparse(matrix):
+                matrix = matrix + spread(block, places, matrix.shape[1]).astype(matrix.dtype)
+            else:
+                matrix[:, places] = block.toarray() if sparse.issparse(block) else block
+        return Features(matrix, self.widths(view)[0])
 
     def _encode_all(self, read: list[Any], rows: int, view: View) -> Features:
         """Chunk by chunk, so that no more than the result is held at once."""
@@ -184,18 +200,14 @@ class TableEncoder:
             joined[run] = matrix
         return first._replace(matrix=joined)
 
-    def _join(self, encoded: list[tuple[Matrix, Matrix]]) -> Features:
-        """Whether the result is sparse depends on the columns alone, so all chunks agree."""
-        basics, extras = zip(*encoded, strict=True)
-        blocks = [block for block in (*basics, *extras) if block.shape[1]] or basics[:1]
-        basic_width, width = (sum(block.shape[1] for block in some) for some in (basics, blocks))
-        stored = sum(1 if sparse.issparse(block) else block.shape[1] for block in blocks)
+    def _is_sparse(self, view: View) -> bool:
+        """It depends on the columns alone, so all chunks agree."""
         has_text = any(isinstance(column, TextColumn) for column in self.columns)
-        if width >= _SPARSE_FROM_WIDTH and (has_text or stored < _SPARSE_BELOW_DENSITY * width):
-            parts = [sparse.csr_array(block, dtype=np.float32) for block in blocks]
-            return Features(sparse.hstack(parts, format="csr"), basic_width)
-        parts = [block.toarray() if sparse.issparse(block) else block for block in blocks]
-        return Features(np.hstack(parts, dtype=np.float32), basic_width)
+        if view == "raw":
+            return has_text
+        width = self.plan.widths[view]
+        stored = width - sum(max(step.codes - 1, 0) for step in self.plan.one_hots)
+        return width >= _SPARSE_FROM_WIDTH and (has_text or stored < _SPARSE_BELOW_DENSITY * width)
 
 
 @dataclass(frozen=True)
@@ -236,10 +248,6 @@ def _read(column: Column, values: pd.Series, runner: Runner) -> Any:
     return (
         column.read(values, runner) if isinstance(column, EmbeddedColumn) else column.read(values)
     )
-
-
-def _raw_width(column: Column) -> int:
-    return 1 if isinstance(column, CategoryColumn) else column.widths[0]
 
 
 def _blanks(column: Column, cells: pd.Series) -> Iterator[bool]:

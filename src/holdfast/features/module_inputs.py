@@ -40,13 +40,14 @@ class ModuleInputs:
 class ModuleRows:
     """Batches of any rows. A Dataset is read item by item, so it need not fit in memory."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, kept: Codes | None = None) -> None:
         import torch
 
         # A list of pairs or of dicts is a Dataset in all but name.
         is_list = isinstance(data, list | tuple)
         of_numbers = is_list and not any(isinstance(item, tuple | Mapping) for item in data[:1])
         self._data = np.asarray(data) if of_numbers else data
+        self._kept = kept
         self._is_array = isinstance(self._data, np.ndarray | torch.Tensor)
         is_dataset = isinstance(data, torch.utils.data.Dataset) and hasattr(data, "__len__")
         if not (self._is_array or is_list or is_dataset):
@@ -56,12 +57,16 @@ class ModuleRows:
             )
 
     def __len__(self) -> int:
-        return len(self._data)
+        return len(self._data if self._kept is None else self._kept)
+
+    def take(self, rows: Codes) -> "ModuleRows":
+        return ModuleRows(self._data, rows)
 
     def batch(self, rows: Codes) -> Any:
         """A tensor, or a mapping of tensors. Of an item that is a tuple, only the first part."""
         from torch.utils.data import default_collate, default_convert
 
+        rows = rows if self._kept is None else self._kept[rows]
         try:
             if self._is_array:
                 return default_convert(self._data[rows])

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from holdfast.base.groups import MISSING, Floats
-from holdfast.features.views import Matrix
 from holdfast.tables.cells import first_of
-from holdfast.tables.quantities import Notation, read_numbers, with_fixed_mark
+from holdfast.tables.quantities import Notation, read_numbers
 from holdfast.tables.values import factorize
 
 # A few rows past the range are to be expected of a long tail.
@@ -34,8 +33,9 @@ class NumberColumn:
     scale: float
     knots: list[float]
     flags_blanks: bool
-    # Models of format 1 have the first in place of the second.
-    decimal_comma: bool = False
+    # What trees read for a blank, where training had none.
+    filling: float
+    # The parts of a date have none.
     notation: Notation | None = None
     kind: Literal["number"] = "number"
 
@@ -48,12 +48,15 @@ class NumberColumn:
     def of(cls, name: str, numbers: Floats, curved: bool) -> "NumberColumn":
         known = numbers[~np.isnan(numbers)].clip(-LARGEST, LARGEST)
         if len(known) == 0 or known.min() == known.max():
-            return cls(name, 0.0, 0.0, [], 0 < len(known) < len(numbers))
+            return cls(name, 0.0, 0.0, [], 0 < len(known) < len(numbers), 0.0)
         # One wild value must not flatten the rest of the column.
         low, high = np.quantile(known, [0.01, 0.99], method="nearest")
         tamed = known.clip(low, high) if low < high else known
         knots = _knots(known) if curved else []
-        return cls(name, float(tamed.mean()), float(tamed.std()), knots, len(known) < len(numbers))
+        # The mean would not do: trees cut a flag just above 0, and so would read it as set.
+        median = float(np.quantile(known, 0.5, method="lower"))
+        has_blanks = len(known) < len(numbers)
+        return cls(name, float(tamed.mean()), float(tamed.std()), knots, has_blanks, median)
 
     @property
     def widths(self) -> tuple[int, int]:
@@ -80,8 +83,6 @@ class NumberColumn:
         # A column that never varied in training can hold anything now.
         if self.scale == 0:
             return np.where(factorize(column)[0] == MISSING, np.nan, 0)
-        if self.notation is None:
-            return with_fixed_mark(column, self.decimal_comma)
         return read_numbers(column, self.notation)[0]
 
     @np.errstate(over="ignore")
@@ -98,21 +99,6 @@ class NumberColumn:
             f"{first_of(column, far)}{and_others(far)}, far outside its range in training, "
             f"{low:g} to {high:g}. Check its unit: the model learned nothing of such values."
         )
-
-    @np.errstate(over="ignore")
-    def encode(self, numbers: Floats) -> tuple[Matrix, Matrix]:
-        blank = np.isnan(numbers)[:, None]
-        filled = np.where(blank, self.centre, numbers[:, None])
-        basic = ((filled - self.centre) / (self.scale or np.inf)).clip(-CLIP, CLIP)
-        knots = np.array(self.knots)
-        pieces = ((filled - knots[:-1]) / np.diff(knots)).clip(0, 1)
-        pieces -= ((self.centre - knots[:-1]) / np.diff(knots)).clip(0, 1)
-        return basic, np.hstack([pieces, blank]) if self.flags_blanks else pieces
-
-    def raw(self, numbers: Floats) -> Floats:
-        # Trees that met no blank would read one as 0, which may be far from any usual value.
-        filled = numbers if self.flags_blanks else np.where(np.isnan(numbers), self.centre, numbers)
-        return filled.clip(-LARGEST, LARGEST)[:, None]
 
 
 def and_others(rows: np.ndarray) -> str:

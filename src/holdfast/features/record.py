@@ -1,77 +1,71 @@
-"""One row from a dict as features, with all its numbers encoded at once.
+"""One row from a dict as features, without the cost of a DataFrame.
 
-This only saves time. It gives up on any row that could draw a warning or an error, or be read in
-more than one way, and `TableEncoder` then reads that row.
+This only saves time. It gives up on any row that could draw a warning or an error, and
+`TableEncoder` then reads that row.
 """
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import Codes, Floats
+from holdfast.base.groups import Floats
 from holdfast.errors import HoldfastError, quietly
 from holdfast.features.category_column import CategoryColumn
-from holdfast.features.columns import Column
+from holdfast.features.columns import Column, PlainColumn
 from holdfast.features.encoding import TableEncoder
-from holdfast.features.number_column import CLIP, NumberColumn
+from holdfast.features.number_column import NumberColumn
+from holdfast.features.plan import as_parts, parts_of
 from holdfast.features.views import View
 
 _NUMBERS = frozenset({bool, int, float, np.int32, np.int64, np.float32, np.float64, type(None)})
 _MOST_REMEMBERED = 20_000
 
 
-class _Entries(NamedTuple):
-    """What a cell puts into the row, which holds the scaled view and then the raw one."""
-
-    places: list[int]
-    values: list[float]
-
-
 class RecordEncoder:
     def __init__(self, encoder: TableEncoder) -> None:
-        self._encoder, (basic, self._scaled_width) = encoder, encoder.widths("scaled")
-        self._width = self._scaled_width + encoder.widths("raw")[1]
-        starts, self._places = np.array([0, basic, self._scaled_width]), dict[str, Codes]()
-        for column in encoder.columns:
-            widths = [*column.widths, replace(encoder, columns=[column]).widths("raw")[1]]
-            self._places[column.name] = np.concatenate([*map(np.arange, starts, starts + widths)])
-            starts = starts + widths
-        self._numbers = _Numbers([*filter(_is_plain, encoder.columns)], self._places, encoder)
-        self._others = [column for column in encoder.columns if not _is_plain(column)]
-        self._remembered: dict[tuple[str, type, Any], _Entries | None] = {}
-        self._known: dict[tuple[str, type, Any], _Entries] = {
-            (column.name, str, value): _Entries(places, [1, code])
+        self._encoder, numbers = encoder, [*filter(_takes_any_number, encoder.columns)]
+        self._numbers = [column.name for column in numbers]
+        self._low, self._high = np.reshape([column.undoubted for column in numbers], (-1, 2)).T
+        self._is_odd = np.array([encoder.are_blanks_odd(name, 1) for name in self._numbers], bool)
+        self._others = [column for column in encoder.columns if not _takes_any_number(column)]
+        # From the parts of the numbers and then of the others, to the order of the plan.
+        is_other = [not _takes_any_number(c) for c in encoder.columns for _ in parts_of(c)]
+        self._order = np.argsort(np.argsort(is_other, kind="stable"))
+        self._remembered: dict[tuple[str, type, Any], list[float] | None] = {}
+        self._known: dict[tuple[str, type, Any], list[float]] = {
+            (column.name, str, value): [code]
             for column in self._others
             if isinstance(column, CategoryColumn)
             for code, value in enumerate(column.values)
-            for places in [self._places[column.name][[code, -1]].tolist()]
         }
 
     @staticmethod
     def suits(encoder: TableEncoder) -> bool:
-        return set(encoder.kinds.values()) <= {"number", "category", "date"}
+        return all(isinstance(column, PlainColumn) for column in encoder.columns)
 
     def encode(self, record: Mapping[str, Any]) -> dict[View, Floats] | None:
-        row, places, values = np.zeros(self._width), list[int](), list[float]()
         try:
-            if not self._numbers.fill(row, record):
+            cells = [record[name] for name in self._numbers]
+            if not _NUMBERS.issuperset(map(type, cells)):
                 return None
             for column in self._others:
-                if (entries := self._entries(column, record[column.name])) is None:
+                if (own := self._parts(column, record[column.name])) is None:
                     return None
-                places += entries.places
-                values += entries.values
+                cells += own
+            parts = np.array(cells, float)
         except (KeyError, OverflowError):
             return None
-        row[places] = values
-        # Networks were trained on single precision.
-        scaled = row[: self._scaled_width].astype(np.float32).astype(float)
-        return {"scaled": scaled, "raw": row[self._scaled_width :]}
+        numbers, plan = parts[: len(self._numbers)], self._encoder.plan
+        is_doubted = (numbers < self._low) | (numbers > self._high)
+        if (is_doubted | (np.isnan(numbers) & self._is_odd)).any():
+            return None
+        row = parts[None, self._order]
+        return {"scaled": plan.matrix("scaled", row)[0].astype(float), "raw": plan.raw(row)[0]}
 
-    def _entries(self, column: Column, cell: Any) -> _Entries | None:
+    def _parts(self, column: Column, cell: Any) -> list[float] | None:
         if not (isinstance(cell, str) or type(cell) in _NUMBERS):
             # Times in different zones can be equal, and a list is no key.
             return self._read(column, cell) if pd.api.types.is_scalar(cell) else None
@@ -83,73 +77,19 @@ class RecordEncoder:
         found = self._remembered[key] = self._read(column, cell)
         return found
 
-    def _read(self, column: Column, cell: Any) -> _Entries | None:
+    def _read(self, column: Column, cell: Any) -> list[float] | None:
+        assert isinstance(column, PlainColumn)
         alone = replace(self._encoder, columns=[column])
         try:
             with quietly() as notes:
-                (views,) = alone.stream(pd.DataFrame([{column.name: cell}]))
+                [read] = alone.read_new(pd.DataFrame([{column.name: cell}]))
         except HoldfastError:
             return None
-        scaled, raw = views["scaled"].matrix, views["raw"].matrix
-        values = np.append(scaled.toarray() if hasattr(scaled, "toarray") else scaled, raw)
-        filled = np.flatnonzero(values)
-        places = self._places[column.name][filled]
-        return None if notes else _Entries(places.tolist(), values[filled].tolist())
+        return None if notes else as_parts(column, read)[0].tolist()
 
 
-def _is_plain(column: Column) -> TypeGuard[NumberColumn]:
-    return isinstance(column, NumberColumn) and not (column.notation and column.notation.unit)
-
-
-class _Numbers:
-    """`NumberColumn`'s `encode` and `raw`, across columns in place of rows."""
-
-    def __init__(
-        self, columns: list[NumberColumn], places: Mapping[str, Codes], encoder: TableEncoder
-    ) -> None:
-        self._names = [column.name for column in columns]
-        self._low, self._high = np.reshape([column.undoubted for column in columns], (-1, 2)).T
-        self._is_odd = np.array([encoder.are_blanks_odd(name, 1) for name in self._names], bool)
-        self._centre = np.array([column.centre for column in columns])
-        self._scale = np.array([column.scale or np.inf for column in columns])
-        self._varies = np.isfinite(self._scale)
-        self._flags = np.array([column.flags_blanks for column in columns], bool)
-        self._raw_blank = np.where(self._flags, np.nan, self._centre)
-        pieces = [max(len(column.knots) - 1, 0) for column in columns]
-        self._of_piece = np.repeat(np.arange(len(columns)), pieces)
-        self._starts = np.array([knot for column in columns for knot in column.knots[:-1]])
-        self._lengths = np.array([size for column in columns for size in np.diff(column.knots)])
-        self._at_centre = self._pieces(self._centre)
-        own = [places[name] for name in self._names]
-        self._places = np.array(
-            [
-                *(found[0] for found in own),
-                *(
-                    place
-                    for found, n in zip(own, pieces, strict=True)
-                    for place in found[1 : 1 + n]
-                ),
-                *(found[-2] for found, flags in zip(own, self._flags, strict=True) if flags),
-                *(found[-1] for found in own),
-            ],
-            int,
-        )
-
-    def fill(self, row: Floats, record: Mapping[str, Any]) -> bool:
-        cells = [record[name] for name in self._names]
-        if not _NUMBERS.issuperset(map(type, cells)):
-            return False
-        numbers = np.array(cells, float)
-        blank = np.isnan(numbers)
-        if ((numbers < self._low) | (numbers > self._high) | (blank & self._is_odd)).any():
-            return False
-        filled = np.where(blank, self._centre, numbers * self._varies)
-        basic = ((filled - self._centre) / self._scale).clip(-CLIP, CLIP)
-        raw, pieces = np.where(blank, self._raw_blank, filled), self._pieces(filled)
-        row[self._places] = np.concatenate(
-            [basic, pieces - self._at_centre, blank[self._flags], raw]
-        )
-        return True
-
-    def _pieces(self, numbers: Floats) -> Floats:
-        return ((numbers[self._of_piece] - self._starts) / self._lengths).clip(0, 1)
+def _takes_any_number(column: Column) -> TypeGuard[NumberColumn]:
+    """As it is. A column with a unit, or that never varied, reads a number in its own way."""
+    if not isinstance(column, NumberColumn):
+        return False
+    return bool(column.scale) and not (column.notation and column.notation.unit)

@@ -1,7 +1,8 @@
 """The forms in which models read a table's rows. Each learner names the one that suits it."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import partial
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -28,21 +29,27 @@ class Views:
     """Some rows in every view. A view is computed when it is first asked for."""
 
     def __init__(self, encode: Callable[[View], Features]) -> None:
-        self._encode = cache(encode)
+        self._encode, self._found = encode, dict[View, Features]()
 
     @classmethod
     def of(cls, matrix: Matrix) -> "Views":
         """For rows that look the same to every learner."""
-        return cls(lambda view: Features(matrix, matrix.shape[1]))
+        features = Features(matrix, matrix.shape[1])
+        return cls({"scaled": features, "raw": features}.__getitem__)
 
     def __getitem__(self, view: View) -> Features:
-        return self._encode(view)
+        if view not in self._found:
+            self._found[view] = self._encode(view)
+        return self._found[view]
 
     def map(self, change: Callable[[Matrix], Matrix]) -> "Views":
-        return Views(lambda view: self[view]._replace(matrix=change(self[view].matrix)))
+        return Views(partial(self._changed, change))
 
     def take(self, rows: Codes) -> "Views":
-        return self.map(lambda matrix: matrix[rows])
+        return self.map(itemgetter(rows))
+
+    def _changed(self, change: Callable[[Matrix], Matrix], view: View) -> Features:
+        return self[view]._replace(matrix=change(self[view].matrix))
 
 
 class Parts(NamedTuple):

@@ -17,7 +17,7 @@ from holdfast.data.data import Data
 from holdfast.data.trainset import TrainSet
 from holdfast.features.views import Features, View, Views
 from holdfast.metrics.label_kind import LabelKind
-from holdfast.model.predictors import AnyPredictor
+from holdfast.model.predictors import Predictor
 
 if TYPE_CHECKING:
     from holdfast.algorithms.algorithm import Algorithm
@@ -41,7 +41,7 @@ class Architecture:
 @dataclass(frozen=True)
 class Candidate:
     algorithm: "Algorithm"
-    learner: "Learner"
+    learner: type["Learner"]
     architecture: Any
     setting: Setting = field(hash=False)
 
@@ -75,7 +75,7 @@ class Result:
     candidate: Candidate
     step: int
     # One for each fold.
-    predictors: tuple[AnyPredictor, ...]
+    predictors: tuple[Predictor, ...]
     # The held-out rows of one fold after another, each from its own fold's predictor.
     outputs: Floats
     # The same from the permuted features, and from the masked ones, where the folds have them.
@@ -120,7 +120,9 @@ class Learner(ABC):
     name: ClassVar[str]
     # The features that it reads. None if it reads the inputs by itself.
     view: ClassVar[View | None] = "scaled"
-    # Dear to train: it replaces the other learners, and gets one fold and no ensemble.
+    # The user's own model: it replaces the other learners, and its jobs have all cores in turn.
+    is_exclusive: ClassVar[bool] = False
+    # Costly to train, so it gets one fold and no ensemble.
     end_to_end: ClassVar[bool] = False
 
     def __init__(self, data: Data) -> None:
@@ -145,9 +147,14 @@ class Learner(ABC):
     def train(
         self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress
     ) -> Iterator[Result]:
-        """Every candidate on every fold, with a result for each checkpoint."""
+        """One job's candidates on every fold, with a result for each checkpoint."""
 
-    def until(self, candidate: Candidate, step: int) -> Candidate:
+    def jobs(self, candidates: Sequence[Candidate], folds: Sequence[Fold]) -> list[list[Candidate]]:
+        """The candidates that train together."""
+        return [[candidate] for candidate in candidates]
+
+    @classmethod
+    def until(cls, candidate: Candidate, step: int) -> Candidate:
         """The candidate with no checkpoint after this step, if that would save time."""
         return candidate
 

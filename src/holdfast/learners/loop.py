@@ -63,9 +63,9 @@ def train(
     stack: Stack,
     network: Network,
     shape: NetworkArchitecture,
-    advance: Callable[[], bool] = lambda: True,
+    on_step: Callable[[], object] = lambda: None,
 ) -> Iterator[int]:
-    """Pause at each checkpoint with its step. `advance` hears of each step, and may end it all."""
+    """Pause at each checkpoint with its step."""
     streams = [
         algorithm.batches(stack.train, fold, shape.batch_size, rng)
         for fold, rng in zip(stack.folds, stack.rngs, strict=True)
@@ -81,8 +81,7 @@ def train(
         return objective(Outputs(logits, y, by_trial, features, step, drawn, local))
 
     for step in range(1, shape.steps + 1):
-        if not advance():
-            return
+        on_step()
         drawn = np.array([next(stream) for stream in streams])
         rows = stack.train.rows[drawn]
         inputs = None if algorithm.inputs is None else algorithm.inputs(stack, rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise, product
 from typing import Any, ClassVar
 
@@ -10,16 +11,16 @@ import pandas as pd
 
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.boosted import BoostedObjective
-from holdfast.algorithms.needs import Need, shared_needs
+from holdfast.algorithms.lookup import shared_needs
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.space import Setting
 from holdfast.base.groups import Codes, Floats
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
 from holdfast.data.trainset import TrainSet
 from holdfast.features.encoding import TableEncoder
-from holdfast.features.views import Features, View
+from holdfast.features.views import View
 from holdfast.learners.learner import Architecture, Candidate, Fold, Learner, Result
-from holdfast.learners.workers import side_by_side
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.label_kind import LabelKind
 from holdfast.model.forest import Forest, lightgbm, readable
@@ -32,7 +33,7 @@ _MOST_BASELINE_COLUMNS, _MOST_BASELINE_CLASSES, _FEWER_ROUNDS = 5000, 100, 100
 _MOST_ROWS, _MOST_COLUMNS_IN_A_TREE = 100_000, 100
 _FASTEST_RATE = 0.5
 _MOST_LONE_CATEGORIES = 64
-_CELLS_AS_DEAR_AS_AN_MLP = 400_000
+_CELLS_AS_COSTLY_AS_AN_MLP = 400_000
 # The share of the held-out loss that a checkpoint must gain on the last, for boosting to go on.
 _LEAST_GAIN = 0.004
 _FIXED: dict[str, Any] = {
@@ -91,7 +92,8 @@ class TreeLearner(Learner):
             shape = replace(shape, steps=_FEWER_ROUNDS, total_rate=shape.total_rate / 3)
         return [replace(shape, steps=self.asked_steps or shape.steps)]
 
-    def until(self, candidate: Candidate, step: int) -> Candidate:
+    @classmethod
+    def until(cls, candidate: Candidate, step: int) -> Candidate:
         shape = candidate.architecture
         kept = tuple(share for share in shape.checkpoints if round(share * shape.steps) <= step)
         return replace(candidate, architecture=replace(shape, checkpoints=kept))
@@ -99,14 +101,14 @@ class TreeLearner(Learner):
     def cost(self, candidate: Candidate) -> float:
         columns = min(self.features.basic_width, _MOST_COLUMNS_IN_A_TREE)
         cells = min(len(self.data), _MOST_ROWS) * columns * max(len(self.data.prior) - 1, 1)
-        return 0.3 + cells / _CELLS_AS_DEAR_AS_AN_MLP
+        return 0.3 + cells / _CELLS_AS_COSTLY_AS_AN_MLP
 
     def settings(
         self, algorithm: Algorithm, architecture: TreeArchitecture, alone: bool
     ) -> list[Setting]:
         sizes: list[Setting] = [{"leaves": 6.0}, {"leaves": 20.0}]
         if Need.CONSTRAINTS not in algorithm.needs:
-            return [*sizes, {"leaves": 20.0, "random_cuts": 1.0}]
+            return sizes
         # Beside balancing a light penalty is enough, and trees with the penalty alone never win.
         unaided = [1.0, 3.0, 10.0] if alone or Need.WEIGHTS not in self.provided else []
         weights = [0.2, 1.0] if Need.WEIGHTS in algorithm.needs else unaided
@@ -115,42 +117,32 @@ class TreeLearner(Learner):
     def train(
         self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress
     ) -> Iterator[Result]:
-        features, encoder = self.features, self.data.encoder
-        categories = (
-            encoder.raw_categories(self.data.inputs) if isinstance(encoder, TableEncoder) else []
-        )
-
-        def work(candidate: Candidate, advance: Callable[[], bool]) -> list[Result]:
-            name, results, before = candidate.algorithm.name, [], np.inf
-            rngs = (generator(self.spec.seed, "trees", n, name) for n in range(len(folds)))
-            growing = [
-                self._grow(features, categories, candidate, fold, rng, advance)
-                for fold, rng in zip(folds, rngs, strict=True)
-            ]
-            for step, *forests in zip(candidate.architecture.stops, *growing, strict=True):
-                results.append(Result.of(folds, candidate, step, forests))
-                if (loss := _held_out_loss(folds, results[-1])) > (1 - _LEAST_GAIN) * before:
-                    break
-                before = loss
-            return results
-
-        rounds = len(folds) * sum(candidate.architecture.stops[-1] for candidate in candidates)
-        for results in side_by_side(work, candidates, lambda: progress(1 / rounds)):
-            spared = results[-1].candidate.architecture.stops[-1] - results[-1].step
-            progress(len(folds) * spared / rounds)
-            yield from results
+        [candidate], before = candidates, np.inf
+        stops, name = candidate.architecture.stops, candidate.algorithm.name
+        rngs = (generator(self.spec.seed, "trees", n, name) for n in range(len(folds)))
+        on_round = partial(progress, 1 / len(folds) / stops[-1])
+        growing = [
+            self._grow(candidate, fold, rng, on_round)
+            for fold, rng in zip(folds, rngs, strict=True)
+        ]
+        for step, *forests in zip(stops, *growing, strict=True):
+            yield (result := Result.of(folds, candidate, step, forests))
+            if (loss := _held_out_loss(folds, result)) > (1 - _LEAST_GAIN) * before:
+                progress(1 - step / stops[-1])
+                return
+            before = loss
 
     def _grow(
         self,
-        features: Features,
-        categories: list[int],
         candidate: Candidate,
         fold: Fold,
         rng: np.random.Generator,
-        advance: Callable[[], bool],
+        on_round: Callable[[], None],
     ) -> Iterator[Forest]:
         """It pauses with a forest at each checkpoint."""
-        shape, (matrix, width), train = candidate.architecture, features, fold.train
+        shape, (matrix, width), train = candidate.architecture, self.features, fold.train
+        encoder = self.data.encoder
+        categories = encoder.raw_categories if isinstance(encoder, TableEncoder) else []
         # The final model draws each tree's rows from all of them. A fold needs only a sample.
         used = np.sort(
             rng.permutation(len(train.rows))[: _MOST_ROWS if len(fold.held_out) else None]
@@ -175,11 +167,10 @@ class TreeLearner(Learner):
         del inputs
         for start, stop in pairwise([0, *shape.stops]):
             for _ in range((stop - start) * can_split):
-                if not advance():
-                    break
+                on_round()
                 # It tells of a round with no split, but the next round draws other columns.
                 booster.update(fobj=objective)
-            yield Forest.of(booster.model_to_string(), width, train.prior, self.view)
+            yield Forest.of(booster.model_to_string(), np.arange(width), train.prior)
 
 
 def _held_out_loss(folds: Sequence[Fold], result: Result) -> float:
@@ -189,15 +180,12 @@ def _held_out_loss(folds: Sequence[Fold], result: Result) -> float:
 
 
 def _parameters(setting: Setting, rows: int, width: int, outputs: int) -> dict[str, Any]:
-    # Cuts at random places give smoother trees, which need more columns to choose from.
-    is_random = "random_cuts" in setting
     # With one column, a tree could learn no interaction.
-    columns = max((0.7 if is_random else 0.5) * width, 2)
+    columns = max(width / 2, 2)
     return _FIXED | {
         "objective": {1: "regression", 2: "binary"}.get(outputs, "multiclass"),
         "num_class": outputs if outputs > 2 else 1,
         "num_leaves": int(setting["leaves"]),
-        "extra_trees": is_random,
         "feature_fraction": min(columns, _MOST_COLUMNS_IN_A_TREE, width) / width,
         "bagging_fraction": min(_MOST_ROWS / rows, 1),
         "bagging_freq": 1,

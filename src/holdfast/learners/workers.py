@@ -11,10 +11,12 @@ from typing import TypeVar
 import torch
 from threadpoolctl import threadpool_limits
 
+from holdfast.base.progress import Progress
+
 # Past this, threads mostly wait for the interpreter.
 _MOST_WORKERS = 4
 
-Job = TypeVar("Job")
+Task = TypeVar("Task")
 Done = TypeVar("Done")
 
 
@@ -46,27 +48,30 @@ class _ThreadLimits:
 _LIMITS = _ThreadLimits()
 
 
+class _Stopped(Exception):
+    pass
+
+
 def side_by_side(
-    work: Callable[[Job, Callable[[], bool]], Done],
-    jobs: Sequence[Job],
-    on_step: Callable[[], None],
+    work: Callable[[Task, Progress], Done], tasks: Sequence[Task], progress: Progress
 ) -> Iterator[Done]:
-    """In order. `work` calls its second argument at each step, and stops if that says False."""
+    """In order. If the caller stops listening, each task ends when it next tells its progress."""
     stop = threading.Event()
 
-    def advance() -> bool:
-        on_step()
-        return not stop.is_set()
+    def unless_stopped(share: float) -> None:
+        if stop.is_set():
+            raise _Stopped
+        progress(share)
 
-    def on_one_thread(job: Job) -> Done:
+    def on_one_thread(task: Task) -> Done:
         torch.set_num_threads(1)
         torch.set_flush_denormal(True)
-        return work(job, advance)
+        return work(task, unless_stopped)
 
     with _LIMITS as threads:
         pool = ThreadPoolExecutor(min(threads, _MOST_WORKERS))
         try:
-            yield from pool.map(on_one_thread, jobs)
+            yield from pool.map(on_one_thread, tasks)
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import MISSING, Codes
+from holdfast.base.groups import MISSING, Codes, Floats
 from holdfast.metrics.groups import Grouping, metric_table
 from holdfast.metrics.label_kind import Predictions
 from holdfast.metrics.metric import ACCURACY
@@ -26,7 +26,12 @@ class CauseEvaluation:
 
 
 def evaluate_causes(
-    y: Codes, decisions: Codes, classes: Sequence[str], causes: np.ndarray, names: Sequence[str]
+    y: Codes,
+    decisions: Codes,
+    classes: Sequence[str],
+    causes: np.ndarray,
+    names: Sequence[str],
+    weights: Floats | None = None,
 ) -> CauseEvaluation | None:
     """`causes` is [rows, causes], as `read_causes` gives it. None if no cause occurs alone."""
     present, known = (causes == 1).sum(axis=1), (causes != MISSING).all(axis=1)
@@ -37,7 +42,9 @@ def evaluate_causes(
 
     def table(rows: np.ndarray, columns: Grouping) -> pd.DataFrame:
         columns = {name: (codes[rows], values) for name, (codes, values) in columns.items()}
-        return metric_table(ACCURACY, y[rows], Predictions.of_decisions(decisions[rows]), columns)
+        decided = Predictions.of_decisions(decisions[rows])
+        own = np.ones(rows.sum()) if weights is None else weights[rows]
+        return metric_table(ACCURACY, y[rows], decided, columns, own)
 
     by_cause = table(alone, {CAUSE: (only, list(names))})
     subgroups = table(counted, {"class": (y, list(classes)), CAUSE: (only, list(names))})

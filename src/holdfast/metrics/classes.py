@@ -36,7 +36,7 @@ class Classes(LabelKind):
     def array(self) -> np.ndarray:
         return np.array(self.labels, dtype=self.dtype)
 
-    def refit(self, values: Codes) -> Self:
+    def refit(self, values: Codes, weights: Floats) -> Self:
         return self
 
     def read(self, labels: pd.Series) -> tuple[Codes, Coded]:
@@ -55,9 +55,10 @@ class Classes(LabelKind):
     def targets(self, values: Codes) -> Codes:
         return values
 
-    def prior(self, values: Codes) -> Floats:
+    def prior(self, values: Codes, weights: Floats) -> Floats:
         # Half a row keeps a class possible that a fold lacks.
-        return np.log(np.bincount(values, minlength=len(self.labels)).clip(min=0.5) / len(values))
+        mass = np.bincount(values, weights, len(self.labels))
+        return np.log(np.where(mass > 0, mass, 0.5) / len(values))
 
     def conversion(self, other: Any) -> tuple[float, float]:
         return 1.0, 0.0

@@ -61,7 +61,7 @@ class Goal:
             miss_cost = float(miss_cost)
         return cls(metric, None if positive is None else str(positive), miss_cost)
 
-    def settled(self, kind: LabelKind, values: np.ndarray) -> "Goal":
+    def settled(self, kind: LabelKind, values: np.ndarray, weights: Floats | None = None) -> "Goal":
         """With the positive class spelt as the training labels are."""
         if not isinstance(kind, Classes):
             return self
@@ -75,9 +75,9 @@ class Goal:
             return self
         if self.positive is not None:
             return replace(self, positive=_spelt_as(self.positive, names))
-        if (
-            evident := _evident_positive(names, np.bincount(values) / len(values))
-        ) is None and self.miss_cost:
+        mass = np.bincount(values, weights)
+        evident = _evident_positive(names, mass / mass.sum())
+        if evident is None and self.miss_cost:
             raise HoldfastError(
                 f"--miss-cost needs the class that must not be missed. Name one of "
                 f"{listing(names)} with --positive."

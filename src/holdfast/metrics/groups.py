@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from holdfast.base.groups import MISSING, Coded, Codes, Floats, combine, group_rows
-from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
+from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP, effective_rows
 from holdfast.metrics.label_kind import Predictions
 from holdfast.metrics.metric import Metric
 
@@ -19,22 +19,27 @@ _MOST_CELLS = 2000
 
 
 def metric_table(
-    metric: Metric, truth: np.ndarray, predictions: Predictions, columns: Grouping
+    metric: Metric, truth: np.ndarray, predictions: Predictions, columns: Grouping, weights: Floats
 ) -> pd.DataFrame:
     """For each group: `rows`, the metric under its name, and `low` and `high` of its interval."""
     group, index = index_groups(columns, len(truth))
     lines = []
     for rows in group_rows(group):
-        lines.append((len(rows), *with_interval(metric, truth[rows], predictions.take(rows))))
+        found = with_interval(metric, truth[rows], predictions.take(rows), weights[rows])
+        lines.append((len(rows), *found))
     return pd.DataFrame(lines, index, ["rows", metric.name, "low", "high"])
 
 
 def slice_table(
-    metrics: Sequence[Metric], truth: np.ndarray, predictions: Predictions, columns: Grouping
+    metrics: Sequence[Metric],
+    truth: np.ndarray,
+    predictions: Predictions,
+    columns: Grouping,
+    weights: Floats,
 ) -> pd.DataFrame:
     """For each group: `rows`, and each metric under its name. NaN where it has no meaning."""
     group, index = index_groups(columns, len(truth))
-    figures = {metric.name: by_group(metric, truth, predictions, group) for metric in metrics}
+    figures = {m.name: by_group(m, truth, predictions, group, weights) for m in metrics}
     return pd.DataFrame({"rows": np.bincount(group), **figures}, index)
 
 
@@ -45,16 +50,23 @@ def worst_large_group(metric: Metric, groups: pd.DataFrame) -> pd.Series | None:
 
 
 def with_interval(
-    metric: Metric, truth: np.ndarray, predictions: Predictions
+    metric: Metric, truth: np.ndarray, predictions: Predictions, weights: Floats
 ) -> tuple[float, float, float]:
     assert metric.interval is not None
-    low, high = metric.interval(truth, predictions, np.ones(len(truth)), len(truth))
-    return metric(truth, predictions), low, high
+    low, high = metric.interval(truth, predictions, weights, effective_rows(weights))
+    return metric(truth, predictions, weights), low, high
 
 
-def by_group(metric: Metric, truth: np.ndarray, predictions: Predictions, group: Codes) -> Floats:
+def by_group(
+    metric: Metric,
+    truth: np.ndarray,
+    predictions: Predictions,
+    group: Codes,
+    weights: Floats | None = None,
+) -> Floats:
     """The metric for each code that occurs."""
-    return np.array([metric(truth[rows], predictions.take(rows)) for rows in group_rows(group)])
+    weights = np.ones(len(truth)) if weights is None else weights
+    return np.array([metric(truth[r], predictions.take(r), weights[r]) for r in group_rows(group)])
 
 
 def index_groups(columns: Grouping, rows: int) -> tuple[Codes, pd.MultiIndex]:

@@ -43,7 +43,7 @@ class LabelKind(ABC):
         """The kind as the training labels define it, and their values."""
 
     @abstractmethod
-    def refit(self, values: np.ndarray) -> Self:
+    def refit(self, values: np.ndarray, weights: Floats) -> Self:
         """The kind as one fold's training values define it."""
 
     @abstractmethod
@@ -65,8 +65,8 @@ class LabelKind(ABC):
     def targets(self, values: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
-    def prior(self, values: np.ndarray) -> Floats:
-        """The best outputs for a row of which nothing is known."""
+    def prior(self, values: np.ndarray, weights: Floats) -> Floats:
+        """The best outputs for a row of which nothing is known. The weights have a mean of 1."""
 
     @abstractmethod
     def conversion(self, other: Any) -> tuple[float, float]:

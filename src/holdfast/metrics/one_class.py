@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from holdfast.base.groups import Floats
 from holdfast.errors import warn
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.goal import Goal
@@ -12,13 +13,18 @@ _NEARLY_ALL, _COMMON = 0.97, 0.6
 
 
 def warn_of_one_class(
-    kind: LabelKind, goal: Goal, truth: np.ndarray, decisions: np.ndarray, rows: str
+    kind: LabelKind,
+    goal: Goal,
+    truth: np.ndarray,
+    decisions: np.ndarray,
+    weights: Floats,
+    rows: str,
 ) -> None:
     """`rows` is what a message calls them. A rare class that is well found draws no warning."""
     if not isinstance(kind, Classes) or len(truth) < ENOUGH_FOR_A_GROUP:
         return
-    usual = np.bincount(decisions).argmax()
-    given, has = (decisions == usual).mean(), (truth == usual).mean()
+    usual = np.bincount(decisions, weights).argmax()
+    given, has = (np.average(found == usual, weights=weights) for found in (decisions, truth))
     if given >= _NEARLY_ALL and 1 - given < (1 - has) / 2:
         remedy = "The features tell little of the label: add better ones, or more rows."
         if goal.miss_cost is not None:

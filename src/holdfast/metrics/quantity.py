@@ -26,6 +26,8 @@ class Quantity(LabelKind):
     edges: list[float]
     # The edges of the strata. Each has training rows, since an edge is the label of one.
     bins: list[float]
+    # No prediction is below it, not even by rounding.
+    floor: float | None = None
     kind: Literal["quantity"] = "quantity"
 
     group_noun: ClassVar[str] = "the label"
@@ -39,17 +41,19 @@ class Quantity(LabelKind):
                 "Training needs two."
             )
         warn_of_wild_label(labels, numbers)
-        return cls._of(numbers), numbers
+        return cls._of(numbers, np.ones(len(numbers))), numbers
 
     @classmethod
-    def _of(cls, numbers: Floats) -> Self:
+    def _of(cls, numbers: Floats, weights: Floats) -> Self:
         if numbers.min() == numbers.max():
             return cls(float(numbers[0]), 1.0, [], [])
         edges, bins = (bin_edges(numbers, n) for n in (_BINS_IN_REPORTS, _bins_for(len(numbers))))
-        return cls(float(numbers.mean()), float(numbers.std()), edges, bins)
+        centre = float(np.average(numbers, weights=weights))
+        spread = float(np.sqrt(np.average(np.square(numbers - centre), weights=weights)))
+        return cls(centre, spread, edges, bins)
 
-    def refit(self, values: Floats) -> Self:
-        return self._of(values)
+    def refit(self, values: Floats, weights: Floats) -> Self:
+        return self._of(values, weights)
 
     def read(self, labels: pd.Series) -> tuple[Floats, Coded]:
         numbers = _numbers(labels)
@@ -67,14 +71,15 @@ class Quantity(LabelKind):
     def targets(self, values: Floats) -> Floats:
         return (values - self.centre) / self.spread
 
-    def prior(self, values: Floats) -> Floats:
+    def prior(self, values: Floats, weights: Floats) -> Floats:
         return np.zeros(1)
 
     def conversion(self, other: Any) -> tuple[float, float]:
         return self.spread / other.spread, (self.centre - other.centre) / other.spread
 
     def link(self, outputs: Floats) -> Floats:
-        return self.centre + self.spread * np.asarray(outputs[..., 0], dtype=float)
+        numbers = self.centre + self.spread * np.asarray(outputs[..., 0], dtype=float)
+        return numbers if self.floor is None else np.maximum(numbers, self.floor)
 
     def decide(self, scores: Floats) -> Floats:
         return scores

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from holdfast.base.groups import Floats
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.groups import Grouping, metric_table, slice_table
 from holdfast.metrics.label_kind import Predictions
@@ -66,14 +67,18 @@ AnyEvaluation = Evaluation | RegressionEvaluation
 
 
 def evaluate_predictions(
-    metrics: Sequence[Metric], truth: np.ndarray, predictions: Predictions, columns: Grouping
+    metrics: Sequence[Metric],
+    truth: np.ndarray,
+    predictions: Predictions,
+    columns: Grouping,
+    weights: Floats,
 ) -> AnyEvaluation:
     """The main metric and the label's column come first."""
     main, beside = metrics[0], dict([*columns.items()][1:])
-    figures = {metric.name: metric(truth, predictions) for metric in metrics}
-    groups = metric_table(main, truth, predictions, columns)
+    figures = {metric.name: metric(truth, predictions, weights) for metric in metrics}
+    groups = metric_table(main, truth, predictions, columns, weights)
     worst = main.worst(groups[main.name])
-    slices = slice_table(metrics, truth, predictions, beside) if beside else None
+    slices = slice_table(metrics, truth, predictions, beside, weights) if beside else None
     shared: dict[str, Any] = {"groups": groups, "metrics": figures, "slices": slices}
     if main.label_kind is Classes:
         return Evaluation(figures["accuracy"], worst, **shared)

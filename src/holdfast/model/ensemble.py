@@ -7,7 +7,7 @@ import numpy as np
 from holdfast.base.groups import Floats
 from holdfast.features.views import Views
 from holdfast.model.adjustment import Repair
-from holdfast.model.predictors import AnyPredictor, Rescaled, Tuned
+from holdfast.model.predictors import StoredPredictor
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Member:
     share: float
     # Temperature scaling of its outputs, around the prior.
     scale: float
-    predictors: list[AnyPredictor]
+    predictors: list[StoredPredictor]
 
     @property
     def enforces_constraints(self) -> bool:
@@ -55,10 +55,8 @@ class Ensemble:
     other_estimates: dict[str, Estimate] = field(default_factory=dict)
     # What the decision rule adds to the outputs. The probabilities do not have it.
     decision_bias: list[float] = field(default_factory=list)
-    # What is added to the outputs themselves: a tilt towards the classes that are missed most, and
-    # the way to the label's recent level.
+    # What is added to the outputs themselves, towards the classes that are missed most.
     class_bias: list[float] = field(default_factory=list)
-    level: list[float] = field(default_factory=list)
     # Whether the mean is of the members' probabilities, and not of their logits.
     mixes_probabilities: bool = False
     # The last step, in a model that was adapted to new rows.
@@ -67,9 +65,7 @@ class Ensemble:
     @property
     def state(self) -> dict[str, np.ndarray] | None:
         """That of the network which gives this ensemble its features, if it has one of its own."""
-        first = self.members[0].predictors[0]
-        first = first.inner if isinstance(first, Rescaled) else first
-        return first.state if isinstance(first, Tuned) else None
+        return self.members[0].predictors[0].network_state
 
     def outputs(self, views: Views) -> Floats:
         each = np.array([member.outputs(views, np.array(self.prior)) for member in self.members])
@@ -87,7 +83,7 @@ class Ensemble:
             total = each.max(axis=0) + np.log(np.exp(each - each.max(axis=0)).sum(axis=0))
         else:
             total = prior + (shares * (each - prior)).sum(axis=0)
-        return total + (self.class_bias or 0.0) + (self.level or 0.0)
+        return total + (self.class_bias or 0.0)
 
     def repaired(self, outputs: Floats, views: Views) -> Floats:
         return outputs if self.repair is None else self.repair.adjustment.outputs(outputs, views)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from holdfast.features.views import View, Views
 from holdfast.model.ensemble import Ensemble
 from holdfast.model.forest import Forest, booster_of
 from holdfast.model.linear_terms import linear_terms
-from holdfast.model.predictors import Predictor
+from holdfast.model.predictors import DenseNetwork, Predictor
 
 _TREE = re.compile(r"^Tree=\d+\n(.*?)(?=^Tree=|^end of trees)", re.MULTILINE | re.DOTALL)
 _LEAVES = re.compile(r"^leaf_value=(.*)$", re.MULTILINE)
@@ -42,13 +42,9 @@ class FoldedEnsemble:
         )
 
 
-def _kind(predictor: object) -> object:
-    match predictor:
-        case Predictor():
-            return predictor.layout
-        case Forest(_, width, _, view):
-            return width, view
-    return None
+def _kind(predictor: Predictor) -> Hashable:
+    """Predictors of one kind make a stack."""
+    return predictor.layout if isinstance(predictor, DenseNetwork | Forest) else None
 
 
 def _views(row: Mapping[View, Floats]) -> Views:
@@ -56,7 +52,7 @@ def _views(row: Mapping[View, Floats]) -> Views:
 
 
 class _OneByOne:
-    def __init__(self, predictors: Sequence) -> None:
+    def __init__(self, predictors: Sequence[Predictor]) -> None:
         self._predictors = predictors
 
     def __call__(self, row: Mapping[View, Floats]) -> Floats:
@@ -67,10 +63,10 @@ class _OneByOne:
 class _Networks:
     """Of one shape."""
 
-    def __init__(self, networks: Sequence[Predictor]) -> None:
+    def __init__(self, networks: Sequence[DenseNetwork]) -> None:
         weights = zip(*(network.weights for network in networks), strict=True)
         biases = zip(*(network.biases for network in networks), strict=True)
-        self._stacked = Predictor(
+        self._stacked = DenseNetwork(
             networks[0].columns,
             tuple(np.array(layer, float) for layer in weights),
             tuple(np.array(layer, float)[:, None] for layer in biases),
@@ -85,7 +81,7 @@ class _Forests:
     """One booster has all their trees, and says at which leaf the row ends in each."""
 
     def __init__(self, forests: Sequence[Forest]) -> None:
-        self._view, self._width = forests[0].view, forests[0].width
+        self._view, self._columns = forests[0].view, forests[0].columns
         self._count, self._outputs = len(forests), len(forests[0].start)
         self._scores = 1 if self._outputs == 2 else self._outputs
         trees = [_TREE.findall(forest.text) for forest in forests]
@@ -104,11 +100,11 @@ class _Forests:
     def __call__(self, row: Mapping[View, Floats]) -> Floats:
         if self._booster is None:
             return np.zeros((self._count, self._outputs))
-        features = row[self._view][None, : self._width]
+        features = row[self._view][None, self._columns]
         leaves = self._booster.predict(features, pred_leaf=True, num_threads=1).ravel()
         values, size = self._values[self._firsts + leaves], self._count * self._scores
         scores = np.bincount(self._slots, values, size).astype(float).reshape(-1, self._scores)
         return as_logits(scores, self._outputs)
 
 
-_STACKS: dict[type, type] = {Predictor: _Networks, Forest: _Forests}
+_STACKS: dict[type, type] = {DenseNetwork: _Networks, Forest: _Forests}

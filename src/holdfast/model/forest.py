@@ -1,7 +1,8 @@
 """Trained trees, in LightGBM's own text format."""
 
 import zlib
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from types import ModuleType
 from typing import Any
@@ -10,9 +11,10 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
-from holdfast.base.groups import Floats, as_logits
+from holdfast.base.groups import Codes, Floats, as_logits
 from holdfast.errors import HoldfastError
 from holdfast.features.views import Matrix, View, Views
+from holdfast.model.predictors import Predictor
 
 
 def lightgbm() -> ModuleType:
@@ -44,22 +46,30 @@ def readable(features: Matrix) -> Matrix:
 
 
 @dataclass(frozen=True, eq=False)
-class Forest:
-    """Trees on the leading `width` features. Their scores are added to the logits `start`."""
+class Forest(Predictor):
+    """Trees on some `columns` of a view. Their scores are added to the logits `start`."""
 
+    kind = "forest"
     packed: np.ndarray
-    width: int
+    columns: np.ndarray
     start: np.ndarray
-    # Those of format version 1 read the networks' features.
-    view: View = "scaled"
+    view: View
 
     @classmethod
-    def of(cls, text: str, width: int, start: Floats, view: View) -> "Forest":
-        return cls(np.frombuffer(zlib.compress(text.encode(), 1), np.uint8), width, start, view)
+    def of(cls, text: str, columns: Codes, start: Floats, view: View = "raw") -> "Forest":
+        return cls(np.frombuffer(zlib.compress(text.encode(), 1), np.uint8), columns, start, view)
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
         return (self.start,)
+
+    @property
+    def layout(self) -> Hashable:
+        """Forests with the same one read the same features."""
+        return self.view, self.columns.tobytes()
+
+    def lowered(self) -> tuple[Predictor, float, Floats | float]:
+        return replace(self, start=0 * self.start), 1.0, self.start
 
     @property
     def text(self) -> str:
@@ -76,6 +86,6 @@ class Forest:
     def outputs(self, views: Views) -> Floats:
         features = views[self.view].matrix
         scores = self._booster.predict(
-            readable(features[:, : self.width]), raw_score=True, num_threads=1
+            readable(features[:, self.columns]), raw_score=True, num_threads=1
         )
         return self.start + as_logits(scores, len(self.start))

@@ -1,17 +1,16 @@
-"""An ensemble as sums of its predictors' outputs. A forest's start is among the constants."""
+"""An ensemble as sums of its predictors' outputs."""
 
-from typing import NamedTuple, assert_never
+from typing import NamedTuple
 
 import numpy as np
 
 from holdfast.base.groups import Floats
 from holdfast.model.ensemble import Ensemble
-from holdfast.model.forest import Forest
-from holdfast.model.predictors import AnyPredictor, Binned, Predictor, Rescaled, Tuned
+from holdfast.model.predictors import Predictor
 
 
 class Term(NamedTuple):
-    predictor: Predictor | Forest | Binned
+    predictor: Predictor
     slot: int
     factor: float
 
@@ -24,26 +23,7 @@ def linear_terms(ensemble: Ensemble, by_member: bool) -> tuple[list[Term], Float
         slot, share = (number, 1.0) if by_member else (0, member.share)
         weight = share * member.scale / len(member.predictors)
         for predictor in member.predictors:
-            inner, factor, shift = _unwrapped(predictor)
+            inner, factor, shift = predictor.lowered()
             terms.append(Term(inner, slot, weight * factor))
             constants[slot] += weight * (shift - prior)
     return terms, constants
-
-
-def _unwrapped(
-    predictor: AnyPredictor,
-) -> tuple[Predictor | Forest | Binned, float, Floats | float]:
-    """With the factor and the shift that its own outputs take."""
-    match predictor:
-        case Predictor() | Binned():
-            return predictor, 1.0, 0.0
-        case Forest():
-            return predictor, 1.0, predictor.start
-        case Rescaled():
-            inner, _, start = _unwrapped(predictor.inner)
-            return inner, predictor.factor, predictor.factor * start + predictor.shift
-        case Tuned():
-            raise AssertionError(
-                "Only text, images and modules have these, and they are not folded."
-            )
-    assert_never(predictor)

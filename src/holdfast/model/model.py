@@ -67,8 +67,10 @@ class Outcome:
     time: str | None = None
     subject: str | None = None
     price: Price | None = None
-    # For `check` and `adapt`. Modules, fine-tuned models and those of format 1 have none.
+    # For `check` and `adapt`. Modules and fine-tuned models have none.
     reference: Reference | None = None
+    # Whether the interval is for the mean over held-out sites, and not for a new one.
+    interval_is_of_mean: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,80 @@
 """Trained predictors as plain arrays, so that predicting and loading need no torch."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from pydantic import PlainValidator, TypeAdapter
 from scipy.special import softmax
 
 from holdfast.base.groups import Floats
+from holdfast.base.records import STRICT
+from holdfast.errors import HoldfastError
 from holdfast.features.views import Matrix, Views
-from holdfast.model.forest import Forest
+
+_KINDS: dict[str, type["Predictor"]] = {}
+
+
+class Predictor(ABC):
+    """A new kind is a frozen dataclass of JSON values and arrays, with `kind` and `outputs`.
+
+    That is enough to save, load and predict with it. ONNX takes it if it is `lowered` to one of the
+    built-in kinds.
+    """
+
+    __pydantic_config__ = STRICT
+    # Its name in a saved model.
+    kind: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        _KINDS[cls.kind] = cls
+
+    @abstractmethod
+    def outputs(self, views: Views) -> Floats:
+        """[rows, outputs]: logits, or a standardised label."""
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """Those that are all finite unless training diverged."""
+        return ()
+
+    @property
+    def network_state(self) -> dict[str, np.ndarray] | None:
+        """That of the network which gives it its features, if it has one of its own."""
+        return None
+
+    def lowered(self) -> tuple["Predictor", float, Floats | float]:
+        """A simpler predictor, and the factor and the shift that turn its outputs into these."""
+        return self, 1.0, 0.0
+
+
+_validator = cache(TypeAdapter)
+
+
+def _restored(stored: Any) -> Predictor:
+    if not isinstance(stored, dict) or not isinstance(kind := stored.get("kind"), str):
+        raise ValueError("a predictor needs a kind")
+    if kind not in _KINDS:
+        raise HoldfastError(
+            f"It has a predictor of the kind {kind!r}, which this holdfast does not know. Upgrade "
+            "holdfast, or first import the module that defines it."
+        )
+    fields = {name: value for name, value in stored.items() if name != "kind"}
+    return _validator(_KINDS[kind]).validate_python(fields)
+
+
+# For a field that holds a predictor of any kind.
+StoredPredictor = Annotated[Predictor, PlainValidator(_restored)]
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class DenseNetwork(Predictor):
     """Linear layers with ReLU between them, on some of the feature columns."""
 
+    kind = "dense"
     columns: np.ndarray
     # [inputs, outputs] and [outputs] for each layer.
     weights: tuple[np.ndarray, ...]
@@ -49,10 +109,11 @@ class Predictor:
 
 
 @dataclass(frozen=True, eq=False)
-class Tuned:
+class Tuned(Predictor):
     """A head on features that come from a trained network: the user's own, or tuned encoders."""
 
-    head: Predictor
+    kind = "tuned"
+    head: Annotated[DenseNetwork, PlainValidator(_restored)]
     # That network's state, by name.
     state: dict[str, np.ndarray]
 
@@ -61,15 +122,20 @@ class Tuned:
         # A network's buffers may rightly be infinite, as attention masks are.
         return self.head.arrays
 
+    @property
+    def network_state(self) -> dict[str, np.ndarray]:
+        return self.state
+
     def outputs(self, views: Views) -> Floats:
         return self.head.outputs(views)
 
 
 @dataclass(frozen=True, eq=False)
-class Binned:
+class Binned(Predictor):
     """A number, as the expectation over a classifier of its bins."""
 
-    classifier: Predictor
+    kind = "binned"
+    classifier: Annotated[DenseNetwork, PlainValidator(_restored)]
     means: np.ndarray
 
     @property
@@ -81,10 +147,11 @@ class Binned:
 
 
 @dataclass(frozen=True, eq=False)
-class Rescaled:
-    """A regression's predictor, whose fold standardised the label by its own rows."""
+class Rescaled(Predictor):
+    """A regression's predictor whose label had another centre and spread."""
 
-    inner: Predictor | Forest | Tuned | Binned
+    kind = "rescaled"
+    inner: StoredPredictor
     factor: float
     shift: float
 
@@ -92,8 +159,24 @@ class Rescaled:
     def arrays(self) -> tuple[np.ndarray, ...]:
         return self.inner.arrays
 
+    @property
+    def network_state(self) -> dict[str, np.ndarray] | None:
+        return self.inner.network_state
+
     def outputs(self, views: Views) -> Floats:
         return self.factor * self.inner.outputs(views) + self.shift
 
+    def lowered(self) -> tuple[Predictor, float, Floats | float]:
+        inner, factor, shift = self.inner.lowered()
+        return inner, self.factor * factor, self.factor * shift + self.shift
 
-AnyPredictor = Predictor | Forest | Tuned | Binned | Rescaled
+
+@dataclass(frozen=True, eq=False)
+class Exponential(Predictor):
+    """A regression with a log link, as under a Poisson loss."""
+
+    kind = "exponential"
+    inner: StoredPredictor
+
+    def outputs(self, views: Views) -> Floats:
+        return np.exp(self.inner.outputs(views))

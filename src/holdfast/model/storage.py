@@ -11,6 +11,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,16 +25,20 @@ from holdfast.base.records import STRICT, unknown_field
 from holdfast.errors import HoldfastError
 from holdfast.features.embedded import EmbeddedColumn
 from holdfast.features.encoding import TableEncoder
-from holdfast.model.consistency import misfits
+from holdfast.features.module_inputs import ModuleInputs
+from holdfast.metrics.classes import Classes
+from holdfast.model.estimator import packed, unpacked
+from holdfast.model.forest import Forest
 from holdfast.model.migration import migrate
 from holdfast.model.model import Model
+from holdfast.model.predictors import DenseNetwork, Predictor
 
 FORMAT = "holdfast-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "model.json"
 
 _OWN_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|\.[0-9a-f]{32}\.partial")
-_TENSOR = "$tensor"
+_TENSOR, _ESTIMATOR = "$tensor", "$estimator"
 _HEADER = ("format", "format_version", "weights", "checksum")
 _LONGEST_NAME = 255
 
@@ -51,6 +56,8 @@ class Stored:
     model: Model
     # Where it was saved, if it has an encoder in a folder. The two may move together.
     saved_in: str | None = None
+    # That of the row weights, if X had one.
+    weight_column: str | None = None
 
 
 def write(stored: Stored, folder: Path) -> None:
@@ -59,7 +66,10 @@ def write(stored: Stored, folder: Path) -> None:
 
     def plain(value: Any) -> Any:
         if is_dataclass(value):
-            return {field.name: getattr(value, field.name) for field in fields(value)}
+            found = {field.name: getattr(value, field.name) for field in fields(value)}
+            return found | {"kind": value.kind} if isinstance(value, Predictor) else found
+        if hasattr(value, "get_params"):
+            return {_ESTIMATOR: packed(value)}
         if isinstance(value, np.ndarray):
             # Predictors share their column lists, which are as long as the weights.
             name = _digest(repr((value.dtype, value.shape)).encode() + value.tobytes())
@@ -112,7 +122,7 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Stored:
         content = {key: value for key, value in manifest.items() if key not in _HEADER}
         body = json.loads(
             json.dumps(content),
-            object_hook=lambda d: tensors[d[_TENSOR]] if d.keys() == {_TENSOR} else d,
+            object_hook=partial(_revived, tensors),
         )
     except (OSError, KeyError, SafetensorError) as error:
         raise HoldfastError(damaged.replace("{}", f"{name} is missing or incomplete")) from error
@@ -123,6 +133,9 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Stored:
     try:
         stored = TypeAdapter(Stored).validate_python(body)
     except ValidationError as error:
+        for found in error.errors():
+            if isinstance(cause := found.get("ctx", {}).get("error"), HoldfastError):
+                raise HoldfastError(f"Cannot load the model in {folder}. {cause}") from error
         if (field := unknown_field(error)) is not None:
             raise HoldfastError(
                 f"The model in {folder} has the field {field!r}, which this holdfast does not "
@@ -131,11 +144,40 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Stored:
         where = ".".join(map(str, error.errors()[0]["loc"]))
         raise HoldfastError(damaged.replace("{}", f"{MANIFEST} has no valid {where}")) from error
     if "checksum" not in manifest:
-        for misfit in misfits(stored.model, stored.input_names, stored.input_width):
-            raise HoldfastError(damaged.replace("{}", misfit))
+        if not _fits_together(stored.model):
+            raise HoldfastError(damaged.replace("{}", "its parts do not fit together"))
     elif manifest["checksum"] != _checksum(manifest):
         raise HoldfastError(damaged.replace("{}", f"{MANIFEST} has changed since it was saved"))
     return stored
+
+
+def _revived(tensors: dict[str, np.ndarray], record: dict[str, Any]) -> Any:
+    if record.keys() == {_TENSOR}:
+        return tensors[record[_TENSOR]]
+    return unpacked(record[_ESTIMATOR]) if record.keys() == {_ESTIMATOR} else record
+
+
+def _fits_together(model: Model) -> bool:
+    """For a model with no checksum: whether it has its classes in order, and reads its features."""
+    try:
+        if isinstance(kind := model.label_kind, Classes):
+            outputs = len(model.outcome.chosen.prior)
+            if np.unique(kind.array).tolist() != kind.labels or len(kind.labels) != outputs:
+                return False
+    except (TypeError, ValueError, OverflowError):
+        return False
+    if isinstance(encoder := model.encoder, ModuleInputs):
+        return True
+    members = [member for ensemble in model.ensembles for member in ensemble.members]
+    for predictor, _, _ in (p.lowered() for member in members for p in member.predictors):
+        # Only a network with a hidden layer may read some other choice of the features.
+        is_linear = isinstance(predictor, DenseNetwork) and len(predictor.weights) == 1
+        if isinstance(predictor, DenseNetwork | Forest):
+            widths = encoder.widths(getattr(predictor, "view", "scaled"))
+            is_choice = not is_linear and predictor.columns.max() < widths[1]
+            if len(predictor.columns) not in widths and not is_choice:
+                return False
+    return True
 
 
 def check_destination(folder: Path) -> None:

@@ -68,8 +68,6 @@ def as_text(model: Model) -> str:
     chosen = [f"{share:3}%  {name}" for name, share in shares.most_common(_MEMBERS_SHOWN)]
     if rest := shares.most_common()[_MEMBERS_SHOWN:]:
         chosen.append(f"{sum(share for _, share in rest):3}%  {len(rest)} more")
-    if outcome.chosen.level:
-        chosen.append("Its outputs are moved towards the label's level in the latest rows.")
     ensembles = {f"holdfast ({model.algorithm})": outcome.chosen} | {
         title: outcome.baselines[name]
         for name, title in BASELINE_TITLES.items()
@@ -199,13 +197,12 @@ def _splitting(outcome: Outcome) -> list[str]:
         lines = [f"Models are trained up to a value of {time}, and scored on later rows{site}."]
         new = "the next period"
     elif left_out is not None:
-        lines, new = [f"Each value of {left_out} is held out in turn."], f"one new {left_out}"
+        lines, new = [f"Values of {left_out} are held out in turn."], f"one new {left_out}"
     else:
         lines, new = [], "as many new ones as a fold holds"
     if subject is not None:
         lines.append(f"No {subject} is both trained on and scored.")
-    # Format version 1, which has no other estimates, gave the interval of the mean.
-    if lines and outcome.chosen.estimate.interval and outcome.chosen.other_estimates:
+    if lines and outcome.chosen.estimate.interval and not outcome.interval_is_of_mean:
         lines.append(f"The interval is for {new}.")
     return lines
 
@@ -223,10 +220,11 @@ def _encoders(model: Model) -> list[dict[str, str]]:
 
 
 def _estimate_json(ensemble: Ensemble, model: Model) -> dict[str, Any]:
-    """The keys of accuracy are there for any label."""
     name, estimate = model.metric.name, ensemble.estimate
-    found: dict[str, Any] = dict.fromkeys(["shift_accuracy", "shift_accuracy_interval"])
-    found |= {f"shift_{name}": estimate.value, f"shift_{name}_interval": estimate.interval}
+    found: dict[str, Any] = {
+        f"shift_{name}": estimate.value,
+        f"shift_{name}_interval": estimate.interval,
+    }
     found["estimates"] = {
         metric: {"value": of_metric.value, "interval": of_metric.interval}
         for metric, of_metric in _estimates(ensemble, model).items()

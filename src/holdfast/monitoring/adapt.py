@@ -19,7 +19,7 @@ from holdfast.monitoring.labelled import FEWEST_LABELS, Labelled, adapt_to_label
 from holdfast.monitoring.linear import Rows
 from holdfast.monitoring.new_rows import NewRows
 from holdfast.monitoring.unlabelled import adapt_to_shares
-from holdfast.tables.inputs import Table, respell
+from holdfast.tables.inputs import Table, respell, take_rows
 from holdfast.tables.values import factorize
 
 _MOST_LABELS = 5000
@@ -47,7 +47,7 @@ def adapt(
             "the training table and fit again."
         )
         known = np.sort(np.random.default_rng(0).permutation(known)[:_MOST_LABELS])
-    taken = table.iloc[known] if isinstance(table, pd.DataFrame) else table[known]
+    taken = take_rows(table, known)
     labelled = _labelled(model, taken, labels.iloc[known], reader_of(taken))
     return adapt_to_labels(model, labelled, len(labels), shares)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from holdfast.base.groups import MISSING, Codes, Floats, group_rows
+from holdfast.base.groups import MISSING, Codes, Floats, group_rows, resampled
 from holdfast.errors import quietly
 from holdfast.features.attributes import AttributeEncoder
 from holdfast.features.embedded import EmbeddedColumn
@@ -15,7 +15,8 @@ from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.features.text import TextColumn
 from holdfast.features.views import Matrix
 from holdfast.metrics.classes import Classes
-from holdfast.metrics.quantity import Quantity
+from holdfast.metrics.held_out import HeldOut
+from holdfast.metrics.intervals import effective_rows
 from holdfast.model.reference import Backtest, CellModel, Reference
 from holdfast.monitoring.accuracy import promised
 from holdfast.monitoring.cells import (
@@ -35,6 +36,7 @@ _MOST_HELD_OUT, _MOST_ROWS = 10_000, 20_000
 # A wide table gives fewer rows.
 _MOST_VALUES, _FEWEST_ROWS = 4_000_000, 3000
 _MOST_BACKTESTS = 60
+_FEWEST_DRAWN = 100
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,37 +44,21 @@ class Training:
     encoder: TableEncoder | SparseEncoder
     table: Table
     features: Matrix
-    label_kind: Classes | Quantity
     label: np.ndarray
+    weights: Floats
     attributes: Sequence[AttributeEncoder]
     # By name, with the attributes among them.
     columns: Mapping[str, pd.Series]
 
 
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """The chosen ensemble on the rows that validation held out."""
-
-    # Their positions among the training rows.
-    rows: Codes
-    outputs: Floats
-    decision_bias: Floats
-    # The site, period or set of subjects that each stands for, if new rows will come from another.
-    site: Codes | None
-
-    def sample(self, most: int, rng: np.random.Generator) -> "HeldOut":
-        kept = _drawn(len(self.rows), most, rng)
-        site = None if self.site is None else self.site[kept]
-        return HeldOut(self.rows[kept], self.outputs[kept], self.decision_bias, site)
-
-
-def remember(training: Training, held_out: HeldOut) -> Reference:
+def fit_reference(training: Training, held_out: HeldOut) -> Reference:
     """From samples of the rows, so that its cost does not grow with the table."""
-    rng, kind = np.random.default_rng(0), training.label_kind
+    rng, kind = np.random.default_rng(0), held_out.label_kind
     rows, width = training.features.shape
     affordable = rows if sparse.issparse(training.features) else _MOST_VALUES // max(width, 1)
     most = int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
-    sample, held_out = _drawn(rows, most, rng), held_out.sample(min(most, _MOST_HELD_OUT), rng)
+    sample = _drawn(training.weights, most, rng)
+    held_out = held_out.take(_drawn(held_out.row_weights, min(most, _MOST_HELD_OUT), rng))
 
     profiles, values = [], {}
     for column in training.encoder.columns if isinstance(training.encoder, TableEncoder) else []:
@@ -82,7 +68,7 @@ def remember(training: Training, held_out: HeldOut) -> Reference:
         values[column.name] = values_of(column, cells, read)
         profiles.append(fit_profile(column, values[column.name], len(sample) / rows))
 
-    scores, decisions = kind.predictions(held_out.outputs, held_out.decision_bias)
+    scores, decisions = held_out.predictions
     cells, backtests, predicted = None, list[Backtest](), [float(decisions.mean())]
     if isinstance(kind, Classes):
         cells, probabilities = _cell_model(training, held_out, sample, rng)
@@ -104,8 +90,13 @@ def distance(scores: Floats, others: Floats) -> float:
     return float(abs(scores - others).sum(dtype=float) / len(scores))
 
 
-def _drawn(rows: int, most: int, rng: np.random.Generator) -> Codes:
-    return np.sort(rng.choice(rows, min(rows, most), replace=False))
+def _drawn(weights: Floats, most: int, rng: np.random.Generator) -> Codes:
+    """New rows are taken to come from the population that the weights describe."""
+    if np.ptp(weights) == 0:
+        return np.sort(rng.choice(len(weights), min(len(weights), most), replace=False))
+    order = rng.permutation(len(weights))
+    size = min(max(round(effective_rows(weights)), min(len(weights), _FEWEST_DRAWN)), most)
+    return np.sort(order[resampled(weights[order], size, rng)])
 
 
 def _cell_model(

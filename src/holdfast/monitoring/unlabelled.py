@@ -86,8 +86,6 @@ def _expected(posterior: Floats, decisions: np.ndarray, cost_bias: Floats) -> Fl
 
 
 def _column_of(model: Model, feature: int | None) -> str | None:
-    """The scaled view has every column's basic features, and then their extra ones."""
     if feature is None or not isinstance(model.encoder, TableEncoder):
         return None
-    ends = np.transpose([column.widths for column in model.encoder.columns]).cumsum()
-    return (2 * model.encoder.names)[ends.searchsorted(feature, "right")]
+    return model.encoder.names[model.encoder.plan.owners("scaled")[feature]]

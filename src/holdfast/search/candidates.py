@@ -3,12 +3,14 @@
 from collections.abc import Collection, Sequence
 from itertools import product
 
-from holdfast.algorithms.needs import Need, provided_by, shared_needs, why_unmet
-from holdfast.algorithms.presets import FIT, find_algorithms, find_preset, names_for
+from holdfast.algorithms.lookup import find_algorithms, shared_needs
+from holdfast.algorithms.needs import Need, provided_by, why_unmet
+from holdfast.algorithms.presets import FIT, find_preset, names_for
 from holdfast.data.data import Data
 from holdfast.data.spec import Spec
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.learners.end_to_end.learner import EndToEndLearner
+from holdfast.learners.estimator import EstimatorLearner
 from holdfast.learners.learner import Candidate, Learner
 from holdfast.learners.registry import LEARNERS
 from holdfast.learners.trees import TreeLearner
@@ -30,12 +32,12 @@ OPENING = (
     ("erm", "mlp"),
     *product(_END_TO_END, ("module", "finetuned")),
 )
-# In a lean search of several algorithms, the places of the settings that each tries, for the dear
+# In a lean search of several algorithms, the places of the settings that each tries, for the costly
 # architectures.
 _SHARED_OUT = {
     "mlp": {"erm": [0], "balanced": [-1], "adjusted": [-1], "recent": [-1]},
     "additive-mlp": {"erm": [-1], "recent": [-1]},
-    "trees": {"erm": [0, 1, 2], "balanced": [1], "adjusted": [2], "recent": [2]},
+    "trees": {"erm": [0, 1], "balanced": [1], "adjusted": [1], "recent": [1]},
 }
 # For each baseline, its preset.
 _BASELINES = {"balanced_linear": "balanced-linear", "plain": "erm"}
@@ -48,10 +50,13 @@ def check_algorithm(spec: Spec) -> None:
         return spec.label_kind is Classes or Need.CLASSES not in shared_needs(name)
 
     def allows_model(name: str) -> bool:
-        supported = (EndToEndLearner.supports(a, spec.label_kind) for a in find_algorithms(name))
-        return not spec.end_to_end or (find_preset(name).learner is None and any(supported))
+        learner = EndToEndLearner if spec.end_to_end else EstimatorLearner
+        supported = (learner.supports(a, spec.label_kind) for a in find_algorithms(name))
+        is_built_in = not spec.end_to_end and spec.estimator is None
+        return is_built_in or (find_preset(name).learner is None and any(supported))
 
-    for allows, what in ((allows_label, "regression"), (allows_model, "a module or fine-tuning")):
+    model = "a module or fine-tuning" if spec.end_to_end else "an estimator of your own"
+    for allows, what in ((allows_label, "regression"), (allows_model, model)):
         if not allows(spec.algorithm):
             others = listing([name for name in names_for(FIT) if allows(name)], 20)
             raise HoldfastError(f"{spec.algorithm} is not for {what}. Choose from {others}.")
@@ -63,13 +68,13 @@ def line_up(data: Data, folds: int, learners: Collection[str] = LEARNERS) -> Lin
     _check_needs(data)
     available = [learner(data) for name, learner in LEARNERS.items() if name in learners]
     suited = [learner for learner in available if learner.suits_data()]
-    end_to_end = [learner for learner in suited if learner.end_to_end]
-    built_in = [learner for learner in suited if not learner.end_to_end]
+    exclusive = [learner for learner in suited if learner.is_exclusive]
+    built_in = [learner for learner in suited if not learner.is_exclusive]
     named = [learner for learner in available if learner.name == preset.learner]
-    own = named or end_to_end or built_in
+    own = named or exclusive or built_in
     ours = candidates(spec.algorithm, own, folds)[: own[0].most_candidates]
     rivals = {
-        title: candidates(name, list(dict.fromkeys([*built_in, *named])) or end_to_end, folds)
+        title: candidates(name, list(dict.fromkeys([*built_in, *named])) or exclusive, folds)
         for title, name in _BASELINES.items()
     }
     trees = [learner for learner in available if isinstance(learner, TreeLearner)]
@@ -82,8 +87,9 @@ def line_up(data: Data, folds: int, learners: Collection[str] = LEARNERS) -> Lin
         for title, some in rivals.items()
     }
     # An ensemble of end-to-end networks would take several times the space and the time.
-    blends = not (end_to_end or preset.ordinary)
-    entry = Entry(ours, blends, preset.ordinary, masked=True, constrained=True)
+    blends = not (spec.end_to_end or preset.ordinary)
+    is_own = spec.estimator is not None
+    entry = Entry(ours, blends, preset.ordinary, masked=True, constrained=True, as_trained=is_own)
     free = [candidate for candidate in ours if not candidate.is_constrained]
     if not (preset.is_search and free and data.coded.constraints):
         return Lineup(entry, baselines)
@@ -91,12 +97,11 @@ def line_up(data: Data, folds: int, learners: Collection[str] = LEARNERS) -> Lin
 
 
 def _lightgbm(trees: TreeLearner, folds: int) -> list[Candidate]:
-    """As a user would train it: its usual trees, with balancing weights where there are any."""
+    """As a user would train it: its usual trees, with balancing weights where there is a tie."""
     if not trees.can_be_a_baseline():
         return []
-    found = candidates("balanced" if Need.WEIGHTS in trees.provided else "erm", [trees], folds)
-    usual = [candidate for candidate in found if "random_cuts" not in candidate.setting]
-    return usual if trees.suits_data() else usual[:1]
+    found = candidates("balanced" if Need.TIE in trees.provided else "erm", [trees], folds)
+    return found if trees.suits_data() else found[:1]
 
 
 def candidates(name: str, learners: Sequence[Learner], folds: int) -> list[Candidate]:
@@ -116,7 +121,7 @@ def candidates(name: str, learners: Sequence[Learner], folds: int) -> list[Candi
                     own = _SHARED_OUT[shape.name].get(algorithm.name, [])
                     settings = [settings[place] for place in own]
                 ranked += [
-                    ((rank, lead), Candidate(algorithm, learner, shape, setting))
+                    ((rank, lead), Candidate(algorithm, type(learner), shape, setting))
                     for rank, setting in enumerate(settings)
                 ]
     return [candidate for _, candidate in sorted(ranked, key=lambda entry: entry[0])]

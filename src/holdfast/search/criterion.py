@@ -7,10 +7,10 @@ from itertools import compress
 
 import numpy as np
 
-from holdfast.base.groups import MISSING, Cells, Codes, Floats, count
+from holdfast.base.groups import MISSING, Cells, Codes, Floats, combine, count, group_rows, sizes
 from holdfast.metrics.goal import COST, WORST_GROUP
 from holdfast.metrics.ranking import auc, over_classes
-from holdfast.search.evening import GroupEvener
+from holdfast.metrics.thresholds import WorstGroupSearch, weighted_median
 from holdfast.search.policy import POLICY, SearchPolicy
 from holdfast.search.scored_rows import ScoredRows
 
@@ -42,6 +42,10 @@ class Criterion(ABC):
     def uncentred(self, centred: Floats) -> Floats:
         return (centred + self._prior).T
 
+    @property
+    def _sites(self) -> Codes:
+        return np.zeros(len(self._used), int) if self._rows.sites is None else self._rows.sites
+
     @abstractmethod
     def __call__(self, centred: Floats) -> float: ...
 
@@ -60,12 +64,8 @@ class Criterion(ABC):
         """A mean of votes as centred outputs."""
         return votes
 
-    def tilt(self, centred: Floats) -> Floats:
+    def class_bias(self, centred: Floats) -> Floats:
         """What to add to each of an ensemble's outputs."""
-        return np.zeros(len(centred))
-
-    def bias(self, centred: Floats) -> Floats:
-        """What to add to each output before deciding. It takes no part in the probabilities."""
         return np.zeros(len(centred))
 
     def _shift_terms(self, losses: Floats, predictions: Callable[[], Floats]) -> float:
@@ -75,6 +75,22 @@ class Criterion(ABC):
         for cells in self._rows.watched:
             score += self.policy.violation_weight * violation(predictions(), cells)
         return float(score)
+
+    def _agreed(self, scale: float, gradients: Floats, hessians: Floats) -> float:
+        """The scale, drawn towards 1 as far as the sites disagree on it, by the jackknife.
+
+        The arguments are each row's derivatives of the loss, at that scale.
+        """
+        if self._rows.sites is None or scale == 1:
+            return scale
+        gradient, hessian = (
+            np.bincount(self._rows.sites, self._shares * own) for own in (gradients, hessians)
+        )
+        if (sites := np.count_nonzero(hessian)) < 2:
+            return scale
+        moves = (gradient - gradient.sum()) / np.maximum(hessian.sum() - hessian, _TINY)
+        variance = (sites - 1) * moves[hessian != 0].var()
+        return float(1 + (scale - 1) * max(1 - variance / (scale - 1) ** 2, 0))
 
 
 class LogLoss(Criterion):
@@ -100,11 +116,11 @@ class LogLoss(Criterion):
         for _ in range(4):
             weighted = np.exp(_log_softmax(scale * centred + self._prior)) * centred
             mean = weighted.sum(axis=0)
-            gradient = (mean - for_truth) @ self._shares
-            hessian = max(((weighted * centred).sum(axis=0) - mean**2) @ self._shares, _TINY)
+            gradients, hessians = mean - for_truth, (weighted * centred).sum(axis=0) - mean**2
+            gradient, hessian = gradients @ self._shares, max(hessians @ self._shares, _TINY)
             step = min(max(scale - gradient / hessian, scale / 2), scale * 2)
             scale = float(min(step, _LARGEST_SCALE))
-        return scale**self.policy.temperature_power
+        return self._agreed(scale, gradients, hessians) ** self.policy.temperature_power
 
     def vote(self, centred: Floats) -> Floats:
         mixes = self.policy.mixes_probabilities
@@ -126,19 +142,19 @@ class Accuracy(LogLoss):
         spread = _between_cells(self._soft_errors(centred), self._shares, groups) ** 0.5
         return loss + self.policy.evenness_weight * spread
 
-    def tilt(self, centred: Floats) -> Floats:
+    def class_bias(self, centred: Floats) -> Floats:
         """Towards the classes that are missed most, where that evens the groups at no cost."""
         if self._rows.balanced is None:
-            return super().tilt(centred)
+            return super().class_bias(centred)
         errors = self._soft_errors(centred)
         excess = (errors - errors @ self._shares) * self._shares
         y = self._rows.targets
         totals, mass = (np.bincount(y, w, len(centred)) for w in (excess, self._shares))
         neglect = totals / np.maximum(mass, _TINY)
-        tilts = [size * neglect / (np.ptp(neglect) or 1) for size in self.policy.tilt_sizes]
-        rates = np.array([self._soft_errors(centred + t[:, None]) @ self._shares for t in tilts])
-        affordable = compress(tilts, rates <= rates[0] + self.policy.tilt_cost)
-        return min(affordable, key=lambda tilt: self(centred + tilt[:, None]))
+        biases = [size * neglect / (np.ptp(neglect) or 1) for size in self.policy.bias_sizes]
+        rates = np.array([self._soft_errors(centred + t[:, None]) @ self._shares for t in biases])
+        affordable = compress(biases, rates <= rates[0] + self.policy.bias_cost)
+        return min(affordable, key=lambda bias: self(centred + bias[:, None]))
 
     def _soft_errors(self, centred: Floats) -> Floats:
         sharp = _log_softmax(_SHARPNESS * (centred + self._prior))
@@ -146,42 +162,52 @@ class Accuracy(LogLoss):
 
 
 class BalancedAccuracy(LogLoss):
-    """Log-loss as it would be with classes of one size."""
+    """Log-loss as it would be with classes of one size at every site."""
 
     def _loss(self, centred: Floats, losses: Floats) -> float:
-        evened = _log_softmax(centred + self._prior + self.bias(centred)[:, None])
-        shares = self._shares * np.exp(self.bias(centred))[self._rows.targets]
-        return float(-evened.take(self._truth) @ shares / max(shares.sum(), _TINY))
+        return float(-_log_softmax(centred).take(self._truth) @ self._balanced_shares)
 
-    def bias(self, centred: Floats) -> Floats:
-        """For calibrated outputs this is the best cut, and a tuned one would only add noise."""
-        mass = np.bincount(self._rows.targets, self._shares, len(centred))
-        return -np.log(np.where(mass > 0, mass, 1 / len(mass))).astype(np.float32)
+    @cached_property
+    def _balanced_shares(self) -> Floats:
+        site, shares = self._sites, self._shares
+        cell = combine([site, self._rows.targets], len(site))
+        even = shares / np.maximum(sizes(cell, shares), _TINY)
+        return even / np.maximum(sizes(site, even), _TINY) * sizes(site, shares)
 
 
 class Ranking(LogLoss):
     def _loss(self, centred: Floats, losses: Floats) -> float:
         # Without the folds' own priors, which differ and would shuffle their rows.
         scores = _log_softmax(centred + self._prior.mean(axis=1, keepdims=True)).T
-        found = over_classes(auc, self._rows.targets, scores, self._shares)
-        return super()._loss(centred, losses) if np.isnan(found) else _LOSS_PER_AUC * (1 - found)
+        y, shares = self._rows.targets, self._shares
+        found, mass = np.transpose(
+            [
+                (over_classes(auc, y[r], scores[r], shares[r]), shares[r].sum())
+                for r in self._by_site
+            ]
+        )
+        if not (known := ~np.isnan(found)).any():
+            return super()._loss(centred, losses)
+        return _LOSS_PER_AUC * (1 - np.average(found[known], weights=mass[known]))
+
+    @cached_property
+    def _by_site(self) -> list[Codes]:
+        return group_rows(self._sites)
 
 
 class WorstGroup(LogLoss):
-    """The error of the worst group at the best cut, both smoothed."""
+    """The error of the worst group at the best threshold, both smoothed."""
 
     def __call__(self, centred: Floats) -> float:
         outputs = centred + self._prior
         watched = (violation(np.exp(_log_softmax(outputs)), c) for c in self._rows.watched)
-        return self._evener.cut(outputs).worst_error + self.policy.violation_weight * sum(watched)
-
-    def bias(self, centred: Floats) -> Floats:
-        return self._evener.cut(centred + self._prior, thorough=True).bias
+        error = self._search.threshold(outputs).worst_error
+        return error + self.policy.violation_weight * sum(watched)
 
     @cached_property
-    def _evener(self) -> GroupEvener:
+    def _search(self) -> WorstGroupSearch:
         assert self._rows.groups is not None
-        return GroupEvener(self._rows.targets, self._rows.groups)
+        return WorstGroupSearch(self._rows.targets, self._rows.groups, self._rows.row_weights)
 
 
 class SquaredError(Criterion):
@@ -196,21 +222,14 @@ class SquaredError(Criterion):
     def scale(self, centred: Floats) -> float:
         weighted, targets = self._shares * centred[0], self._rows.targets - self._prior[0]
         best = weighted @ targets / max(weighted @ centred[0], _TINY)
-        return float(np.clip(best, 0, _LARGEST_SCALE))
+        gradients = (best * centred[0] - targets) * centred[0]
+        agreed = self._agreed(best, gradients, np.square(centred[0]))
+        return float(np.clip(agreed, *self.policy.scales))
 
 
 class AbsoluteError(SquaredError):
     def _losses(self, errors: Floats) -> Floats:
-        return abs(errors - self._median(errors))
-
-    def bias(self, centred: Floats) -> Floats:
-        """Training aims at the mean, and absolute error is least at the median."""
-        return -np.array([self._median(centred[0] + self._prior[0] - self._rows.targets)])
-
-    def _median(self, errors: Floats) -> float:
-        if not self._shares.any():
-            return 0.0
-        return float(np.quantile(errors, 0.5, weights=self._shares, method="inverted_cdf"))
+        return abs(errors - weighted_median(errors, self._shares))
 
 
 # By the metric that a fit aims at.

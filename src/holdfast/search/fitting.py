@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, cast
 
-import numpy as np
 import pandas as pd
 
-from holdfast.algorithms.needs import Need, shared_needs
+from holdfast.algorithms.lookup import shared_needs
+from holdfast.algorithms.needs import Need
 from holdfast.algorithms.presets import find_preset
 from holdfast.base.groups import Floats
 from holdfast.base.progress import Progress, part_of, show_progress
@@ -26,11 +25,12 @@ from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.learners.learner import Candidate, Fold, Result
 from holdfast.learners.registry import train_candidates
 from holdfast.metrics.goal import WORST_GROUP
+from holdfast.metrics.one_class import warn_of_one_class
+from holdfast.metrics.quantity import Quantity
 from holdfast.model.model import AnyEncoder, Model
-from holdfast.model.reference import Reference
-from holdfast.monitoring.remembering import HeldOut, Training, remember
+from holdfast.monitoring.remembering import Training, fit_reference
 from holdfast.search.candidates import check_algorithm, line_up
-from holdfast.search.price import why_too_dear
+from holdfast.search.price import why_too_costly
 from holdfast.search.run import Trainers, search
 from holdfast.search.screening import Train
 from holdfast.search.validation import Validation, plan_validation
@@ -39,15 +39,19 @@ _SHARE_OF_SCREENING = 0.3
 
 
 def fit_model(
-    spec: Spec, inputs: Any, labels: pd.Series, columns: Mapping[str, pd.Series]
+    spec: Spec,
+    inputs: Any,
+    labels: pd.Series,
+    columns: Mapping[str, pd.Series],
+    weights: Floats | None = None,
 ) -> Model:
     """`inputs` is a table or a module's rows. `columns` has the guides and the causes."""
     check_algorithm(spec)
     declared, needs = spec.graph, shared_needs(spec.algorithm)
-    label = spec.label_kind.fit(labels)
-    goal = spec.goal.settled(*label)
+    kind, values = spec.label_kind.fit(labels)
+    goal = spec.goal.settled(kind, values, weights)
     metadata = Metadata.read(
-        declared, derive_constraints(declared), label, columns, spec.roles.causes
+        declared, derive_constraints(declared), (kind, values), columns, spec.roles.causes, weights
     )
     metadata = replace(metadata, origins=Origins.read(spec.roles, columns))
     if goal.metric == WORST_GROUP and find_preset(spec.algorithm).is_search:
@@ -58,11 +62,16 @@ def fit_model(
 
     validation = plan_validation(data, needs)
     lineup = line_up(data, len(validation.folds))
-    reference = None if spec.end_to_end else partial(_reference, data, validation, columns)
     with show_progress(spec.verbose) as progress:
-        outcome = search(lineup, validation, data.prior, _trainers(validation, progress), reference)
+        outcome, held_out = search(lineup, validation, _trainers(data, validation, progress))
+    kind, decisions = data.label_kind, held_out.predictions.decisions
+    warn_of_one_class(kind, goal, held_out.truth, decisions, held_out.row_weights, "held-out rows")
+    if not spec.end_to_end:
+        outcome = replace(outcome, reference=fit_reference(_training(data, columns), held_out))
+    if spec.estimator is not None and isinstance(kind, Quantity) and metadata.label.min() >= 0:
+        kind = replace(kind, floor=0.0)
     if outcome.price is not None:
-        warn(why_too_dear(outcome.price, declared.attributes or declared.guides))
+        warn(why_too_costly(outcome.price, declared.attributes or declared.guides))
 
     graph, constraints = declared, list(metadata.constraints)
     guides = metadata.encoders
@@ -72,16 +81,16 @@ def fit_model(
         vacuous=[c.attribute for c in constraints if c not in data.coded.constraints],
         guides=guides,
         encoder=cast(AnyEncoder, data.encoder),
-        label_kind=data.label_kind,
+        label_kind=kind,
         algorithm=spec.algorithm,
         outcome=outcome,
         goal=goal,
         causes=list(spec.roles.causes),
-        ties=count_ties(graph, guides, columns, metadata.strata),
+        ties=count_ties(graph, guides, columns, metadata.strata, metadata.row_weights),
     )
 
 
-def _trainers(validation: Validation, progress: Progress) -> Trainers:
+def _trainers(data: Data, validation: Validation, progress: Progress) -> Trainers:
     """Each takes its usual share of the time that is left, so that one bar serves for all."""
     left = 1.0
 
@@ -89,7 +98,7 @@ def _trainers(validation: Validation, progress: Progress) -> Trainers:
         def train(candidates: Sequence[Candidate], folds: Sequence[Fold]) -> Iterator[Result]:
             nonlocal left
             own, left = part_of(progress, left * share), left * (1 - share)
-            return train_candidates(candidates, folds, own)
+            return train_candidates(data, candidates, folds, own)
 
         return train
 
@@ -97,24 +106,16 @@ def _trainers(validation: Validation, progress: Progress) -> Trainers:
     return Trainers(taking(folds / (folds + finals)), taking(1), taking(_SHARE_OF_SCREENING))
 
 
-def _reference(
-    data: Data,
-    validation: Validation,
-    columns: Mapping[str, pd.Series],
-    outputs: Floats,
-    decision_bias: Floats,
-) -> Reference:
-    training = Training(
+def _training(data: Data, columns: Mapping[str, pd.Series]) -> Training:
+    return Training(
         encoder=cast(TableEncoder | SparseEncoder, data.encoder),
         table=data.inputs,
         features=data.views["scaled"].matrix,
-        label_kind=data.label_kind,
         label=data.metadata.label,
+        weights=data.metadata.row_weights,
         attributes=[g for g in data.metadata.encoders if g.name in data.spec.graph.attributes],
         columns=columns,
     )
-    rows = np.concatenate([fold.held_out for fold in validation.folds])
-    return remember(training, HeldOut(rows, outputs, decision_bias, validation.site))
 
 
 def _for_the_worst_group(metadata: Metadata) -> Metadata:

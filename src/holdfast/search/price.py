@@ -51,7 +51,7 @@ def _price(
     return price if cost > standard_errors * error else None
 
 
-def why_too_dear(price: Price, columns: Sequence[str]) -> str:
+def why_too_costly(price: Price, columns: Sequence[str]) -> str:
     remedy = (
         "So the model does without them, and is not protected against a change in that tie. For "
         "even errors across the groups, use --metric worst-group."
@@ -76,7 +76,7 @@ def _ranking(outputs: Floats, used: Codes, validation: Validation) -> float:
         if len(group) < ENOUGH_FOR_A_GROUP or truth.min() == truth.max():
             continue
         if isinstance(kind, Classes):
-            figure = over_classes(auc, truth, said, np.ones(len(group)))
+            figure = over_classes(auc, truth, said, validation.rows.row_weights[used[group]])
             # A group that nearly lacks a class has few pairs to compare.
             figures.append((figure, len(group) - np.bincount(truth).max()))
         else:

@@ -1,24 +1,21 @@
 """The search: train the candidates, then choose ours and the baselines beside it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from holdfast.base.groups import Floats
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.learners.learner import Candidate, Fold, Result
 from holdfast.metrics.goal import WORST_GROUP
+from holdfast.metrics.held_out import HeldOut
 from holdfast.metrics.metric import main_metric
-from holdfast.metrics.one_class import warn_of_one_class
-from holdfast.model.ensemble import Ensemble
+from holdfast.model.ensemble import Ensemble, Member
 from holdfast.model.model import Outcome, Price
-from holdfast.model.predictors import AnyPredictor
-from holdfast.model.reference import Reference
+from holdfast.model.predictors import Predictor
 from holdfast.search.estimate import estimates
-from holdfast.search.members import assemble
 from holdfast.search.price import excessive_price
 from holdfast.search.screening import Train, survivors
-from holdfast.search.selector import Choice, Lineup, Selector
+from holdfast.search.selector import Lineup, Selection, Selector
 from holdfast.search.validation import Validation
 
 _OURS, _UNCONSTRAINED = "ours", "unconstrained"
@@ -33,33 +30,23 @@ class Trainers(NamedTuple):
     screening: Train | None = None
 
 
-def search(
-    lineup: Lineup,
-    validation: Validation,
-    prior: Floats,
-    trainers: Trainers,
-    remember: Callable[[Floats, Floats], Reference] | None = None,
-) -> Outcome:
-    """`prior` is that of all the rows. `remember` gets our held-out outputs and decision bias."""
+def search(lineup: Lineup, validation: Validation, trainers: Trainers) -> tuple[Outcome, HeldOut]:
+    """What was chosen, and its predictions for the held-out rows."""
     selectors = _trained(lineup, validation, trainers)
-    choices = {name: found for name, s in selectors.items() if (found := s.choice())}
-    if _OURS not in choices:
+    chosen = {name: found for name, s in selectors.items() if (found := s.selection())}
+    if _OURS not in chosen:
         raise HoldfastError("Training diverged for every candidate. Check for extreme values.")
-    price = _price(choices, validation)
+    price = _price(chosen, validation)
     if price is not None and price.refused:
         validation = validation.unconstrained()
-        selectors[_OURS], choices[_OURS] = selectors[_UNCONSTRAINED], choices[_UNCONSTRAINED]
-    choices.pop(_UNCONSTRAINED, None)
-
-    final = _final_predictors(list(choices.values()), validation, trainers.final)
+        selectors[_OURS], chosen[_OURS] = selectors[_UNCONSTRAINED], chosen[_UNCONSTRAINED]
+    chosen.pop(_UNCONSTRAINED, None)
+    final = _final_predictors(list(chosen.values()), validation, trainers.final)
     ensembles = {
-        name: _ensemble(selectors[name], choice, final, validation, prior)
-        for name, choice in choices.items()
+        name: _ensemble(selectors[name], selection, final, validation)
+        for name, selection in chosen.items()
     }
-    kind, ours = validation.label_kind, choices[_OURS]
-    decisions = kind.predictions(ours.outputs, ours.finish.decision_bias).decisions
-    warn_of_one_class(kind, validation.goal, validation.label, decisions, "held-out rows")
-    return Outcome(
+    outcome = Outcome(
         chosen=ensembles.pop(_OURS),
         baselines=ensembles,
         candidates=len(lineup.ours.candidates),
@@ -71,8 +58,8 @@ def search(
         time=validation.splitting.time,
         subject=validation.splitting.subject,
         price=price,
-        reference=remember(ours.outputs, ours.finish.decision_bias) if remember else None,
     )
+    return outcome, chosen[_OURS].held_out
 
 
 def _trained(lineup: Lineup, validation: Validation, trainers: Trainers) -> dict[str, Selector]:
@@ -96,7 +83,7 @@ def _trained(lineup: Lineup, validation: Validation, trainers: Trainers) -> dict
     return selectors
 
 
-def _price(choices: Mapping[str, Choice], validation: Validation) -> Price | None:
+def _price(choices: Mapping[str, Selection], validation: Validation) -> Price | None:
     ours, free = choices[_OURS], choices.get(_UNCONSTRAINED) or choices.get("plain")
     is_paid = any(result.candidate.is_constrained for _, result in ours.picks)
     is_paid |= bool(validation.rows.watched) and _UNCONSTRAINED in choices
@@ -104,13 +91,13 @@ def _price(choices: Mapping[str, Choice], validation: Validation) -> Price | Non
     is_meant = validation.goal.metric == WORST_GROUP or validation.weighting.masked is not None
     if free is None or not is_paid or is_meant:
         return None
-    found = excessive_price(ours.outputs, free.outputs, validation)
+    found = excessive_price(ours.held_out.outputs, free.held_out.outputs, validation)
     return found and Price(*found, refused=_UNCONSTRAINED in choices)
 
 
 def _final_predictors(
-    choices: Sequence[Choice], validation: Validation, train: Train
-) -> dict[tuple[str, int], tuple[AnyPredictor, ...]]:
+    choices: Sequence[Selection], validation: Validation, train: Train
+) -> dict[tuple[str, int], tuple[Predictor, ...]]:
     """By candidate and step. One that diverges on all the rows keeps those of its folds."""
     results = [result for choice in choices for _, result in choice.picks]
     found = {_key(result): result.predictors for result in results}
@@ -129,27 +116,39 @@ def _key(result: Result) -> tuple[str, int]:
 
 def _ensemble(
     selector: Selector,
-    choice: Choice,
-    predictors: Mapping[tuple[str, int], tuple[AnyPredictor, ...]],
+    selection: Selection,
+    predictors: Mapping[tuple[str, int], tuple[Predictor, ...]],
     validation: Validation,
-    prior: Floats,
 ) -> Ensemble:
-    own = [predictors[_key(result)] for _, result in choice.picks]
-    ensemble = assemble(choice.picks, own, prior, validation.policy)
-    if share := choice.finish.level_share:
-        ensemble = replace(ensemble, level=(share * validation.latest[-1].gap(ensemble)).tolist())
-    shown, *masked = selector.nested_predictions()
-    found, main = estimates(shown, validation), main_metric(validation.label_kind)
+    members = [
+        Member(
+            algorithm=result.candidate.algorithm.name,
+            model=result.candidate.architecture.name,
+            setting=dict(result.candidate.setting),
+            step=result.step,
+            share=pick.share,
+            scale=pick.scale,
+            predictors=list(predictors[_key(result)]),
+        )
+        for pick, result in selection.picks
+    ]
+    shown, *masked = (validation.held_out(*found) for found in selector.nested())
+    if validation.method == "heuristic":
+        shown = replace(shown, weights=0 * shown.weights)
+    coverage, main = validation.weighting.coverage, main_metric(validation.label_kind)
+    found = estimates(shown, validation.goal, coverage, validation.effective_rows)
     estimate = found.pop(main.name)
     if masked and estimate.value is not None:
-        hidden = main(validation.label, masked[0], validation.rows.weights)
-        estimate = replace(estimate, masked=hidden)
-    return replace(
-        ensemble,
+        estimate = replace(estimate, masked=masked[0].figure(main))
+    mixes = validation.policy.mixes_probabilities and len(validation.prior) > 1
+    return Ensemble(
+        members,
+        validation.prior.tolist(),
         estimate=estimate,
         other_estimates=found,
-        class_bias=choice.finish.tilt.tolist(),
-        decision_bias=choice.finish.decision_bias.tolist(),
+        class_bias=selection.class_bias.tolist(),
+        decision_bias=selection.decision_bias.tolist(),
+        mixes_probabilities=mixes and len(members) > 1,
     )
 
 

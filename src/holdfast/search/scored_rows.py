@@ -21,23 +21,29 @@ class ScoredRows:
 
     # The label's targets.
     targets: np.ndarray
+    # Those under which the rows stand in for shifted ones, and the rows' own.
     weights: Floats
+    row_weights: Floats
     # Cells whose losses should be alike within a stratum.
     balanced: Cells | None = None
     # Constraints that the predictions must meet, for want of weights that would test them.
     watched: tuple[Cells, ...] = ()
     # Where the aim is the worst group: a class with one value of each attribute.
     groups: Codes | None = None
+    # The held-out sites or periods, each of which is judged by itself.
+    sites: Codes | None = None
 
     @property
     def unshifted(self) -> "ScoredRows":
-        return ScoredRows(self.targets, np.ones(len(self.targets)), groups=self.groups)
+        return replace(self, weights=self.row_weights, balanced=None, watched=())
 
     def take(self, rows: Codes) -> "ScoredRows":
+        arrays = {
+            name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)
+        }
         balanced = None if self.balanced is None else self.balanced.take(rows)
         watched = tuple(cells.take(rows) for cells in self.watched)
-        groups = None if self.groups is None else self.groups[rows]
-        return ScoredRows(self.targets[rows], self.weights[rows], balanced, watched, groups)
+        return replace(self, **arrays, balanced=balanced, watched=watched)
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,8 @@ class Weighting:
 
 def plan_weighting(data: Data, masked: bool = False) -> Weighting:
     coded, plan = data.coded, data.coded.plan
-    rows = ScoredRows(data.label_kind.targets(data.metadata.label), coded.for_scoring.weights)
+    targets, own = data.label_kind.targets(data.metadata.label), coded.row_weights
+    rows = ScoredRows(targets, own * coded.for_scoring.weights, own)
     if data.spec.goal.metric == WORST_GROUP:
         rows = replace(rows, groups=_large_groups(data))
     weighting = Weighting(rows)

@@ -8,11 +8,10 @@ import numpy as np
 
 from holdfast.base.groups import Codes, Floats
 from holdfast.learners.learner import Candidate, Result
-from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.held_out import HeldOut
+from holdfast.metrics.thresholds import decision_bias
 from holdfast.search.criterion import Criterion
 from holdfast.search.greedy import Pick, Rating, blend, rate, select
-from holdfast.search.level import Level
-from holdfast.search.members import Chosen
 from holdfast.search.validation import Validation
 
 
@@ -28,6 +27,8 @@ class Entry(NamedTuple):
     masked: bool = False
     # Whether a violation of the graph's constraints counts against a candidate.
     constrained: bool = False
+    # Whether a regression keeps its scale and level, as a user's own estimator must.
+    as_trained: bool = False
 
 
 class Lineup(NamedTuple):
@@ -37,21 +38,13 @@ class Lineup(NamedTuple):
     unconstrained: Entry | None = None
 
 
-class Finish(NamedTuple):
-    """What follows the picks."""
-
-    # The share of the way that the outputs go to the label's recent level, and what is then added.
-    level_share: float
-    tilt: Floats
-    # What the decision rule adds besides.
+class Selection(NamedTuple):
+    picks: list[tuple[Pick, Result]]
+    # What is added to the ensemble's outputs, and what the decision rule adds besides.
+    class_bias: Floats
     decision_bias: Floats
-
-
-class Choice(NamedTuple):
-    picks: Chosen
-    finish: Finish
     # On the held-out rows as they are.
-    outputs: Floats
+    held_out: HeldOut
 
 
 class Selector:
@@ -63,6 +56,9 @@ class Selector:
         validation = validation if entry.constrained else validation.unconstrained()
         if entry.ordinary:
             validation = replace(validation, rows=validation.rows.unshifted)
+        if entry.as_trained:
+            policy = replace(validation.policy, scales=(1, 1), scales_across_sites=(1, 1))
+            validation = replace(validation, policy=policy)
         self._validation, self._criterion = validation, validation.criterion()
         self._scored: list[Floats] = []
         self._plain: list[Floats] = []
@@ -70,7 +66,6 @@ class Selector:
         self._masked: list[Floats] = []
         self._leaders: dict[Rating, Result] = {}
         self._ratings: dict[Rating, Candidate] = {}
-        self._level: Level | None = None
 
     def offer(self, result: Result) -> None:
         if result.candidate not in self.entry.candidates:
@@ -97,23 +92,21 @@ class Selector:
         """The candidates so far, each at its best checkpoint, the best first."""
         return list(dict.fromkeys(self._ratings[rating] for rating in sorted(self._ratings)))
 
-    def choice(self) -> Choice | None:
+    def selection(self) -> Selection | None:
         if not self._leaders:
             return None
         criterion, results = self._criterion, {r.position: v for r, v in self._leaders.items()}
-        picks = select(criterion, self._scored, sorted(self._leaders))
+        picks, validation = select(criterion, self._scored, sorted(self._leaders)), self._validation
+        everything = np.arange(len(validation.label))
+        class_bias, rule = self._biases(criterion, picks, everything, validation.prior)
+        outputs = criterion.uncentred(blend(criterion, self._plain, picks)) + class_bias
         chosen = [(pick, results[pick.position]) for pick in picks]
-        if self.entry.blends and self._validation.latest:
-            self._level = Level(self._validation, chosen)
-        everything = np.arange(len(self._validation.label))
-        finish = self._finish(criterion, picks, everything)
-        outputs = blend(criterion, self._plain, picks) + self._shift(finish, everything)
-        return Choice(chosen, finish, criterion.uncentred(outputs))
+        return Selection(chosen, class_bias, rule, validation.held_out(outputs, rule))
 
-    def nested_predictions(self) -> list[Predictions]:
+    def nested(self) -> list[tuple[Floats, Floats]]:
         """Choose anew without each part of the rows, and predict the part by that choice.
 
-        First for the shifted rows, and then for the masked ones if there are any.
+        The outputs and decision biases of the shifted rows, and then of any masked ones.
         """
         validation = self._validation
         views = [self._shifted, self._masked] if self._masked else [self._shifted]
@@ -126,25 +119,21 @@ class Selector:
             chooser, scorer = map(validation.criterion, (others, np.flatnonzero(inside)))
             ratings = [rate(chooser, found, n) for n, found in enumerate(self._scored)]
             picks = select(chooser, self._scored, self._shortlisted(ratings))
-            finish = self._finish(chooser, picks, others)
-            biases[inside], shift = (
-                finish.decision_bias,
-                self._shift(finish, np.flatnonzero(inside)),
-            )
+            prior = validation.priors[inside.argmax()]
+            class_bias, biases[inside] = self._biases(chooser, picks, others, prior)
             for found, view in zip(outputs, views, strict=True):
-                found[inside] = scorer.uncentred(blend(scorer, view, picks) + shift)
-        return [validation.label_kind.predictions(found, biases) for found in outputs]
+                found[inside] = scorer.uncentred(blend(scorer, view, picks)) + class_bias
+        return [(found, biases) for found in outputs]
 
-    def _finish(self, criterion: Criterion, picks: list[Pick], used: Codes) -> Finish:
-        """`used` are the criterion's rows."""
-        outputs, share = blend(criterion, self._scored, picks), 0.0
-        if self._level is not None:
-            share = self._level.best_share(self._scored, picks, used)
-            outputs = outputs + self._level.shift(share, used)
-        tilt = criterion.tilt(outputs) if self.entry.blends else np.zeros(len(outputs))
-        cost = self._validation.goal.cost_bias(self._validation.label_kind)
-        return Finish(share, tilt, criterion.bias(outputs + tilt[:, None]) + cost)
-
-    def _shift(self, finish: Finish, used: Codes) -> Floats:
-        level = self._level.shift(finish.level_share, used) if self._level else 0.0
-        return level + finish.tilt[:, None]
+    def _biases(
+        self, criterion: Criterion, picks: list[Pick], used: Codes, prior: Floats
+    ) -> tuple[Floats, Floats]:
+        """That of the classes and that of the decision rule. `used` are the criterion's rows."""
+        centred, validation = blend(criterion, self._scored, picks), self._validation
+        if self.entry.as_trained and len(prior) == 1:
+            return np.zeros(1), np.zeros(1)
+        class_bias = criterion.class_bias(centred) if self.entry.blends else np.zeros(len(prior))
+        outputs = np.zeros(validation.priors.shape)
+        outputs[used] = criterion.uncentred(centred) + class_bias
+        held_out = validation.held_out(outputs).take(used)
+        return class_bias, decision_bias(held_out, validation.goal, prior)

@@ -22,6 +22,7 @@ _FORWARD_CUTS = (0.85, 0.7, 0.55, 0.4)
 _LEAST_PAST = 0.1
 # A fold of held-out domains has at least this share of the rows, or else this many.
 _LEAST_SHARE_OF_A_FOLD, _ROWS_OF_A_FOLD = 0.03, 100
+_LARGEST_SHARE_OF_A_FOLD = 0.75
 # Of the subjects or sites on both sides of a split, one in this many is scored.
 _TURNS = 3
 
@@ -58,16 +59,22 @@ def deal_domains(domain: Codes) -> list[list[int]]:
     return [largest_first]
 
 
-def leave_out_splits(y: Codes, domain: Codes, rng: np.random.Generator) -> list[Split] | None:
-    """Hold out whole domains. None if that leaves a fold without a class, or with few rows."""
+def leave_out_splits(
+    y: Codes, domain: Codes, rng: np.random.Generator, are_classes: bool = True
+) -> list[Split] | None:
+    """Hold out whole domains, but for one that would leave too little to train on.
+
+    No row is scored whose class only its own fold has. None if too few rows are left to score.
+    """
     parts, splits = deal_domains(domain), []
-    if len(parts) < 2:
-        return None
-    for values in parts:
+    for values in parts if len(parts) > 1 else ():
         out = np.isin(domain, values)
-        if out.mean() > 0.75 or count(y[~out]) < count(y):
-            return None
-        splits.append(Split(np.flatnonzero(~out), np.flatnonzero(out)))
+        scored = out & np.isin(y, y[~out]) if are_classes else out
+        is_learnable = count(y[~out]) > 1 or not are_classes
+        if out.mean() <= _LARGEST_SHARE_OF_A_FOLD and is_learnable and scored.any():
+            splits.append(Split(np.flatnonzero(~out), np.flatnonzero(scored)))
+    if sum(len(split.held_out) for split in splits) < min(_ROWS_OF_A_FOLD, len(y) / 10):
+        return None
     return _thinned(splits, y, rng)
 
 
@@ -140,7 +147,8 @@ def leaving_out(
     coded = data.coded
     domain = coded.domains(data.spec.domain)
     for name in names:
-        splits = _of_new_subjects(data, leave_out_splits(coded.y, coded.codes[name], rng) or [])
+        found = leave_out_splits(coded.y, coded.codes[name], rng, len(data.prior) > 1)
+        splits = _of_new_subjects(data, found or [])
         if splits and not (compares_domains and any(count(domain[s.train]) < 2 for s in splits)):
             return Splitting(splits, left_out=name, subject=data.spec.roles.subject, refits=True)
     return None

@@ -14,13 +14,13 @@ from holdfast.data.trainset import TrainSet
 from holdfast.learners.learner import Fold
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.goal import Goal
+from holdfast.metrics.held_out import HeldOut, judged_sites
 from holdfast.metrics.intervals import effective_rows
 from holdfast.metrics.quantity import Quantity
 from holdfast.model.model import Method
 from holdfast.search.copies import copy_codes
 from holdfast.search.criterion import CRITERIA, Criterion, LogLoss, SquaredError
 from holdfast.search.greedy import rate
-from holdfast.search.latest import Latest
 from holdfast.search.policy import POLICY, SearchPolicy
 from holdfast.search.scored_rows import ScoredRows, Weighting, plan_weighting
 from holdfast.search.splits import (
@@ -58,8 +58,8 @@ class Validation:
     attributes: Codes
     # All the rows, where the final model is trained anew.
     final: Fold | None
-    # Where validation goes forwards: the latest training rows of each fold, then of all the rows.
-    latest: list[Latest]
+    # That of all the rows.
+    prior: Floats
     policy: SearchPolicy = POLICY
     # One fold on which hopeless candidates may be dropped, where one is enough to tell.
     screening: "Validation | None" = None
@@ -74,6 +74,9 @@ class Validation:
         held_out = np.concatenate([fold.held_out for fold in folds])
         rows, original = weighting.rows.take(held_out), held_out if copy is None else copy[held_out]
         part, everything = np.repeat(np.arange(len(folds)), sizes), np.arange(len(data))
+        site = _sites(data, splitting, held_out, part)
+        if site is not None:
+            rows = replace(rows, sites=judged_sites(site, part, data.coded.y[held_out]))
         final, graph = Split(everything, everything[:0]), data.spec.graph
         return cls(
             label_kind=data.label_kind,
@@ -85,14 +88,10 @@ class Validation:
             priors=np.repeat([f.train.converted(f.train.prior) for f in folds], sizes, axis=0),
             part=part,
             goal=data.spec.goal,
-            site=_sites(data, splitting, held_out, part),
+            site=site,
             attributes=data.coded.partition(graph.attributes or graph.guides)[held_out],
             final=_fold(data, final, weighting) if splitting.refits else None,
-            latest=[
-                Latest.of(data, split.train, weighting.rows)
-                for split in (*splitting.splits, final)
-                if splitting.time is not None and not data.spec.end_to_end
-            ],
+            prior=data.prior,
             effective_rows=effective_rows(np.bincount(original, rows.weights).astype(float)),
         )
 
@@ -120,15 +119,29 @@ class Validation:
         used = np.arange(len(self.label)) if used is None else used
         policy = self.policy
         if self.method in ("leave-out", "forward"):
-            policy = replace(policy, temperature_power=policy.temperature_power_across_sites)
+            policy = policy.across_sites
         return CRITERIA[self.goal.aim(self.label_kind)](self.rows, self.priors, used, policy)
+
+    def held_out(self, outputs: Floats, decision_bias: Floats | float = 0.0) -> HeldOut:
+        return HeldOut(
+            label_kind=self.label_kind,
+            rows=np.concatenate([fold.held_out for fold in self.folds]),
+            truth=self.label,
+            outputs=outputs,
+            decision_bias=np.broadcast_to(decision_bias, outputs.shape),
+            row_weights=self.rows.row_weights,
+            weights=self.rows.weights,
+            part=self.part,
+            site=self.site,
+            groups=self.rows.groups,
+        )
 
     def first_fold(self) -> "Validation":
         first = np.arange(len(self.folds[0].held_out))
         return replace(
             self,
             folds=self.folds[:1],
-            rows=self.rows.take(first),
+            rows=replace(self.rows.take(first), sites=None),
             label=self.label[first],
             priors=self.priors[first],
             part=self.part[first],
@@ -145,11 +158,11 @@ def plan_validation(data: Data, needs: Need = Need.NOTHING) -> Validation:
     weighting = plan_weighting(data, masked=Need.MASKS in needs)
     group = coded.groups(data.spec.graph.guides)
     copy = copy_codes(data.views["scaled"], group) if data.has_features else np.arange(len(data))
-    subject, is_dear = data.metadata.origins.subject, data.spec.end_to_end
+    subject, is_expensive = data.metadata.origins.subject, data.spec.end_to_end
     shifted = going_forwards(data, rng) or leaving_out(
         data, _to_leave_out(data, weighting), Need.DOMAINS in needs, rng
     )
-    if shifted and is_dear:
+    if shifted and is_expensive:
         last = Validation.of(data, shifted._replace(splits=shifted.splits[-1:]), weighting, copy)
         return _in_parts(last, copy, rng)
     if shifted and weighting.method == "ordinary":
@@ -162,12 +175,13 @@ def plan_validation(data: Data, needs: Need = Need.NOTHING) -> Validation:
         screening = Validation.of(data, Splitting(splits[:1]), weighting, copy)
         validation = Validation.of(data, shifted, weighting, copy)
         return _in_parts(replace(validation, screening=screening), copy, rng)
-    splits = splits[:1] if is_dear else splits
-    # One fold's model would lack its held-out rows. Training a dear one twice is not worth that.
-    refits = len(splits) == 1 and (subject is not None or not is_dear)
+    splits = splits[:1] if is_expensive else splits
+    # One fold's model would lack its held-out rows. Training a network twice is not worth that.
+    refits = len(splits) == 1 and (subject is not None or not is_expensive)
+    refits |= data.spec.estimator is not None
     splitting = Splitting(splits, subject=data.spec.roles.subject, refits=refits)
     validation = _in_parts(Validation.of(data, splitting, weighting, copy), unit, rng)
-    return replace(validation, screening=None if is_dear else validation.first_fold())
+    return replace(validation, screening=None if is_expensive else validation.first_fold())
 
 
 def _in_parts(validation: Validation, unit: Codes, rng: np.random.Generator) -> Validation:
@@ -212,6 +226,5 @@ def _fold(data: Data, split: Split, weighting: Weighting) -> Fold:
 
 def _loss(rows: ScoredRows, prior: Floats, outputs: Floats) -> float:
     kind, used = LogLoss if len(prior) > 1 else SquaredError, np.arange(len(outputs))
-    policy = replace(POLICY, temperature_power=POLICY.temperature_power_across_sites)
-    criterion = kind(rows, np.broadcast_to(prior, outputs.shape), used, policy)
+    criterion = kind(rows, np.broadcast_to(prior, outputs.shape), used, POLICY.across_sites)
     return len(used) * rate(criterion, outputs, 0).score

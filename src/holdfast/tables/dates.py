@@ -1,4 +1,4 @@
-"""A column of dates, in any spelling that the column as a whole leaves in no doubt."""
+"""A column of dates. Training's column as a whole settles the order of day and month, for good."""
 
 import datetime
 from collections.abc import Collection
@@ -14,6 +14,7 @@ from holdfast.tables.stamps import Day, Stamp, read_stamp
 
 # A format says only how to read three numbers with no long year first. ISO says nothing of them.
 ISO, DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "ISO8601", "%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d"
+_FIRST_FIELDS = {"%d": "day", "%m": "month", "%y": "year"}
 
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 # A stray value must not turn dates into categories: `read_times` will name it.
@@ -52,7 +53,7 @@ def date_format(column: pd.Series) -> str | None:
     days = {stamp.day for stamp in stamps}
     if _are_days_of_months({day.year for day in days if day.year_is_open}):
         return None
-    form = _order(column, days, ISO)
+    form = _order(column, days)
     # Versions such as 3.0.12 have the shape of dates.
     return form if _valid(days, form) > len(days) / 2 else None
 
@@ -69,7 +70,7 @@ def as_datetimes(seconds: Floats) -> pd.DatetimeIndex:
 
 
 def read_times(column: pd.Series, form: str, last_year: int | None = None) -> Times:
-    """`form` and `last_year` are training's. The column overrules an order that it contradicts."""
+    """`form` and `last_year` are training's. No cell has a say in how another is read."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     if pd.api.types.is_datetime64_any_dtype(column):
@@ -81,8 +82,17 @@ def read_times(column: pd.Series, form: str, last_year: int | None = None) -> Ti
     texts = [*map(text_of, cells), None]
     stamps = [None if text is None else read_stamp(text) or _compact(text) for text in texts]
     days = {stamp.day for stamp in stamps if stamp}
-    form = _order(column, days, form)
+    readings = {day: _readings(day) for day in days}
     days_as_meant = {day: _as_meant(day, form) for day in days}
+    if form == ISO:
+        days_as_meant |= {day: min(found) for day, found in readings.items() if found}
+        doubtful = {day for day, found in readings.items() if len(found) > 1}
+        why = "where the day and the month could be either way round"
+    else:
+        doubtful = {day for day, found in readings.items() if found and not _valid([day], form)}
+        why = f"but the column's dates have the {_FIRST_FIELDS[form[:2]]} first"
+    is_doubtful = np.array([bool(stamp and stamp.day in doubtful) for stamp in stamps])
+    refuse(column, is_doubtful[of_row], f"{why}. Write dates like 2024-01-31")
     short = {day.year for day in days_as_meant.values() if day.short_year}
     last_year = last_year or (_last_short_year(short) if short else None)
     starts = {day: _start(meant, last_year or 2068) for day, meant in days_as_meant.items()}
@@ -96,13 +106,16 @@ def read_times(column: pd.Series, form: str, last_year: int | None = None) -> Ti
     return Times(clock, offset, last_year or _last_year(clock))
 
 
-def _order(column: pd.Series, days: Collection[Day], trained: str) -> str:
+def _readings(day: Day) -> set[Day]:
+    """The days that exist, of those which it may stand for."""
+    forms = (DAY_FIRST, MONTH_FIRST, YEAR_FIRST) if day.order_is_open else ()
+    return {_as_meant(day, form) for form in forms if _valid([day], form)}
+
+
+def _order(column: pd.Series, days: Collection[Day]) -> str:
     if not (days := [day for day in days if day.order_is_open]):
-        return trained
+        return ISO
     valid = {form: _valid(days, form) for form in (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)}
-    for form in valid:
-        if trained[:2] == form[:2] and valid[form] > _LEAST_SHARE * len(days):
-            return form
     firsts, lasts = {day.day for day in days}, {day.year for day in days}
     if valid[YEAR_FIRST] == len(days) and _are_days_of_months(lasts) and len(lasts) > len(firsts):
         return YEAR_FIRST
@@ -112,7 +125,7 @@ def _order(column: pd.Series, days: Collection[Day], trained: str) -> str:
         usual = max((DAY_FIRST, MONTH_FIRST), key=valid.__getitem__)
         return usual if valid[usual] > len(days) / 2 else best
     if all(day.day == day.month for day in days):
-        return trained if trained != ISO else DAY_FIRST
+        return ISO
     # The first of each month, rather than the start of each January.
     if len({day.year for day in days}) > 1:
         for form in (DAY_FIRST, MONTH_FIRST):
@@ -136,7 +149,7 @@ def _are_days_of_months(numbers: Collection[int]) -> bool:
 
 
 def _as_meant(day: Day, form: str) -> Day:
-    if day.order_is_open and form == MONTH_FIRST:
+    if day.order_is_open and form[:2] == MONTH_FIRST[:2]:
         return day._replace(month=day.day, day=day.month)
     if day.order_is_open and form == YEAR_FIRST:
         return day._replace(year=day.day, day=day.year)

@@ -1,8 +1,11 @@
-"""CSV and its kin. The separator is the one that parts the names in the header."""
+"""CSV and its kin. The first lines tell the header and the dialect, and the file is parsed once.
+
+The parser is Python's own, as the only strict one: pandas pads a row that was cut short, and
+pyarrow lets an open quote swallow the rows that follow.
+"""
 
 import csv
 import re
-from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -44,9 +47,7 @@ def read_delimited(
 ) -> Iterator[pd.DataFrame]:
     """`separator` is as the user wrote it."""
     csv.field_size_limit(_LONGEST_FIELD)
-    head = _head(file)
-    if head and "\0" in head[0]:
-        raise UnicodeError
+    head = file.readlines(_CHARACTERS_IN_HEAD)
     # An encoding that names the order of bytes leaves their mark in the text.
     head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
     candidates = "\t" + _SEPARATORS.replace("\t", "") if is_tsv else _SEPARATORS
@@ -54,9 +55,10 @@ def read_delimited(
         head[0], candidates = "\n", declared[1]
     if separator is not None:
         candidates = _checked(separator)
-    separator, start = _layout(head, candidates, needed, path)
+    separator, start = _layout(head[: MAX_TITLE_ROWS + 1], candidates, needed, path)
     head = _with_row_names(head, separator)
-    header = next(rows := _rows_as_quoted(head, file, path, separator, start))
+    quoting = _quoting(head, start) if separator == "\t" else csv.QUOTE_MINIMAL
+    header = next(rows := _rows(chain(head[start:], file), path, separator, start, quoting))
     size = rows_in_a_part(sum(map(len, head)) / len(head)) if in_parts else None
     done, mark, following = 0, "", list[list[str]]()
     while not done or following:
@@ -79,40 +81,19 @@ def _to_a_filled(rows: Iterator[list[str]]) -> Iterator[list[str]]:
             return
 
 
-def _rows_as_quoted(
-    head: list[str], file: IO[str], path: Path, separator: str, start: int
-) -> Iterator[list[str]]:
-    """Many programs write tabs with no quoting at all, which may show only in the last line."""
-    if separator != "\t" or not file.seekable():
-        return _rows(chain(head[start:], file), path, separator, start)
-
-    def rows(quoting: Any) -> Iterator[list[str]]:
-        file.seek(0)
-        lines = chain(head[start:], islice(file, len(head), None))
-        return _rows(lines, path, separator, start, quoting)
-
+def _quoting(head: list[str], start: int) -> Any:
+    """Many programs write tabs with no quoting at all. Then a quote may stand anywhere."""
+    lines = head[start:]
+    reader, line = csv.reader(lines, delimiter="\t", skipinitialspace=True, strict=True), 0
     try:
-        deque(rows(csv.QUOTE_MINIMAL), maxlen=0)
-    except _OpenQuote as error:
-        try:
-            deque(rows(csv.QUOTE_NONE), maxlen=0)
-        except HoldfastError:
-            raise error from None
-        return rows(csv.QUOTE_NONE)
-    return rows(csv.QUOTE_MINIMAL)
-
-
-class _OpenQuote(HoldfastError):
-    pass
-
-
-def _head(file: IO[str]) -> list[str]:
-    lines: list[str] = []
-    size = 0
-    while size < _CHARACTERS_IN_HEAD and len(lines) <= MAX_TITLE_ROWS and (line := file.readline()):
-        lines.append(line)
-        size += len(line)
-    return lines
+        for _ in reader:
+            line = reader.line_num
+    except csv.Error:
+        # The last of these lines may be within a quoted field that goes on.
+        is_cut = reader.line_num == len(lines) and sum(map(len, head)) >= _CHARACTERS_IN_HEAD
+        if not is_cut and lines[line].count("\t") == lines[0].count("\t"):
+            return csv.QUOTE_NONE
+    return csv.QUOTE_MINIMAL
 
 
 def _layout(
@@ -151,9 +132,8 @@ def _with_row_names(head: list[str], separator: str) -> list[str]:
 
 
 def _rows(
-    lines: Iterable[str], path: Path, separator: str, start: int, quoting: Any = csv.QUOTE_MINIMAL
+    lines: Iterable[str], path: Path, separator: str, start: int, quoting: Any
 ) -> Iterator[list[str]]:
-    """Strictly: a lenient reader would take an open quote to swallow the rows that follow."""
     reader = csv.reader(
         lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting
     )
@@ -185,7 +165,7 @@ def _rows(
                 )
             line = start + reader.line_num + 1
     except csv.Error as error:
-        raise _OpenQuote(
+        raise HoldfastError(
             f"Line {line} of {path} has a quote that does not close its field ({error}). Put such "
             f"a value in quotes, and double the quotes within it. {other_separator}"
         ) from error

@@ -12,6 +12,7 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn.utils import check_array
 
+from holdfast.base.groups import Codes
 from holdfast.causal.graph import CausalGraph
 from holdfast.errors import HoldfastError, listing, suggestion, warn
 
@@ -63,6 +64,11 @@ def as_table(data: Any, read: Collection[str] | None = None) -> Table:
         return sparse.csr_array(check_array(data, accept_sparse="csr", dtype=np.float64, **checks))
     array = check_array(data, dtype=None, **checks)
     return pd.DataFrame(array, columns=array_names(array.shape[1]))
+
+
+def take_rows(data: Any, rows: Codes) -> Any:
+    """Of a table, a column, a matrix, or anything else that can `take` rows by position."""
+    return data[rows] if sparse.issparse(data) or isinstance(data, np.ndarray) else data.take(rows)
 
 
 def without_unused_twins(table: pd.DataFrame, used: Collection[str]) -> pd.DataFrame:
@@ -151,7 +157,7 @@ def guide_columns(
     rows = table.shape[0]
     columns = side_columns(attributes, graph, rows, [*causes, *origins])
     if env is not None and graph.env is not None:
-        columns[graph.env] = _series(env, graph.env, rows)
+        columns[graph.env] = as_series(env, graph.env, rows)
     inside = [name for name in (*graph.guides, *causes, *origins) if name not in columns]
     table = pd.DataFrame() if sparse.issparse(table) else respell(table, inside)
     if inside and list(table.columns) == array_names(table.shape[1]):
@@ -186,10 +192,10 @@ def side_columns(
         if name not in declared:
             hint = suggestion(name, declared) if declared else "Name it in shifts= or causes=."
             raise HoldfastError(f"attributes= has {name!r}, which is not declared. {hint}")
-    return {name: _series(values, name, rows) for name, values in columns.items()}
+    return {name: as_series(values, name, rows) for name, values in columns.items()}
 
 
-def _series(values: Any, name: str, rows: int) -> pd.Series:
+def as_series(values: Any, name: str, rows: int) -> pd.Series:
     if isinstance(values := as_pandas(values), pd.Categorical):
         values = pd.Series(values)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:

@@ -1,4 +1,8 @@
-"""A column of numbers, in which one value can settle what the others mean."""
+"""A column of numbers. In training one value can settle what the others mean.
+
+In new rows none does. A cell is read by itself and training's `Notation`, and its neighbours can
+only have the column refused. So a row has one reading in every batch that is accepted.
+"""
 
 import numbers
 from collections import Counter
@@ -23,27 +27,29 @@ from holdfast.tables.numerals import (
     read_numeral,
 )
 
-# The key in a table's `attrs` of the decimal mark that its file shows.
-FILE_MARK = "decimal mark"
-# In its place where a file shows none but has semicolons, which mostly go with decimal commas.
-SEMICOLONS = ";"
+# Keys in a table's `attrs`: the decimal mark that its file shows, and whether semicolons part its
+# fields, which mostly go with decimal commas.
+FILE_MARK, SEMICOLONS = "decimal mark", "semicolons"
 
 # Zeros before a smaller share of the rows are slips.
 _PADDED_SHARE = 0.05
 _WIDTH_OF_CODES = 4
 _FIRST_ROWS = 30
-# A new number may lie a little outside training's range without being in another notation.
-_CLEARLY_NEARER = np.log(3)
+# A new number may lie well outside training's range without being in another notation.
+_CLEARLY_NEARER = np.log(20)
+# A column that goes no higher holds fractions, and not percentages.
+_LARGEST_FRACTION = 1.5
 _POINT_MAY_GROUP = r"^[+-]?[1-9]\d?\d?\.\d{3}$"
+_WRITE_PLAINLY = "Save the column with no thousands separators, and with a decimal point"
 _SECONDS = {DURATION: 1, "day": 86_400}
-_MULTIPLES = ("%", "\u2030", "k", "bn", "thousand", "million", "billion")
+_MULTIPLES = ("\u2030", "k", "bn", "thousand", "million", "billion")
 
 
 @dataclass(frozen=True)
 class Notation:
     """How a column was written, and where its numbers lay. It settles what new rows leave open."""
 
-    # The decimal mark, if any showed.
+    # The marks that are decimal. Whole numbers show none.
     mark: str
     unit: str
     low: float
@@ -114,7 +120,7 @@ def typed(column: pd.Series, after_commas: bool = False) -> pd.Series:
     if np.isinf(plain).any() or pc.any(pc.match_substring_regex(texts, r"^0\d+$")).as_py():
         return column
     pointed = texts.filter(pc.match_substring(texts, "."))
-    after_commas |= column.attrs.get(FILE_MARK) in (",", SEMICOLONS)
+    after_commas |= column.attrs.get(FILE_MARK) == "," or column.attrs.get(SEMICOLONS, False)
     in_doubt = after_commas or len(pointed) < np.isfinite(plain).sum()
     if in_doubt and pc.all(pc.match_substring_regex(pointed, _POINT_MAY_GROUP)).as_py():
         return column
@@ -131,10 +137,9 @@ def looks_numeric(column: pd.Series) -> bool:
     return all(cells.fit(cells.usual_unit())) and not cells.are_codes()
 
 
-def to_numbers(column: pd.Series, decimal_comma: bool = False) -> Floats:
-    """The column as finite floats, with NaN for blanks. `decimal_comma` settles 1,234."""
-    # Of two readings, the decimal one is that below a thousand.
-    return read_numbers(column, Notation(",", "", -1000, 1000) if decimal_comma else None)[0]
+def to_numbers(column: pd.Series) -> Floats:
+    """The column as finite floats, with NaN for blanks."""
+    return read_numbers(column)[0]
 
 
 def read_numbers(column: pd.Series, trained: Notation | None = None) -> tuple[Floats, Notation]:
@@ -142,7 +147,7 @@ def read_numbers(column: pd.Series, trained: Notation | None = None) -> tuple[Fl
     mark, unit = "", ""
     if pd.api.types.is_timedelta64_dtype(column):
         column, unit = column.dt.total_seconds(), DURATION
-    if is_numeric(plain := typed(column, bool(trained and trained.mark == ","))):
+    if is_numeric(plain := typed(column, bool(trained and "," in trained.mark))):
         found = plain.to_numpy(dtype=float, na_value=np.nan)
     else:
         found, mark, unit = _read_texts(column, trained)
@@ -156,26 +161,6 @@ def read_numbers(column: pd.Series, trained: Notation | None = None) -> tuple[Fl
     return found, Notation(mark, unit, float(low), float(high))
 
 
-def with_fixed_mark(column: pd.Series, decimal_comma: bool) -> Floats:
-    """The rule of saved models of format 1: a point is decimal, and a comma if training's were."""
-    found = to_numbers(column, decimal_comma)
-    if is_numeric(typed(column, decimal_comma)):
-        return found
-    cells = _Cells.read(column)
-    has_point = any("." in numeral.digits for numeral in cells.numerals)
-    if not (decimal_comma or has_point):
-        return found
-    fixed = cells.spread([n.by_point if has_point else n.by_comma for n in cells.numerals], np.nan)
-    fixed = np.where(np.isnan(fixed), found, fixed)
-    if (differs := abs(fixed - found) > 0).any():
-        row = int(differs.argmax())
-        warn(
-            f"{first_of(column, differs)}, which this older model reads as "
-            f"{fixed[row]:g}, and a new one as {found[row]:g}. Remove any thousands marks."
-        )
-    return fixed
-
-
 def _read_texts(column: pd.Series, trained: Notation | None) -> tuple[Floats, str, str]:
     cells = _Cells.read(column, truths=bool(trained and (trained.low, trained.high) == (0, 1)))
     unit = cells.usual_unit()
@@ -186,70 +171,66 @@ def _read_texts(column: pd.Series, trained: Notation | None) -> tuple[Floats, st
         "and leave unknown ones blank",
     )
     by_point, by_comma = (cells.spread([n[i] for n in cells.numerals], np.nan) for i in (0, 1))
-    open_rows = (by_point < by_comma) | (by_point > by_comma)
-    mark = proven_mark(cells.numerals)
-    if not mark and open_rows.any():
-        readings = {".": by_point[open_rows], ",": by_comma[open_rows]}
-        mark = _settle(cells.numerals, column.attrs.get(FILE_MARK, ""), trained, readings)
-        mark = _checked_mark(column, open_rows, mark, readings)
+    numbers, mark = np.where(np.isnan(by_point), by_comma, by_point), proven_mark(cells.numerals)
+    is_open = (by_point < by_comma) | (by_point > by_comma)
+    if is_open.any():
+        mark = mark or _suggested_mark(cells.numerals, column.attrs.get(FILE_MARK, ""))
+        if trained is None:
+            mark = mark or _assumed_mark(column, is_open, abs(by_point) > abs(by_comma))
+            takes_comma = np.full(len(column), mark == ",")
+        else:
+            takes_comma = _takes_comma(by_point, by_comma, trained, SEMICOLONS in column.attrs)
+            refuse(
+                column,
+                is_open & (mark == np.where(takes_comma, ".", ",")),
+                "which training's notation reads one way, and the values around it another. "
+                f"{_WRITE_PLAINLY}",
+            )
+        numbers = np.where(is_open & takes_comma, by_comma, numbers)
     if unit == DURATION:
         _warn_of_minutes(column, by_point)
-    first, second = (by_comma, by_point) if mark == "," else (by_point, by_comma)
-    return np.where(np.isnan(first), second, first), mark, unit
+    return numbers, mark, unit
 
 
-def _settle(
-    numerals: list[Numeral], of_file: str, trained: Notation | None, readings: dict[str, Floats]
-) -> str:
-    """The decimal mark of values like 1,234, if the column, the file or training tells it."""
-    shown = "" if of_file == SEMICOLONS else of_file
+def _suggested_mark(numerals: list[Numeral], of_file: str) -> str:
+    """The decimal mark of values like 1,234, if the column's others or the file tell it."""
     if not any(numeral.decimal_mark for numeral in numerals):
         if groups_thousands(numerals, ","):
             return "."
         if groups_thousands(numerals, "."):
-            shown = shown or ","
-    has_comma = any("," in numeral.digits for numeral in numerals)
-    if not trained or (shown and trained.mark in (shown, "")):
-        return shown
-    if not (shown or has_comma or of_file or trained.mark == ","):
-        return "."
-    # A few rows show a mark by chance, as the answer 1,2 does. Training's range is surer.
-    outside = {mark: _outside(read, trained) for mark, read in readings.items()}
-    expected = shown or trained.mark
-    if abs(outside["."] - outside[","]) > (_CLEARLY_NEARER if expected else 0):
-        return min(outside, key=outside.__getitem__)
-    return expected
+            return of_file or ","
+    return of_file
 
 
-def _checked_mark(
-    column: pd.Series, open_rows: np.ndarray, mark: str, readings: dict[str, Floats]
-) -> str:
-    """With no mark settled, a point is decimal and a comma is refused."""
-    of_file = column.attrs.get(FILE_MARK)
-    if not mark:
-        refuse(
-            column,
-            open_rows & (abs(readings["."]) > abs(readings[","])).any(),
-            "where the comma may mark thousands or decimals. Save the column with no thousands "
-            "separators, and with a decimal point",
-        )
-    if not mark and of_file == SEMICOLONS:
-        warn(
-            f"{first_of(column, open_rows)}, and such values are read as decimals. If the point "
-            "separates thousands, save the file without it."
-        )
-    elif mark and of_file in readings and of_file != mark:
-        warn(
-            f"{first_of(column, open_rows)}, which is read as {readings[mark][0]:g}, though the "
-            f"file's other columns suggest {readings[of_file][0]:g}. Save it with no thousands "
-            "marks, and with a decimal point."
-        )
-    return mark or "."
+def _assumed_mark(column: pd.Series, is_open: np.ndarray, has_comma: np.ndarray) -> str:
+    """Where nothing tells it, a point is decimal, unless the file has semicolons."""
+    refuse(
+        column,
+        is_open & (has_comma | (SEMICOLONS in column.attrs)),
+        f"where the mark may separate thousands or decimals. {_WRITE_PLAINLY}",
+    )
+    return "."
 
 
-def _outside(numbers: Floats, trained: Notation) -> float:
-    """How far the farthest lies from training's range, as the log of a ratio."""
-    return abs(np.log(abs(np.clip(numbers, trained.low, trained.high) / numbers) + 1e-9)).max()
+def _takes_comma(
+    by_point: Floats, by_comma: Floats, trained: Notation, has_semicolons: bool
+) -> np.ndarray:
+    """For new values like 1,234 and 1.234, whether each is read with a decimal comma."""
+    has_comma = abs(by_point) > abs(by_comma)
+    if len(trained.mark) > 1:
+        return has_comma
+    # After whole numbers, either mark is most likely to group thousands.
+    usual = np.full(len(by_point), trained.mark == ",") if trained.mark else ~has_comma
+    nearer = _outside(by_point, trained) - _outside(by_comma, trained)
+    found = np.where(abs(nearer) > _CLEARLY_NEARER, nearer > 0, usual)
+    # A plain 1.234 stays what every program takes it for, unless something speaks of commas.
+    return found & (has_comma | has_semicolons | (trained.mark == ","))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _outside(numbers: Floats, trained: Notation) -> Floats:
+    """How far each lies from training's range, as the log of a ratio."""
+    return abs(np.log(abs(np.clip(numbers, trained.low, trained.high) / numbers) + 1e-9))
 
 
 def _warn_of_minutes(column: pd.Series, seconds: Floats) -> None:
@@ -265,23 +246,35 @@ def _warn_of_minutes(column: pd.Series, seconds: Floats) -> None:
 
 
 def _conversion(column: pd.Series, found: Floats, unit: str, notation: Notation) -> float:
+    """The factor from the unit of new rows to that of training."""
     if unit.lower() == (trained := notation.unit).lower():
         return 1
     if unit in _SECONDS and trained in _SECONDS:
         return _SECONDS[unit] / _SECONDS[trained]
     had = "training had " + {"": "plain numbers", DURATION: "times"}.get(trained, repr(trained))
-    if unit and (trained or unit == DURATION):
-        refuse(column, abs(found) > 0, f"but {had}. Convert the column")
-    factor, given = 1.0, found[abs(found) > 0]
-    if "%" in (unit, trained):
-        # A workbook holds 0.45 where its CSV shows 45%.
-        factor = min(1, 0.01 if unit else 100, key=lambda by: _outside(by * given, notation))
-    if unit in _MULTIPLES or trained in (*_MULTIPLES, DURATION):
+    given = abs(found) > 0
+    if unit and (trained or unit in (DURATION, *_MULTIPLES)):
+        refuse(column, given, f"but {had}. Convert the column")
+    if trained in (*_MULTIPLES, DURATION):
         warn(
-            f"{first_of(column, abs(found) > 0)}, but {had}. It is read as "
-            f"{factor * given[0]:g}{' seconds' if trained == DURATION else trained}."
+            f"{first_of(column, given)}, but {had}. It is read as "
+            f"{found[given][0]:g}{' seconds' if trained == DURATION else trained}."
         )
-    return factor
+    if "%" not in (unit, trained):
+        return 1
+    # A workbook holds 0.45 where its CSV shows 45%. Training's range tells which is meant.
+    factor = 0.01 if unit else 100
+    nearer = _outside(found, notation) - _outside(factor * found, notation)
+    are_fractions = max(-notation.low, notation.high) <= _LARGEST_FRACTION
+    converts = (nearer > 0) | ((nearer == 0) & bool(unit) & are_fractions)
+    is_settled = bool(unit) or (nearer[given] != 0).any()
+    is_mixed = converts[given].any() and not converts[given].all()
+    refuse(
+        column,
+        given & (is_mixed or not is_settled),
+        f"but {had}, and it may be a fraction or a percentage. Write the column as in training",
+    )
+    return factor if converts[given].all() else 1
 
 
 def _numeral(value: object, truths: bool) -> Numeral | None:

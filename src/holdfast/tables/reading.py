@@ -17,7 +17,7 @@ from python_calamine import CalamineError
 
 from holdfast.errors import HoldfastError, warn
 from holdfast.tables.delimited import read_delimited
-from holdfast.tables.formats import compressor, format_of, true_format
+from holdfast.tables.formats import compressor, format_of
 from holdfast.tables.parquet import read_parquet, stored_types
 from holdfast.tables.sheets import check_width, no_content, note_decimal_mark
 from holdfast.tables.workbooks import read_workbook
@@ -106,15 +106,15 @@ def _parts(
     except UnicodeError as error:
         option = ", or name its encoding, as in --encoding cp1252 or --encoding utf-16"
         raise HoldfastError(
-            f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8{option * has_options}."
+            f"{path} is not {encoding or 'UTF-8'} text. If it is a workbook, Parquet or "
+            "compressed, end its name in .xlsx, .parquet or .gz. Otherwise save it as "
+            f"UTF-8{option * has_options}."
         ) from error
     except _UNREADABLE as error:
         raise HoldfastError(f"Cannot read {path} as a {kind} file: {error}") from error
 
 
 def _open(path: Path, encoding: str | None) -> IO[str]:
-    if what := true_format(path):
-        raise HoldfastError(f"{path} is {what}.")
     return (compressor(path) or open)(path, "rt", encoding=_codec(encoding), newline="")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from holdfast.errors import HoldfastError
+from holdfast.tables.inputs import loose
 
 
 def from_records(X: Any, names: Sequence[str]) -> Any:
@@ -20,5 +21,16 @@ def from_records(X: Any, names: Sequence[str]) -> Any:
             raise HoldfastError("The columns in the dict differ in length. Give each every row.")
         return pd.DataFrame(dict(X))
     if isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X):
-        return pd.DataFrame(list(X)) if X else pd.DataFrame(columns=list(names))
+        return _from_rows(X, names) if X else pd.DataFrame(columns=list(names))
     return X
+
+
+def _from_rows(rows: Sequence[Mapping[Any, Any]], names: Sequence[str]) -> pd.DataFrame:
+    """Each row's keys are matched by themselves, and its whole numbers stay whole."""
+    by_key, keys = {loose(name): name for name in names}, {key for row in rows for key in row}
+    renamed = {key: by_key.get(loose(str(key)), key) for key in keys.difference(names)}
+    respelt = [
+        {key if (name := renamed.get(key, key)) in row else name: row[key] for key in row}
+        for row in rows
+    ]
+    return pd.DataFrame(respelt, dtype=object).infer_objects()

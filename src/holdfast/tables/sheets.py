@@ -79,8 +79,10 @@ def note_decimal_mark(table: pd.DataFrame, has_semicolons: bool, earlier: str = 
         pointed = {text for text, numeral in marked.items() if numeral.is_number and "." in text}
         doubtful = [n for n, cells in enumerate(sample.T) if not pointed.isdisjoint(cells)]
         grouped = any(groups_thousands(map(read_numeral, sample[:, n]), ".") for n in doubtful)
-        mark = "," if grouped else SEMICOLONS
-    table.attrs[FILE_MARK] = mark = earlier if earlier and mark in ("", SEMICOLONS) else mark
+        mark = "," if grouped else ""
+    if has_semicolons:
+        table.attrs[SEMICOLONS] = True
+    table.attrs[FILE_MARK] = mark = mark or earlier
     return mark
 
 

@@ -1,4 +1,4 @@
-"""A column as categories. The rest of the package reads its numbers through here too."""
+"""A column as categories."""
 
 from collections.abc import Callable, Iterable, Sequence
 from unicodedata import normalize
@@ -8,10 +8,7 @@ import pandas as pd
 
 from holdfast.base.groups import MISSING, Coded, Codes
 from holdfast.errors import warn
-from holdfast.tables.cells import distinct, is_numeric, place, refuse, spelling
-from holdfast.tables.quantities import looks_numeric, to_numbers, typed
-
-__all__ = ["is_numeric", "looks_numeric", "place", "refuse", "spelling", "to_numbers", "typed"]
+from holdfast.tables.cells import distinct, is_numeric, spelling
 
 # A spelling is common with this many rows, if it has this share of those that merge with it.
 _COMMON_ROWS, _COMMON_SHARE = 5, 0.1

@@ -48,7 +48,7 @@ class PaperLearner(Learner):
     def candidate(self) -> Candidate:
         algorithm = protocol.algorithm(self._job.entrant, self._dataset, self.provided)
         [shape] = self.architectures(algorithm, folds=1)
-        return Candidate(algorithm, self, shape, *self.settings(algorithm, shape, alone=True))
+        return Candidate(algorithm, type(self), shape, *self.settings(algorithm, shape, alone=True))
 
     def train(
         self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress

@@ -8,8 +8,9 @@ import numpy as np
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import balanced, even_classes, even_domains, even_groups, plain
 from holdfast.algorithms.cacm import PUBLISHED_CACM
-from holdfast.algorithms.needs import Need, shared_needs
-from holdfast.algorithms.presets import find_algorithms, find_preset
+from holdfast.algorithms.lookup import find_algorithms, shared_needs
+from holdfast.algorithms.needs import Need
+from holdfast.algorithms.presets import find_preset
 from holdfast.algorithms.space import (
     LEARNING_RATES,
     PENALTIES,

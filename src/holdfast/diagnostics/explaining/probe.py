@@ -56,7 +56,7 @@ class Encoded:
 
     def __init__(self, probe: Probe, table: pd.DataFrame) -> None:
         self._read, self._chunks = probe.reader(table), dict[int, Views]()
-        self._owners = {view: _owners(probe.encoder, view) for view in ("scaled", "raw")}
+        self._owners = {view: probe.encoder.plan.owners(view) for view in probe.encoder.plan.widths}
 
     def read(self, state: State | None) -> list[Views]:
         if id(state) not in self._chunks:
@@ -72,13 +72,6 @@ class Encoded:
             return Features(_mixed(matrix, rows, donors, is_own), basic_width)
 
         return lambda state: [Views(lambda view: swap(self.read(state)[0], view))]
-
-
-def _owners(encoder: TableEncoder, view: View) -> Codes:
-    """For each feature, the place of the column that it comes from."""
-    basic, total = np.array([TableEncoder([column]).widths(view) for column in encoder.columns]).T
-    places = np.arange(len(basic))
-    return np.concatenate([places.repeat(basic), places.repeat(total - basic)])
 
 
 def _mixed(matrix: Matrix, rows: Codes, donors: Codes, is_donated: np.ndarray) -> Matrix:

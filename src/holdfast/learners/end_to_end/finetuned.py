@@ -20,7 +20,7 @@ from holdfast.learners.end_to_end.learner import EndToEndLearner, EndToEndNetwor
 from holdfast.learners.learner import Candidate, Fold
 from holdfast.learners.loop import NetworkArchitecture
 from holdfast.learners.networks.learner import LINEAR, NetworkLearner
-from holdfast.model.predictors import Predictor, Rescaled, Tuned
+from holdfast.model.predictors import DenseNetwork, Rescaled, Tuned
 
 _HEAD_L2 = 10.0
 
@@ -31,13 +31,13 @@ class FinetunedNetwork(nn.Module):
         encoder: TableEncoder,
         table: pd.DataFrame,
         frozen: Matrix,
-        head: Predictor,
+        head: DenseNetwork,
         device: torch.device,
     ) -> None:
         """`frozen` is the table's features before tuning. Images stay on disk."""
         super().__init__()
         self._frozen, self._columns, self._device = frozen, head.columns, device
-        self._spans = encoder.embedded_spans(table)
+        self._spans = encoder.embedded_spans()
         self._items = [np.array(items_of(table[c.name], c.medium), object) for c, _ in self._spans]
         sources = {column.medium: column.source for column, _ in self._spans}
         self.encoders = nn.ModuleDict(
@@ -62,7 +62,7 @@ class FinetunedNetwork(nn.Module):
 
     def predictor(self) -> Tuned:
         weight, bias = (part.detach().cpu().numpy().copy() for part in (self.weight, self.bias))
-        return Tuned(Predictor(self._columns, (weight,), (bias,)), snapshot(self.encoders))
+        return Tuned(DenseNetwork(self._columns, (weight,), (bias,)), snapshot(self.encoders))
 
 
 class FinetuningLearner(EndToEndLearner):
@@ -77,12 +77,12 @@ class FinetuningLearner(EndToEndLearner):
 
     def start(self, candidate: Candidate, fold: Fold, device: torch.device) -> EndToEndNetwork:
         learner, setting = NetworkLearner(self.data), {**candidate.setting, "l2": _HEAD_L2}
-        probe = Candidate(candidate.algorithm, learner, LINEAR, setting)
+        probe = Candidate(candidate.algorithm, NetworkLearner, LINEAR, setting)
         *_, result = learner.train([probe], [fold], lambda share: None)
         [head], encoder = result.predictors, self.data.encoder
         # Training goes on towards the fold's own targets.
         head = head.inner if isinstance(head, Rescaled) else head
-        assert isinstance(head, Predictor)
+        assert isinstance(head, DenseNetwork)
         assert isinstance(encoder, TableEncoder)
         model = FinetunedNetwork(encoder, self.data.inputs, self.features.matrix, head, device)
         return EndToEndNetwork(model, model.predictor)

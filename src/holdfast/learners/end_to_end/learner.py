@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ class Schedule(NamedTuple):
 
 
 class EndToEndLearner(Learner):
-    end_to_end = True
+    is_exclusive = end_to_end = True
     architecture: ClassVar[NetworkArchitecture]
     schedule: ClassVar[Schedule]
 
@@ -85,9 +86,7 @@ class EndToEndLearner(Learner):
         none = np.empty((0, fold.train.outputs), np.float32)
         steps = sum(candidate.architecture.steps for candidate in candidates)
 
-        def advance() -> bool:
-            progress(1 / steps)
-            return True
+        on_step = partial(progress, 1 / steps)
 
         for candidate in candidates:
             algorithm, shape = candidate.algorithm, candidate.architecture
@@ -96,7 +95,7 @@ class EndToEndLearner(Learner):
             with seeded(device, int(rng.integers(2**63))):
                 network = self.start(candidate, fold, device).train()
                 stack = new_stack(sets, None, [candidate.setting], shape, device, [rng])
-                for step in train(algorithm, stack, network, shape, advance):
+                for step in train(algorithm, stack, network, shape, on_step):
                     batches = in_batches(network.model, fold.held_out, shape.batch_size)
                     outputs = fold.train.converted(np.concatenate([none, *batches]))
                     predictor = fold.train.for_data(network.predictor())

@@ -9,7 +9,7 @@ from holdfast.features.module_network import ModuleNetwork
 from holdfast.learners.end_to_end.learner import EndToEndLearner, EndToEndNetwork, Schedule
 from holdfast.learners.learner import Candidate, Fold
 from holdfast.learners.loop import NetworkArchitecture
-from holdfast.model.predictors import Predictor, Tuned
+from holdfast.model.predictors import DenseNetwork, Tuned
 
 
 class ModuleLearner(EndToEndLearner):
@@ -29,5 +29,5 @@ class ModuleLearner(EndToEndLearner):
 
     def start(self, candidate: Candidate, fold: Fold, device: torch.device) -> EndToEndNetwork:
         model = ModuleNetwork(self.spec.module, self.data.inputs, fold.train.outputs, device)
-        identity = Predictor(np.arange(fold.train.outputs), (), ())
+        identity = DenseNetwork(np.arange(fold.train.outputs), (), ())
         return EndToEndNetwork(model, lambda: Tuned(identity, snapshot(model.module)))

@@ -12,7 +12,7 @@ from holdfast.algorithms.algorithm import Algorithm
 from holdfast.data.trainset import TrainSet
 from holdfast.learners.networks.learner import NetworkLearner
 from holdfast.metrics.label_kind import LabelKind
-from holdfast.model.predictors import Binned, Predictor
+from holdfast.model.predictors import Binned, DenseNetwork
 
 
 class BinnedLearner(NetworkLearner):
@@ -25,8 +25,9 @@ class BinnedLearner(NetworkLearner):
     def _trained_on(self, train: TrainSet) -> TrainSet:
         return replace(train, targets=train.y, prior=np.zeros(train.classes))
 
-    def _predictor(self, network: Predictor, train: TrainSet) -> Binned:
-        means = (np.bincount(train.y, train.targets) / np.bincount(train.y)).astype(np.float32)
+    def _predictor(self, network: DenseNetwork, train: TrainSet) -> Binned:
+        totals = np.bincount(train.y, train.row_weights * train.targets)
+        means = (totals / np.bincount(train.y, train.row_weights)).astype(np.float32)
         # The outputs of bins that this fold does not have are dropped.
         weights = (*network.weights[:-1], network.weights[-1][:, : len(means)])
         biases = (*network.biases[:-1], network.biases[-1][: len(means)])

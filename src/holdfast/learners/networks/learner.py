@@ -1,7 +1,8 @@
 """The network learner: it gathers candidates into stacks, and trains those side by side."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,16 +18,16 @@ from holdfast.base.devices import CPU, resolve_device
 from holdfast.base.groups import Codes
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
+from holdfast.data.data import Data
 from holdfast.data.trainset import JoinedSets, TrainSet
 from holdfast.features.views import Features, Matrix
 from holdfast.learners.learner import Candidate, Fold, Learner, Result
 from holdfast.learners.loop import NetworkArchitecture, grid_context, new_stack, train
 from holdfast.learners.networks.gathering import gather
 from holdfast.learners.networks.stacked import StackedNetwork
-from holdfast.learners.workers import side_by_side
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.label_kind import LabelKind
-from holdfast.model.predictors import AnyPredictor, Predictor
+from holdfast.model.predictors import DenseNetwork, Predictor
 
 _EARLY = (0.15, 0.35, 1.0)
 LINEAR = NetworkArchitecture(name="linear", learning_rate=0.05, batch_size=256, steps=400)
@@ -58,6 +59,10 @@ class Inputs(NamedTuple):
 
 class NetworkLearner(Learner):
     name = "networks"
+
+    def __init__(self, data: Data) -> None:
+        super().__init__(data)
+        self._device, self._read = resolve_device(self.spec.device), dict[Hashable, Inputs]()
 
     @classmethod
     def supports(cls, algorithm: Algorithm, label_kind: type[LabelKind]) -> bool:
@@ -96,23 +101,11 @@ class NetworkLearner(Learner):
         base = [{"l2": l2} for l2 in strengths]
         return algorithm.settings(grid_context(self, base, hidden, alone))
 
-    def train(
-        self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress
-    ) -> Iterator[Result]:
-        device = resolve_device(self.spec.device)
-        sets = JoinedSets.of([self._trained_on(fold.train) for fold in folds])
+    def jobs(self, candidates: Sequence[Candidate], folds: Sequence[Fold]) -> list[list[Candidate]]:
         shapes = {candidate.architecture for candidate in candidates}
-        inputs = {shape: _inputs(self.features, shape, device) for shape in shapes}
-        matrices = {shape: read.matrix for shape, read in inputs.items()}
-        stacks = gather(candidates, matrices, sets.train.outputs, len(folds), device == CPU)
-        steps = sum(stack[0].architecture.steps for stack in stacks)
-
-        def work(stack: list[Candidate], advance: Callable[[], bool]) -> list[Result]:
-            read = inputs[stack[0].architecture]
-            return list(self._train_stack(stack, folds, sets, read, device, advance))
-
-        for results in side_by_side(work, stacks, lambda: progress(1 / steps)):
-            yield from results
+        matrices = {shape: self._inputs(shape).matrix for shape in shapes}
+        outputs = self._trained_on(folds[0].train).outputs
+        return gather(candidates, matrices, outputs, len(folds), self._device == CPU)
 
     def cost(self, candidate: Candidate) -> float:
         return 1 if candidate.architecture.hidden else 0.15
@@ -147,19 +140,20 @@ class NetworkLearner(Learner):
     def _trained_on(self, train: TrainSet) -> TrainSet:
         return train
 
-    def _predictor(self, network: Predictor, train: TrainSet) -> AnyPredictor:
+    def _predictor(self, network: DenseNetwork, train: TrainSet) -> Predictor:
         return network
 
-    def _train_stack(
-        self,
-        candidates: list[Candidate],
-        folds: Sequence[Fold],
-        sets: JoinedSets,
-        inputs: Inputs,
-        device: torch.device,
-        advance: Callable[[], bool],
+    def _inputs(self, shape: NetworkArchitecture) -> Inputs:
+        if (key := (shape.extra_features, bool(shape.hidden))) not in self._read:
+            self._read[key] = _inputs(self.features, shape, self._device)
+        return self._read[key]
+
+    def train(
+        self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress
     ) -> Iterator[Result]:
         algorithm, shape = candidates[0].algorithm, candidates[0].architecture
+        sets = JoinedSets.of([self._trained_on(fold.train) for fold in folds])
+        inputs, device = self._inputs(shape), self._device
         settings = [candidate.setting for _ in folds for candidate in candidates]
         rngs = [generator(self.spec.seed, algorithm.name, shape.name, n) for n in range(len(folds))]
         stack = new_stack(
@@ -175,7 +169,7 @@ class NetworkLearner(Learner):
             resident=inputs.resident,
         )
         network.start_at(np.array([self._trained_on(fold.train).prior for fold in folds]))
-        for step in train(algorithm, stack, network, shape, advance):
+        for step in train(algorithm, stack, network, shape, partial(progress, 1 / shape.steps)):
             for index, candidate in enumerate(candidates):
                 predictors = [
                     self._predictor(network.predictor(number, index, inputs.columns), fold.train)

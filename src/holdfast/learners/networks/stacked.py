@@ -13,7 +13,7 @@ from holdfast.base.devices import send
 from holdfast.base.groups import Codes, Floats
 from holdfast.features.views import Matrix
 from holdfast.learners.networks.sparse import sparse_product
-from holdfast.model.predictors import Predictor
+from holdfast.model.predictors import DenseNetwork
 
 _ROWS_FOR_ENERGY = 65_536
 
@@ -102,11 +102,13 @@ class StackedNetwork(Network):
         self.weights[-1].data.copy_(weight.mT)
         self.biases[-1].data.copy_(bias.unsqueeze(-1))
 
-    def predictor(self, fold: int, setting: int, columns: Codes) -> Predictor:
+    def predictor(self, fold: int, setting: int, columns: Codes) -> DenseNetwork:
         parts = self.by_trial([parameter.detach() for parameter in self.parameters()])
         arrays = [part[fold, setting].mT.cpu().numpy().copy() for part in parts]
         weights, biases = arrays[: len(self._layers)], arrays[len(self._layers) :]
-        return Predictor(columns, tuple(weights), tuple(bias[0] for bias in biases), self.bounded)
+        return DenseNetwork(
+            columns, tuple(weights), tuple(bias[0] for bias in biases), self.bounded
+        )
 
     def _first_layer(self, rows: Codes, inputs: Matrix | None) -> Tensor:
         """[folds, settings * outputs, rows]."""

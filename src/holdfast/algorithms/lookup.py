@@ -1,20 +1,22 @@
-"""Finding a researcher's algorithm from package.module:name, and telling its versions apart."""
+"""From a name to its algorithms: a preset's, or a researcher's own as package.module:name."""
 
+import copyreg
 import hashlib
 import inspect
 import sys
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
 from importlib import import_module
+from operator import and_
 from pathlib import Path
+from pickle import PicklingError
+from typing import Any
 
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.custom import CustomAlgorithm, described
-from holdfast.errors import HoldfastError, suggestion
-
-
-def load_algorithm(reference: str) -> Algorithm:
-    return replace(_load(reference)._record, name=reference)
+from holdfast.algorithms.needs import Need
+from holdfast.algorithms.presets import PRESETS, find_preset, is_reference, names_for
+from holdfast.errors import HoldfastError, one_of, suggestion
 
 
 def _source_files(reference: str) -> list[Path]:
@@ -67,3 +69,45 @@ def _load(reference: str) -> CustomAlgorithm:
         hint = suggestion(name, found) if found else f"Write {name} = CustomAlgorithm(your_loss)."
         raise HoldfastError(f"{module_name!r} has no holdfast.CustomAlgorithm {name!r}. {hint}")
     return found[name]
+
+
+def checked_name(name: object, command: str) -> str:
+    if is_reference(str(name)):
+        return find_algorithm(str(name).strip()).name
+    if "." in str(name):
+        raise HoldfastError(
+            f"Unknown algorithm {name!r}. For your own, put a colon before the object's name: "
+            f"{':'.join(str(name).rsplit('.', 1))}."
+        )
+    return one_of(name, names_for(command), "algorithm")
+
+
+@cache
+def find_algorithm(name: str) -> Algorithm:
+    """The record of a name that stands for one."""
+    if is_reference(name):
+        return replace(_load(name)._record, name=name)
+    module, _, attribute = str(PRESETS[name].record).partition(":")
+    return replace(getattr(import_module(f"{__package__}.{module}"), attribute), name=name)
+
+
+def find_algorithms(name: str) -> list[Algorithm]:
+    """All that a name may train."""
+    preset = find_preset(name)
+    return [find_algorithm(n) for n in preset.among or [name] * preset.is_trained]
+
+
+def shared_needs(name: str) -> Need:
+    """What every algorithm of a preset needs."""
+    needs = [algorithm.needs for algorithm in find_algorithms(name)]
+    return reduce(and_, needs) if needs else Need.NOTHING
+
+
+def _pickled(algorithm: Algorithm) -> tuple[Any, ...]:
+    """By its name, as a class is, since its parts may be closures."""
+    if find_algorithm(algorithm.name) is not algorithm:
+        raise PicklingError(f"This is not the algorithm that {algorithm.name!r} names.")
+    return find_algorithm, (algorithm.name,)
+
+
+copyreg.pickle(Algorithm, _pickled)

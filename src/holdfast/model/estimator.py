@@ -1,0 +1,122 @@
+"""A user's scikit-learn estimator as a predictor, and its storage without pickle."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from holdfast.base.groups import Floats, as_logits
+from holdfast.errors import HoldfastError, listing
+from holdfast.features.views import Matrix, Views
+from holdfast.model.predictors import Predictor
+
+BLANK = "(blank)"
+# A class that an estimator rules out, or never saw, keeps this probability.
+_LEAST = 1e-6
+# Beside those that skops trusts. None of them runs code that a file could choose.
+_TRUSTED = (
+    "collections.OrderedDict",
+    "functools.partial",
+    "lightgbm.basic.Booster",
+    "lightgbm.sklearn.LGBMClassifier",
+    "lightgbm.sklearn.LGBMRegressor",
+    "numpy.dtype",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.compose._column_transformer.make_column_selector",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.tree._tree.Tree",
+    "sklearn.utils._bunch.Bunch",
+    "sklearn.utils.validation.check_array",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatorTable:
+    """The raw features as the table that an estimator reads, in the order of the user's own."""
+
+    columns: np.ndarray
+    # With none, as for text and images, the estimator gets a matrix.
+    names: list[str]
+    # The values of each column of categories, by its name.
+    categories: dict[str, list[str]]
+    # For an estimator that takes only numbers: what stands for a blank in each column.
+    # Categories are then one-hot.
+    fillings: list[float] | None = None
+
+    def of(self, raw: Matrix) -> Any:
+        matrix = raw[:, self.columns]
+        if not self.names:
+            return matrix
+        table = pd.DataFrame(matrix, columns=self.names)
+        for name, values in self.categories.items():
+            codes = table[name].fillna(len(values)).astype(int)
+            table[name] = pd.Categorical.from_codes(
+                codes, [*values, BLANK * (1 + (BLANK in values))]
+            )
+        if self.fillings is None:
+            return table
+        filled = {
+            n: v for n, v in zip(self.names, self.fillings, strict=True) if n not in self.categories
+        }
+        return pd.get_dummies(table.fillna(filled), prefix_sep="=", dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedEstimator(Predictor):
+    kind = "estimator"
+    estimator: Any
+    table: EstimatorTable
+    # For each of the model's classes, whether the estimator has it. A regression has none.
+    has_class: list[bool]
+
+    def outputs(self, views: Views) -> Floats:
+        try:
+            return self.outputs_of(self.table.of(views["raw"].matrix))
+        except (ValueError, TypeError) as error:
+            raise HoldfastError(f"The estimator cannot read these rows: {error}") from error
+
+    def outputs_of(self, X: Any) -> Floats:
+        if not self.has_class:
+            return np.asarray(self.estimator.predict(X), float).reshape(-1, 1)
+        outputs = np.full((X.shape[0], len(self.has_class)), np.log(_LEAST))
+        if hasattr(self.estimator, "predict_proba"):
+            own = np.log(np.clip(self.estimator.predict_proba(X), _LEAST, None))
+        else:
+            own = as_logits(self.estimator.decision_function(X), sum(self.has_class))
+        outputs[:, self.has_class] = own
+        return outputs
+
+
+def packed(estimator: Any) -> np.ndarray:
+    """Only what `unpacked` will read."""
+    from skops import io
+
+    remedy = "Use LightGBM or scikit-learn's own estimators, or keep this model with joblib.dump."
+    try:
+        content = io.dumps(estimator)
+    except Exception as error:
+        name = type(estimator).__name__
+        raise HoldfastError(f"Cannot save the {name} without pickle: {error}. {remedy}") from error
+    if others := sorted({*io.get_untrusted_types(data=content)} - {*_TRUSTED}):
+        raise HoldfastError(
+            f"Cannot save the estimator: loading it would run the code of {listing(others, 3)}. "
+            + remedy
+        )
+    return np.frombuffer(content, np.uint8)
+
+
+def unpacked(content: np.ndarray) -> Any:
+    from skops import io
+
+    try:
+        return io.loads(content.tobytes(), trusted=list(_TRUSTED))
+    except Exception as error:
+        raise HoldfastError(
+            f"Cannot load the model's estimator: {str(error).strip()[:200]} Install the versions "
+            "that saved it, or fit it again."
+        ) from error
