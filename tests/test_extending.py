@@ -1,14 +1,14 @@
-"""A new algorithm, learner or metric is one record and one registration."""
+"""A new algorithm, learner, predictor or metric is one record and one registration."""
 
 import json
 import re
 import sys
 import types
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from samples import tied_table
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss
 
 from holdfast import InvariantClassifier, load
@@ -17,7 +17,7 @@ from holdfast.algorithms.needs import Need
 from holdfast.algorithms.objectives import mean_cross_entropy
 from holdfast.algorithms.presets import PRESETS, Preset
 from holdfast.algorithms.space import Choice
-from holdfast.base.groups import TWO_LOGITS
+from holdfast.errors import HoldfastError
 from holdfast.learners.end_to_end.finetuned import FinetuningLearner
 from holdfast.learners.end_to_end.own_module import ModuleLearner
 from holdfast.learners.learner import Architecture, Learner, Result
@@ -26,7 +26,7 @@ from holdfast.learners.registry import LEARNERS
 from holdfast.learners.trees import TREES
 from holdfast.metrics.classes import Classes
 from holdfast.metrics.metric import METRICS, Metric
-from holdfast.model.predictors import DenseNetwork
+from holdfast.model.predictors import Predictor
 from holdfast.search.candidates import OPENING
 
 TABLE = tied_table(300)
@@ -55,8 +55,17 @@ def test_an_algorithm(holdfast, monkeypatch, in_process):
     assert row["settings"][0]["decoupling"] == 0.1
 
 
-class ExactLearner(Learner):
-    name = "exact"
+@dataclass(frozen=True, eq=False)
+class Centroids(Predictor):
+    kind = "centroids"
+    means: np.ndarray
+
+    def outputs(self, views):
+        return -np.square(views["scaled"].matrix[:, None] - self.means).sum(axis=2)
+
+
+class CentroidLearner(Learner):
+    name = "centroids"
 
     @classmethod
     def supports(cls, algorithm, label_kind):
@@ -66,7 +75,7 @@ class ExactLearner(Learner):
         return True
 
     def architectures(self, algorithm, folds):
-        return [Architecture(name="exact", steps=1)]
+        return [Architecture(name="centroids", steps=1)]
 
     def settings(self, algorithm, architecture, alone):
         return [{"c": 1.0}]
@@ -77,19 +86,21 @@ class ExactLearner(Learner):
 
     def solved(self, train):
         rows = self.features.matrix[train.rows]
-        model = LogisticRegression().fit(rows, train.y, train.weights)
-        weight, bias = (
-            np.multiply.outer(part, TWO_LOGITS) for part in (model.coef_[0], *model.intercept_)
-        )
-        return DenseNetwork(np.arange(rows.shape[1]), (weight,), (bias,))
+        means = [np.average(rows, 0, train.weights * (train.y == c)) for c in range(2)]
+        return Centroids(np.array(means))
 
 
-def test_a_learner(monkeypatch, tmp_path):
-    monkeypatch.setitem(LEARNERS, "exact", ExactLearner)
+def test_a_learner_with_a_new_kind_of_predictor(monkeypatch, tmp_path):
+    monkeypatch.setitem(LEARNERS, "centroids", CentroidLearner)
     # One step teaches the other learners next to nothing.
     model = InvariantClassifier({"lamp": "selected"}, algorithm="balanced", steps=1)
     model.fit(TABLE, TABLE.y).save(tmp_path)
-    assert "exact" in {member["model"] for member in load(tmp_path).chosen_["members"]}
+    loaded, expected = load(tmp_path), model.predict_proba(TABLE)
+    assert "centroids" in {member["model"] for member in loaded.chosen_["members"]}
+    np.testing.assert_array_equal(loaded.predict_proba(TABLE), expected)
+    np.testing.assert_allclose(loaded.predict_proba(TABLE.iloc[0].to_dict()), expected[:1])
+    with pytest.raises(HoldfastError, match="of the kind 'centroids'"):
+        loaded.to_onnx(tmp_path / "m.onnx")
 
 
 def test_a_metric(holdfast, monkeypatch):

@@ -153,7 +153,7 @@ def test_a_cause_of_the_label_is_not_held_out():
 def test_data_that_contradict_independent_draw_a_warning():
     with pytest.warns(HoldfastWarning, match="'lamp' is declared independent"):
         fit(TRAIN, {"lamp": "independent"}, env="site")
-    assert "Each value of lamp" in fit(tied_table(600, 0.5), {"lamp": "independent"}).summary()
+    assert "Values of lamp" in fit(tied_table(600, 0.5), {"lamp": "independent"}).summary()
 
 
 def test_evaluate_takes_the_attributes_that_fit_takes(fitted):
@@ -197,7 +197,7 @@ def test_confounding_is_handled_as_far_as_the_graph_allows(options, method, esti
 def test_environments_alone_are_left_out_in_turn():
     model = fit(shifts={}, env="site", drop="lamp")
     assert model.constraints_ == []
-    assert "Each value of site is held out" in model.summary()
+    assert "Values of site are held out" in model.summary()
     assert model.evaluate(TRAIN, TRAIN.y).groups.index.names == ["y", "site"]
 
 

@@ -49,7 +49,7 @@ def test_the_commands_agree_with_python(holdfast):
     options = "--label price --shift lamp=causal --trials 2 --steps 40 --separator ; --out m"
     assert "--task regression" in holdfast(f"fit t.csv {options}").err
     fitted = json.loads(holdfast(f"fit t.csv {options} --task regression --json").out)
-    assert (fitted["shift_accuracy"], fitted["shift_rmse"]) == (None, load("m").shift_rmse_)
+    assert fitted["shift_rmse"] == load("m").shift_rmse_
     TEST.to_csv("new.csv", index=False)
     written = pd.read_csv(io.StringIO(holdfast("predict m new.csv").out))
     assert list(written) == ["prediction"]

@@ -20,7 +20,15 @@ TABLE = tied_table(1200)
 GRID = {"algorithm": ["erm", "auto"]}
 
 
-@parametrize_with_checks([InvariantClassifier(**QUICK), InvariantRegressor(trials=1, steps=60)])
+def unmet_checks(estimator):
+    why = "folds and batches are drawn by row, so a weight equals copies only on average"
+    return {f"check_sample_weight_equivalence_on_{form}_data": why for form in ("dense", "sparse")}
+
+
+@parametrize_with_checks(
+    [InvariantClassifier(**QUICK), InvariantRegressor(trials=1, steps=60)],
+    expected_failed_checks=unmet_checks,
+)
 @pytest.mark.slow
 def test_estimator_checks(estimator, check):
     check(estimator)

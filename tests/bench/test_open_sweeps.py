@@ -154,7 +154,7 @@ def test_a_regression_is_ranked_by_the_lowest_error(holdfast, tmp_path):
         rows = table(holdfast, f"--select {rule}")
         assert rows["constant"]["rmse"] == pytest.approx(prices.std(), rel=0.05)
         assert max(rows[name]["rmse"] for name in ("vrex", "groupdro", "auto")) < prices.std() / 3
-    assert rows["auto"]["accuracy"] is None
+    assert "accuracy" not in rows["auto"]
     assert rows["auto"]["worst_group_rmse"] >= rows["auto"]["rmse"]
     assert "RMSE" in holdfast("table s").out
     assert "oracle_rmse" in next((tmp_path / "s" / "trials").glob("*vrex*")).read_text()
@@ -272,7 +272,7 @@ def test_every_natural_task_reaches_a_table(holdfast, shared_data):
         train, test = (
             pd.read_csv(task / f"{n}.csv.gz", usecols=[label])[label] for n in ("train", "test")
         )
-        if row["accuracy"] is None:
+        if "rmse" in row:
             assert row["rmse"] == pytest.approx(
                 np.mean((test - train.mean()) ** 2) ** 0.5, rel=0.03
             )

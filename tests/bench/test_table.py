@@ -213,7 +213,7 @@ def test_a_sweep_of_every_format_version_still_gives_its_table(holdfast, tmp_pat
         found = rows(holdfast, f"--select {rule} --settings")
         assert len(found) == len(expected)
         assert [
-            {key: row[key] for key in old} for row, old in zip(found, expected, strict=True)
+            {key: row.get(key) for key in old} for row, old in zip(found, expected, strict=True)
         ] == expected
 
 

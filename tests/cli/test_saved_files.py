@@ -114,7 +114,7 @@ def test_a_whole_number_with_a_decimal_comma_is_that_number(holdfast):
             0,
             "has units",
         ),
-        ("t.tsv", "x;y\n" + "1.234;a\n2.345;b\n" * 3, 0, "separates thousands"),
+        ("t.tsv", "x;y\n" + "1.234;a\n2.345;b\n" * 3, 2, "thousands or decimals"),
         ("t.csv", "x,y\n", 2, "t.csv has no rows"),
         ("t.csv.zip", "PK", 2, "is an archive"),
         ("t.json", '{"x": {"0": 1}, "y": {"0": "a"}}', 2, "orient='records'"),

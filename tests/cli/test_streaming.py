@@ -106,7 +106,7 @@ def test_a_late_value_that_changes_what_earlier_ones_mean_is_refused(holdfast):
     pd.DataFrame({"day": early + late, "id": 1}).to_csv("t.csv", index=False)
     run = holdfast("predict dated t.csv --out p.csv")
     assert run.status == 2
-    assert "the values of 'day' call for another reading" in run.err
+    assert "'04/13/2024' in data row 13, but the column's dates have the day first" in run.err
 
 
 def test_copied_parquet_columns_keep_their_types_whatever_the_first_part_holds(holdfast):

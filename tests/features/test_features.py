@@ -115,7 +115,7 @@ def test_words_are_scikit_learns_tfidf_and_stay_sparse():
         ([1.0, np.inf], None, "'inf' in row 2, an infinite"),
         (["1", "-Infinity"], None, "'-Infinity' in row 2, an infinite"),
         ([1, 2], ["3", "many"], "'many' in row 2, which is not a plain number"),
-        (["1,234", "12"], None, "'1,234' in row 1, where the comma may mark"),
+        (["1,234", "12"], None, "'1,234' in row 1, where the mark may separate"),
         (["5 kg", "7 kg"], ["9 lb"], "'9 lb' in row 1, but training had 'kg'"),
         (["01/02/2024", "03/04/2024"], None, "either way round"),
         (["2024-01-31", "2024-02-01"], ["soon"], "'soon' in row 1, which is not a date"),

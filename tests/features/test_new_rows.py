@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 
 from holdfast import HoldfastWarning
+from holdfast.errors import HoldfastError
 from holdfast.features.encoding import TableEncoder
 from holdfast.features.terms import Pieces
 from holdfast.features.text import Vocabulary
+from holdfast.tables.quantities import Notation
 
 AMOUNTS = list(range(100, 2000, 10))
 HOURS = pd.date_range("2023-01-01", periods=60, freq="149h")
@@ -77,9 +79,12 @@ def test_another_spelling_gives_the_same_features(train, new, meant):
     [([0.05, 0.6], "45%", 0.45), ([5, 60], "45%", 45), (["5%", "60%"], 0.45, "45%")],
 )
 def test_a_percentage_and_a_plain_number_agree_by_the_range(train, new, meant):
-    with pytest.warns(HoldfastWarning, match=f"is read as {meant}"):
-        found = features(fit(train), [new])
-    assert found == features(fit(train), [meant])
+    assert features(fit(train), [new]) == features(fit(train), [meant])
+
+
+def test_a_number_that_may_be_a_fraction_or_a_percentage_is_refused():
+    with pytest.raises(HoldfastError, match="a fraction or a percentage"):
+        features(fit(["0.1%", "60%"]), [0.5])
 
 
 def test_the_hour_is_that_of_the_local_clock():
@@ -101,7 +106,6 @@ def test_the_hour_is_that_of_the_local_clock():
         (["ash", "elm"] * 3, ["ash"] * 99 + ["oak"], "In 1 of 100 rows"),
         (pd.Categorical(["NA", "EU"] * 3), ["EU", None], "keep_default_na"),
         (["None", "Mild"] * 3, ["Mild", None], "the value 'None'.*keep_default_na"),
-        (["5%", "60%"], [0.5], "training had '%'"),
         (HOURS, written(HOURS, "UTC"), "where training had none"),
         (written(HOURS, "Asia/Tokyo"), written(HOURS, "Asia/Dubai"), "another time zone"),
     ],
@@ -189,10 +193,8 @@ def test_columns_of_format_1_keep_their_rules():
 
     dates = older(HOURS, clock=None, last_year=2068)
     assert features(dates, ["2023-05-01T09:00+09:00"]) == features(dates, ["2023-05-01"])
-    amounts = older(["0,5", "2000"], notation=None, decimal_comma=True)
-    with pytest.warns(HoldfastWarning, match="older model reads as 1.73, and a new one as 1730"):
-        assert features(amounts, ["1,730", "880"]) == features(amounts, [1.73, 880])
-    with pytest.warns(HoldfastWarning, match="older model reads as 1.73"):
-        assert features(amounts, ["1.730"]) == features(amounts, [1.73])
+    amounts = older(["0,5", "2000"], notation=Notation(".,", "", 0.5, 2000))
+    assert features(amounts, ["1,730", "880"]) == features(amounts, [1.73, 880])
+    assert features(amounts, ["1.730"]) == features(amounts, [1.73])
     with pytest.warns(HoldfastWarning, match="never saw"):
         assert features(older(["yes", "no"] * 2, takes_synonyms=False), ["Y"]) == [[0, 0]]

@@ -1,9 +1,15 @@
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import torch
+from samples import tied_data
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from holdfast.learners.registry import plan_jobs, train_job
 from holdfast.learners.workers import side_by_side
+from holdfast.search.candidates import line_up
+from holdfast.search.validation import plan_validation
 
 
 def threads():
@@ -26,3 +32,11 @@ def test_fits_that_overlap_leave_the_numbers_of_threads_as_they_were():
             assert (list(second), threads()) == ([2], expected)
     finally:
         torch.set_num_threads(before)
+
+
+def test_a_job_is_a_plain_value():
+    data = tied_data(200, steps=5, trials=4)
+    folds = plan_validation(data).folds
+    for job in plan_jobs(data, line_up(data, len(folds)).ours.candidates, folds):
+        here, there = (train_job(own, float) for own in (job, pickle.loads(pickle.dumps(job))))
+        np.testing.assert_array_equal([r.outputs for r in here], [r.outputs for r in there])

@@ -31,6 +31,7 @@ def test_blank_is_a_group_and_an_empty_group_is_not_scored():
         np.full(len(correct), True),
         Predictions.of_decisions(correct),
         columns,
+        np.ones(5),
     )
     assert (result.accuracy, result.worst_group_accuracy) == (0.8, 0.5)
     assert result.groups.rows.tolist() == [1, 2, 2]

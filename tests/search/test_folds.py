@@ -131,7 +131,7 @@ def test_a_shift_and_enough_sites_test_a_new_site_under_the_weights(holdfast):
     assert found["shift_accuracy"] < CEILING + 0.03
     assert found["baselines"]["plain"]["shift_accuracy"] < CEILING
     model = load("m")
-    assert "Each value of site is held out in turn" in " ".join(model.summary().split())
+    assert "Values of site are held out in turn" in " ".join(model.summary().split())
     assert {len(member.predictors) for member in model._model.outcome.chosen.members} == {1}
 
 

@@ -19,7 +19,7 @@ from holdfast.data.preparing import prepare
 from holdfast.data.roles import Roles
 from holdfast.data.spec import Spec
 from holdfast.metrics.classes import Classes
-from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.goal import Goal
 from holdfast.search.estimate import estimates
 from holdfast.search.splits import deal_domains, forward_splits
 from holdfast.search.validation import plan_validation
@@ -176,10 +176,11 @@ def test_a_module_on_an_array_takes_the_time_from_beside_it():
 def test_the_interval_holds_for_one_more_site_about_nine_times_in_ten(sites, spread):
     table = tied_table(300 * sites).assign(site=np.arange(300 * sites) % sites)
     validation, rng, held = planned(table, env="site"), np.random.default_rng(0), []
+    truth = validation.label
     for _ in range(100):
         accuracy = ndtr(0.8 + spread * rng.normal(size=sites + 1))
         right = rng.random(len(table)) < accuracy[validation.site]
-        decided = Predictions.of_decisions(np.where(right, validation.label, 1 - validation.label))
-        low, high = estimates(decided, validation)["accuracy"].interval
+        held_out = validation.held_out(np.eye(2)[np.where(right, truth, 1 - truth)])
+        low, high = estimates(held_out, Goal(), 1.0, len(table))["accuracy"].interval
         held.append(low < rng.binomial(300, accuracy[-1]) / 300 < high)
     assert 0.8 <= np.mean(held) <= 0.98

@@ -68,6 +68,7 @@ def test_a_minoritys_cost_is_not_hidden_in_the_mean():
         attributes=is_minority.astype(int),
         priors=np.zeros((rows, 2)),
         policy=POLICY,
+        rows=SimpleNamespace(row_weights=np.ones(rows)),
     )
     expected = [roc_auc_score(y[is_minority], own[is_minority, 1]) for own in (ours, free)]
     assert excessive_price(ours, free, validation) == pytest.approx(expected)

@@ -130,13 +130,15 @@ def test_copies_are_told_from_rows_that_are_alike_by_chance(kind):
     assert found(np.eye(150)[product], product % 2) == distinct
 
 
-def test_domains_are_held_out_whole_unless_that_ruins_a_fold():
+def test_domains_are_held_out_whole_but_for_one_that_training_needs():
     rng, y, site = np.random.default_rng(0), np.arange(140) % 2, np.arange(140) // 20
     folds = leave_out_splits(y, site, rng)
     assert len(folds) == 5
     assert all(not set(site[fold.train]) & set(site[fold.held_out]) for fold in folds)
-    assert leave_out_splits(y, np.minimum(site, 1), rng) is None
-    assert leave_out_splits(np.where(site == 0, 2, y), site, rng) is None
+    [beside_a_large_one] = leave_out_splits(y, np.minimum(site, 1), rng)
+    assert set(site[beside_a_large_one.held_out]) == {0}
+    with_own_class = leave_out_splits(np.where(site == 0, 2, y), site, rng)
+    assert {*site[np.concatenate([fold.held_out for fold in with_own_class])]} == {*range(1, 7)}
 
 
 def test_candidates_follow_what_the_data_allow():

@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lightgbm import LGBMClassifier, LGBMRegressor
 from samples import tied_texts
 from scipy import sparse
 
@@ -124,7 +125,7 @@ def blend(estimator, labels, **options):
         replace(trees, predictors=own, share=share, scale=0.5 + share)
         for own, share in zip(groups, shares, strict=True)
     ]
-    return with_chosen(model, members=members, level=rng.normal(0, 0.2, outputs).tolist())
+    return with_chosen(model, members=members, class_bias=rng.normal(0, 0.2, outputs).tolist())
 
 
 @pytest.fixture(scope="module")
@@ -159,6 +160,19 @@ def test_an_adapted_model_agrees(binary, tmp_path):
         adapted = binary.adapt(table, table.member == "yes")
     assert adapted.method == "corrected"
     assert_agrees(adapted.model, session_of(adapted.model, tmp_path / "m.onnx"), spoiled(table))
+
+
+@pytest.mark.parametrize("objective", ["binary", "poisson"])
+def test_a_users_lightgbm_agrees(objective, tmp_path):
+    (table, score), options = shops(600), {"n_estimators": 10, "objective": objective, "n_jobs": 1}
+    with quietly():
+        if objective == "binary":
+            model = InvariantClassifier(estimator=LGBMClassifier(**options), **BRIEF)
+            model.fit(table, score > 5)
+        else:
+            model = InvariantRegressor(estimator=LGBMRegressor(**options), **BRIEF)
+            model.fit(table, score.abs())
+    assert_agrees(model, session_of(model, tmp_path / "m.onnx"), spoiled(shops(200, 1)[0]))
 
 
 @settings(max_examples=25)
@@ -250,6 +264,10 @@ def test_a_saved_model_of_any_version_predicts_what_its_release_did(folder, hold
         return
     session = onnxruntime.InferenceSession("m.onnx")
     assert json.loads(run.out)["inputs"] == {i.name: i.type[7:-1] for i in session.get_inputs()}
+    # The file takes numbers, where these rows may have them as text with decimal commas.
+    for column in load(folder)._model.encoder.columns:
+        if column.kind == "number":
+            rows[column.name] = column.read(rows[column.name])
     found = session.run(None, feed(session, rows))[-1]
     np.testing.assert_allclose(found if found.ndim == 1 else found[:, 1], rows.expected, rtol=1e-5)
 
@@ -284,3 +302,50 @@ def test_what_no_file_can_hold_is_refused_with_a_remedy(fitted, tmp_path):
     path.mkdir()
     with pytest.raises(HoldfastError, match="Cannot write"):
         fitted.to_onnx(path)
+
+
+@pytest.fixture(scope="module")
+def continental(tmp_path_factory):
+    """A model of day-first dates and decimal commas, and its ONNX file."""
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2023-01-01", periods=365)
+    amounts = rng.uniform(0.5, 2500, 365)
+    table = pd.DataFrame(
+        {
+            "day": days.strftime("%d/%m/%Y"),
+            "amount": [f"{n:.1f}".replace(".", ",") for n in amounts],
+        }
+    )
+    with quietly():
+        model = InvariantClassifier(**BRIEF).fit(table, (days.month > 6) ^ (amounts > 900))
+    return model, session_of(model, tmp_path_factory.mktemp("onnx") / "m.onnx")
+
+
+# Each spelling with what it means after that training, or None where it contradicts it.
+DAYS = {
+    "02/11/2023": "2023-11-02",
+    "13/04/2023": "2023-04-13",
+    "2023-02-11": "2023-02-11",
+    "4 Feb 2023": "2023-02-04",
+    "04/13/2023": None,
+}
+AMOUNTS = {"1,234": 1.234, "1.234": 1234, "7,5": 7.5, "880": 880, "1.200,5": 1200.5, "7.5": 7.5}
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(*map(st.sampled_from, ([*DAYS], [*AMOUNTS]))), min_size=1, max_size=4))
+def test_a_rows_prediction_depends_on_neither_its_batch_nor_its_path(continental, rows):
+    (model, session), (day, amount) = continental, rows[0]
+    batch = pd.DataFrame(rows, columns=["day", "amount"])
+    try:
+        with quietly():
+            found = model.predict_proba(batch)[0]
+    except HoldfastError:
+        assert "04/13/2023" in {*batch.day} or "7.5" in {*batch.amount}
+        return
+    meant = pd.DataFrame({"day": [DAYS[day]], "amount": [AMOUNTS[amount]]})
+    np.testing.assert_allclose(found, session.run(None, feed(session, meant))[1][0], atol=1e-5)
+    with quietly():
+        np.testing.assert_allclose(found, model.predict_proba({"day": day, "amount": amount})[0])
+        [reason] = model.explain(batch, rows=0).reasons["prediction"].unique()
+    assert str(reason) == str(model.classes_[found.argmax()])

@@ -82,11 +82,10 @@ def test_the_first_of_each_month_has_one_reading_only_over_several_years():
         read(months)
 
 
-def test_new_dates_overrule_the_order_of_training_but_one_slip_does_not():
-    assert [date.month for date in read(["6/27/2023", "1/2/2023"], DAY_FIRST)] == [6, 1]
-    days = [f"{day:02}/{month:02}/2023" for day in range(1, 13) for month in (1, 2)]
-    with pytest.raises(HoldfastError, match="'01/13/2023' in row 25"):
-        read([*days, "01/13/2023"], DAY_FIRST)
+def test_new_dates_never_overrule_the_order_of_training():
+    assert [date.month for date in read(["27/6/2023", "1/2/2023"], DAY_FIRST)] == [6, 2]
+    with pytest.raises(HoldfastError, match="'6/27/2023' in row 1, but .* the day first"):
+        read(["6/27/2023", "1/2/2023"], DAY_FIRST)
     with pytest.raises(HoldfastError, match="either way round"):
         read(["01/02/2023"], ISO)
 

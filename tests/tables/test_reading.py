@@ -105,8 +105,8 @@ def test_one_column_settles_the_decimal_mark_of_another(tmp_path):
     assert numbers("a;b\n990;x\n1.030;y\n") == [990, 1030]
     assert numbers("a,b\n990,x\n1.030,y\n") == [990, 1030]
     assert numbers("a,b\n990,0.5\n1.030,1\n") == [990, 1.03]
-    with pytest.warns(HoldfastWarning, match="'a' has '1.003'.*read as decimals"):
-        assert numbers("a;b\n1.003;x\n2.114;y\n") == [1.003, 2.114]
+    with pytest.raises(HoldfastError, match=r"'a' has '1\.003'.*thousands or decimals"):
+        numbers("a;b\n1.003;x\n2.114;y\n")
 
 
 def test_one_new_row_is_read_by_the_range_of_training(tmp_path):
@@ -118,9 +118,8 @@ def test_one_new_row_is_read_by_the_range_of_training(tmp_path):
     assert number(["900,5", "2.000,5"], "a;b\n1.234;x\n") == 1234
     assert number(["900", "2000"], "a;b\n1.234;x\n") == 1234
     assert number(["0.5", "2.5"], "a;b\n1.234;x\n") == 1.234
-    assert number(["0.5", "2000"], "a;b\n1.234;0,5\n") == 1234
-    with pytest.warns(HoldfastWarning, match="read as 1.234, though .* suggest 1234"):
-        assert number(["0.5", "2.5"], 'a,b\n1.234,"1,2"\n') == 1.234
+    with pytest.raises(HoldfastError, match="training's notation reads one way"):
+        number(["0.5", "2000"], "a;b\n1.234;0,5\n")
 
 
 def test_a_label_keeps_its_thousands(tmp_path):
@@ -188,7 +187,7 @@ def test_a_name_is_found_through_marks_that_do_not_show(tmp_path):
 
 def test_no_option_is_advised_for_a_file_that_takes_none(tmp_path):
     (tmp_path / "t.csv").write_text("prediction\ngrün\n", "cp1252")
-    with pytest.raises(HoldfastError, match=r"Save it as UTF-8\.$"):
+    with pytest.raises(HoldfastError, match=r"save it as UTF-8\.$"):
         read_table(tmp_path / "t.csv", has_options=False)
 
 
@@ -276,13 +275,13 @@ def test_a_saved_row_index_is_not_a_feature(tmp_path):
     [
         ("t.csv", b"", "is empty"),
         ("t.csv", b"\n\n", "is empty"),
-        ("t.csv", b"PK\x03\x04\xff", "is a workbook"),
-        ("t.csv", gzip.compress(b"a,b", mtime=0), "Add .gz"),
+        ("t.csv", b"PK\x03\x04\xff", "If it is a workbook"),
+        ("t.csv", gzip.compress(b"a,b", mtime=0), "end its name in .*gz"),
         ("t.csv", b"a,b\n1,2,3\n4,5,6\n", "Line 2 of .* has 3 fields"),
         ("t.csv", b"a,b\n1,2\n3\n", "Line 3 of .* has 1 fields"),
         ("t.csv", b'a,b\n1,"open\n2,x\n3,y\n', "quot"),
         ("t.csv", "a\nZürich\n".encode("cp1252"), "--encoding"),
-        ("t.sav", b"$FL2@(#) SPSS\xff", "file of SPSS"),
+        ("t.sav", b"$FL2@(#) SPSS\xff", "not UTF-8 text"),
         ("t.csv", b"a,b\n1,2,\n3,4\n", "Line 3 of .* has 2 fields where the first row has 3"),
         ("t.jsonl", b'{"a": 1}\n[1]\n', "Line 2"),
         ("t.json", b'\n[{"a": 1},\n{"a": }]', "Line 3 .* list of objects"),

@@ -48,14 +48,6 @@ def _to_version_2(model: Record) -> None:
             value = quantity["spread"] * rmse
             interval = rmse_interval and [quantity["spread"] * end for end in rmse_interval]
         old |= {"value": value, "interval": interval, "masked": old.pop("masked_accuracy", None)}
-    for column in model["encoder"].get("columns", []):
-        if column["kind"] == "category":
-            # Y did not stand for yes.
-            column.setdefault("takes_synonyms", False)
-        elif column["kind"] == "date":
-            # The clock was that of UTC, and 69 stood for 1969.
-            column.setdefault("clock", None)
-            column.setdefault("last_year", 2068)
 
 
 def _to_version_3(model: Record) -> None:
@@ -69,7 +61,14 @@ def _to_version_3(model: Record) -> None:
             for predictor in member["predictors"]:
                 _name_kinds(predictor)
     for column in model["encoder"].get("columns", []):
-        if column["kind"] == "number" and not column.get("notation"):
+        if column["kind"] == "category":
+            # In format 1, Y did not stand for yes.
+            column.setdefault("takes_synonyms", False)
+        elif column["kind"] == "date":
+            # There the clock was that of UTC, and 69 stood for 1969.
+            column.setdefault("clock", None)
+            column.setdefault("last_year", 2068)
+        elif column["kind"] == "number" and not column.get("notation"):
             # In format 1 a point was always decimal, and so was a comma if training's were.
             ends = column["knots"] or [-LARGEST, LARGEST]
             mark = ".," if column.get("decimal_comma") else "."
