@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 
 from holdfast import HoldfastWarning, InvariantClassifier
 from holdfast.causal.graph import SHIFTS
-from holdfast.data.roles import Roles
+from holdfast.data.spec import Roles
 from holdfast.diagnostics.audit import audit
 
 ROWS = 600

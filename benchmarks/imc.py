@@ -6,10 +6,9 @@ python benchmarks/imc.py FOLDER...
 import sys
 from pathlib import Path
 
-from holdfast.bench.folder import SweepFolder
+from holdfast.bench.folder import MULTICAUSE, Entrant, SweepFolder
 from holdfast.bench.formats import percent
 from holdfast.bench.plan import FOR_CAUSES, IMC_RIVALS
-from holdfast.bench.records import MULTICAUSE, Entrant
 from holdfast.bench.table import Row, read_rows
 
 # Worst cause, in the order of IMC_RIVALS: Table 8, by average accuracy, which stops at IRM, and

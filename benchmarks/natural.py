@@ -161,7 +161,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     if set(options.method or ["holdfast"]) - {"autogluon"}:
         # No run is to pay for imports.
-        for module in ("lightgbm", "holdfast.search.fitting", "holdfast.api.classifier"):
+        for module in ("lightgbm", "holdfast.search.fitting", "holdfast.api.estimators"):
             import_module(module)
     options.out.mkdir(parents=True, exist_ok=True)
     for name in options.task or task_names(options.tasks):

@@ -3,10 +3,9 @@
 import argparse
 from pathlib import Path
 
-from holdfast.bench.folder import SweepFolder
+from holdfast.bench.folder import Entrant, SweepFolder
 from holdfast.bench.formats import percent
 from holdfast.bench.plan import FOR_SHIFTS
-from holdfast.bench.records import Entrant
 from holdfast.bench.table import Row, read_rows
 
 # Tables 11 to 16, with test-domain validation and no early stopping: erm, irm, vrex, mmd, coral,

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from tabulate import tabulate
 
+from holdfast.bench.folder import MULTICAUSE, Entrant, Job
 from holdfast.bench.problem import draw_problem
-from holdfast.bench.records import MULTICAUSE, Entrant, Job
 from holdfast.bench.worker import record_job
 
 DATASETS = ("synthetic-nlp", "odds-evens", "playing-cards")

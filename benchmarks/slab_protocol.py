@@ -13,9 +13,8 @@ import numpy as np
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV, Rows, moved
 from holdfast.bench.datasets.slab import CLASSES, NOISE, ROWS_PER_DOMAIN
-from holdfast.bench.folder import SweepFolder
+from holdfast.bench.folder import Entrant, SweepFolder
 from holdfast.bench.formats import format_rows
-from holdfast.bench.records import Entrant
 from holdfast.bench.sources import find_sources
 from holdfast.bench.sweep import Budget, Machines, run_sweep
 from holdfast.bench.table import read_rows

@@ -8,14 +8,13 @@ import pandas as pd
 from holdfast.base.devices import CPU
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import from_shifts
-from holdfast.data.checks import checked_rows
-from holdfast.data.data import Data
+from holdfast.data.data import Data, JoinedSets, TrainSet
 from holdfast.data.metadata import Metadata
+from holdfast.data.preparing import checked_rows
 from holdfast.data.spec import Spec
-from holdfast.data.trainset import JoinedSets, TrainSet
 from holdfast.features.views import Views
 from holdfast.learners.loop import NetworkArchitecture, new_stack
-from holdfast.metrics.classes import Classes
+from holdfast.metrics.labels import Classes
 from holdfast.search.scored_rows import plan_weighting
 from holdfast.search.splits import Split, Splitting
 from holdfast.search.validation import Validation

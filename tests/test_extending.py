@@ -14,17 +14,16 @@ from sklearn.metrics import brier_score_loss
 from holdfast import InvariantClassifier, load
 from holdfast.algorithms.algorithm import Algorithm, Reweighting
 from holdfast.algorithms.needs import Need
-from holdfast.algorithms.objectives import mean_cross_entropy
 from holdfast.algorithms.presets import PRESETS, Preset
 from holdfast.algorithms.space import Choice
+from holdfast.algorithms.stack import mean_cross_entropy
 from holdfast.errors import HoldfastError
-from holdfast.learners.end_to_end.finetuned import FinetuningLearner
-from holdfast.learners.end_to_end.own_module import ModuleLearner
+from holdfast.learners.end_to_end import FinetuningLearner, ModuleLearner
+from holdfast.learners.jobs import LEARNERS
 from holdfast.learners.learner import Architecture, Learner, Result
 from holdfast.learners.networks.learner import ADDITIVE, LINEAR, MLP
-from holdfast.learners.registry import LEARNERS
 from holdfast.learners.trees import TREES
-from holdfast.metrics.classes import Classes
+from holdfast.metrics.labels import Classes
 from holdfast.metrics.metric import METRICS, Metric
 from holdfast.model.predictors import Predictor
 from holdfast.search.candidates import OPENING

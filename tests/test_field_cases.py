@@ -26,7 +26,7 @@ from holdfast.base.devices import CPU, restore
 from holdfast.features.module_inputs import ModuleRows
 from holdfast.features.module_network import ModuleNetwork, in_batches
 from holdfast.features.views import Views
-from holdfast.learners.end_to_end.own_module import ModuleLearner
+from holdfast.learners.end_to_end import ModuleLearner
 from holdfast.learners.learner import Candidate
 from holdfast.learners.networks.learner import MLP, NetworkLearner
 from holdfast.learners.trees import TREES, TreeLearner

@@ -21,16 +21,15 @@ from holdfast.algorithms.batches import even_domains
 from holdfast.algorithms.cacm import PUBLISHED_CACM
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.declaration import declare
-from holdfast.data.data import Data
+from holdfast.data.data import Data, TrainSet
 from holdfast.data.metadata import Metadata
 from holdfast.data.preparing import prepare
 from holdfast.data.spec import Spec
-from holdfast.data.trainset import TrainSet
+from holdfast.learners.jobs import train_candidates
 from holdfast.learners.learner import Candidate, Fold
 from holdfast.learners.loop import NetworkArchitecture
 from holdfast.learners.networks.learner import NetworkLearner
-from holdfast.learners.registry import train_candidates
-from holdfast.metrics.classes import Classes
+from holdfast.metrics.labels import Classes
 
 SETTINGS = list(product((0.1, 1.0, 10.0, 100.0), (1.0, 0.1, 1e-2, 1e-4)))
 WIDTH, STEPS, ROWS_A_SITE, RATE, HELD_OUT = 64, 1000, 128, 1e-3, 0.2

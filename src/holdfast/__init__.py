@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from holdfast.algorithms.custom import CustomAlgorithm
-    from holdfast.api.classifier import InvariantClassifier
     from holdfast.api.discovering import discover
-    from holdfast.api.loading import load
-    from holdfast.api.regressor import InvariantRegressor
+    from holdfast.api.estimators import InvariantClassifier, InvariantRegressor, load
     from holdfast.api.reweighting import balancing_weights, shift_accuracy
     from holdfast.api.sampling import CellSampler
     from holdfast.api.scoring import shift_scorer
@@ -37,11 +35,11 @@ _HOMES = {
     "CustomAlgorithm": "algorithms.custom",
     "HoldfastError": "errors",
     "HoldfastWarning": "errors",
-    "InvariantClassifier": "api.classifier",
-    "InvariantRegressor": "api.regressor",
+    "InvariantClassifier": "api.estimators",
+    "InvariantRegressor": "api.estimators",
     "balancing_weights": "api.reweighting",
     "discover": "api.discovering",
-    "load": "api.loading",
+    "load": "api.estimators",
     "shift_accuracy": "api.reweighting",
     "shift_scorer": "api.scoring",
 }

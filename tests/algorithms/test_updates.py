@@ -13,7 +13,7 @@ from torch.nn.functional import cross_entropy
 
 from holdfast.algorithms import updates
 from holdfast.algorithms.lookup import find_algorithm
-from holdfast.algorithms.objectives import cross_entropy as plain_objective
+from holdfast.algorithms.stack import cross_entropy as plain_objective
 from holdfast.learners.loop import NetworkArchitecture, train
 from holdfast.learners.networks.stacked import StackedNetwork
 

@@ -6,7 +6,7 @@ from samples import CEILING, tied_table
 
 from holdfast import HoldfastWarning, InvariantClassifier
 from holdfast.base.groups import MISSING
-from holdfast.data.imputation import donors
+from holdfast.data.coded_rows import donors
 from holdfast.errors import quietly
 
 

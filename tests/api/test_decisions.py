@@ -10,7 +10,7 @@ from samples import QUICK
 from scipy.special import expit, ndtr
 
 from holdfast import HoldfastError, HoldfastWarning, InvariantClassifier, InvariantRegressor, load
-from holdfast.metrics.thresholds import WorstGroupSearch
+from holdfast.metrics.held_out import WorstGroupSearch
 
 
 def rare(rows, seed=0):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from official_files import write_celeba, write_coco, write_hatexplain, write_mnist
 
 from holdfast import HoldfastError
-from holdfast.bench.datasets import coco, hatexplain, odds_evens, photos, playing_cards
+from holdfast.bench.datasets import coco, hatexplain, mnist, photos, playing_cards
 from holdfast.bench.datasets.causes import mostly_together
 from holdfast.bench.problem import draw_problem
 
@@ -78,9 +78,9 @@ def test_both_digits_have_the_parity_and_no_handwriting_is_in_two_splits(tmp_pat
         images[:, 0, :4] = np.c_[place % 10 + 1, place * 0 + len(split), place // 100, place % 100]
         return images, place % 10
 
-    monkeypatch.setattr(odds_evens, "read_digits", numbered)
-    monkeypatch.setattr(odds_evens, "_posed", lambda image, rng: image)
-    glyphs, sources = {odds_evens._printed(d).tobytes(): d for d in range(10)}, []
+    monkeypatch.setattr(mnist, "read_digits", numbered)
+    monkeypatch.setattr(mnist, "_posed", lambda image, rng: image)
+    glyphs, sources = {mnist._printed(d).tobytes(): d for d in range(10)}, []
     for images, y, causes in splits("odds-evens"):
         for image, label, present in zip(images, y, causes, strict=True):
             panels = [panel for panel in np.hsplit(image, 2) if panel.any()]

@@ -9,16 +9,16 @@ from threadpoolctl import threadpool_limits
 
 from holdfast import HoldfastError
 from holdfast.algorithms.needs import provided_by
-from holdfast.bench.datasets import odds_evens, photos
+from holdfast.bench.datasets import mnist, photos
+from holdfast.bench.folder import Entrant, Job
 from holdfast.bench.papers import protocol
-from holdfast.bench.papers.backbone import Backbone
+from holdfast.bench.papers.images import Backbone
 from holdfast.bench.plan import FOR_CAUSES, IMC_RIVALS
-from holdfast.bench.preparing import prepare_problem
 from holdfast.bench.problem import draw_problem
-from holdfast.bench.records import Entrant, Job
-from holdfast.bench.rules import Option, choose_blind
+from holdfast.bench.table import Option, choose_blind
+from holdfast.bench.trials import prepare_problem
 from holdfast.bench.worker import record_job
-from holdfast.data.trainset import TrainSet
+from holdfast.data.data import TrainSet
 
 CPU = torch.device("cpu")
 NETWORKS = (*IMC_RIVALS, "multicause")
@@ -38,7 +38,7 @@ def words():
 @pytest.fixture(scope="module")
 def digits(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(odds_evens, "ROWS", (200, 40, 40))
+        patch.setattr(mnist, "ROWS", (200, 40, 40))
         folder = write_mnist(tmp_path_factory.mktemp("mnist"), 600)
         return draw_problem("odds-evens", 0, None, folder)
 

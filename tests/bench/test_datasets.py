@@ -8,10 +8,10 @@ from holdfast import HoldfastError
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import Draw
 from holdfast.bench.datasets.mnist import rotated
+from holdfast.bench.folder import TargetScores
 from holdfast.bench.papers import protocol
 from holdfast.bench.problem import draw_problem
-from holdfast.bench.records import TargetScores
-from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.labels import Predictions
 
 
 def build(name, folder=None, tie=None):

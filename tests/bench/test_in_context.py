@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from official_files import write_hatexplain
 
-from holdfast.bench.papers.in_context import endpoint
-from holdfast.bench.papers.in_context.prompts import parse_reply
+from holdfast.bench.papers import endpoint
+from holdfast.bench.papers.in_context import parse_reply
 
 KEY = "sk-not-a-real-key"
 

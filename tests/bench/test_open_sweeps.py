@@ -14,10 +14,9 @@ from samples import CEILING, tied_table, write_task
 
 from holdfast import CustomAlgorithm, HoldfastError, InvariantClassifier, load
 from holdfast.algorithms.lookup import code_digest
-from holdfast.bench.folder import SweepFolder
-from holdfast.bench.preparing import prepare_problem
-from holdfast.bench.records import Entrant, Job
+from holdfast.bench.folder import Entrant, Job, SweepFolder
 from holdfast.bench.task_folder import TaskFolder
+from holdfast.bench.trials import prepare_problem
 
 pytestmark = pytest.mark.usefixtures("in_process")
 

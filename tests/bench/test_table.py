@@ -8,13 +8,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from holdfast.bench.folder import SweepFolder
-from holdfast.bench.records import (
+from holdfast.bench.folder import (
     Entrant,
     Job,
     OwnChoice,
     Record,
     Request,
+    SweepFolder,
     TargetScores,
     Trial,
     ValidationScores,

@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 from holdfast import HoldfastError
 from holdfast.algorithms.presets import SWEEP, names_for
 from holdfast.bench.datasets import DATASETS
+from holdfast.bench.folder import Entrant, Job
 from holdfast.bench.papers import protocol
-from holdfast.bench.papers.backbone import Backbone
+from holdfast.bench.papers.images import Backbone
 from holdfast.bench.problem import draw_problem
-from holdfast.bench.records import Entrant, Job
-from holdfast.bench.rules import RULES, SeedRecords
+from holdfast.bench.table import RULES, SeedRecords
 from holdfast.bench.worker import record_job
 from holdfast.causal.graph import Constraint
 

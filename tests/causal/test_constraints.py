@@ -74,8 +74,8 @@ def test_any_graph_gives_what_trying_every_subset_gives(graph):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", HoldfastWarning)
         found = derived(graph)
-    for node in graph.guides:
-        others = ["label", *sorted(set(graph.guides) - {node})]
+    for node in graph.nuisances:
+        others = ["label", *sorted(set(graph.nuisances) - {node})]
         subsets = [s for size in range(len(others) + 1) for s in combinations(others, size)]
         valid = [s for s in subsets if graph.separated(["Xc"], [node], s)]
         if valid:

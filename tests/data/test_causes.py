@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from holdfast import HoldfastError, HoldfastWarning
 from holdfast.causal.balancing import BalancingPlan
 from holdfast.data.causes import class_offsets, even_out, interchangeable, read_causes
-from holdfast.metrics.causes import evaluate_causes
+from holdfast.metrics.groups import evaluate_causes
 
 
 def read(*values):

@@ -4,7 +4,7 @@ import pytest
 from samples import QUICK, tied_table
 
 from holdfast import HoldfastWarning, InvariantClassifier
-from holdfast.data.roles import Roles
+from holdfast.data.spec import Roles
 from holdfast.data.suspects import find_suspects
 
 RNG = np.random.default_rng(0)

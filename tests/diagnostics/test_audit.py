@@ -10,7 +10,7 @@ from scipy import stats
 
 import holdfast as package
 from holdfast.causal.graph import SHIFTS
-from holdfast.diagnostics.predictability import predictability
+from holdfast.diagnostics.audit import predictability
 
 
 def audited(holdfast, table, options):

@@ -14,8 +14,8 @@ from samples import tied_table, tied_texts
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 from holdfast import HoldfastError, discover
-from holdfast.diagnostics.discovery.clusters import find_clusters
-from holdfast.diagnostics.discovery.trial import stratified_auc
+from holdfast.diagnostics.discovery.search import stratified_auc
+from holdfast.diagnostics.discovery.splits import find_clusters
 
 
 def first_groups(found, table):

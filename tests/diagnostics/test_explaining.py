@@ -135,6 +135,6 @@ def test_a_regressions_figures_can_be_read_in_any_unit(holdfast, unit):
 
 def test_a_words_rows_are_counted_beyond_those_that_were_tried(worded, monkeypatch):
     table, model = worded
-    monkeypatch.setattr("holdfast.diagnostics.explaining.occlusion._BUDGET", 1000)
+    monkeypatch.setattr("holdfast.diagnostics.explaining.probe._BUDGET", 1000)
     rows = model.explain(table).words.set_index("word").rows
     assert rows.good == table.text.str.contains(r"\bgood\b", case=False).sum()

@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdfast.causal.graph import SHIFTS, Constraint, from_shifts
-from holdfast.diagnostics.charts import draw_chart
-from holdfast.diagnostics.drawing import draw_graph
-from holdfast.diagnostics.measures import sweep_tie, violations, without_trend
-from holdfast.metrics.calibration import calibration
+from holdfast.diagnostics.drawing import draw_chart, draw_graph
+from holdfast.diagnostics.report import sweep_tie, violations, without_trend
+from holdfast.metrics.metric import calibration
 from holdfast.model.model import TrainingTie
 
 RNG = np.random.default_rng(0)

@@ -9,8 +9,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from holdfast import HoldfastError, HoldfastWarning
 from holdfast.features.attributes import AttributeEncoder
 from holdfast.features.encoding import TableEncoder
+from holdfast.tables.cells import factorize
 from holdfast.tables.quantities import to_numbers
-from holdfast.tables.values import factorize
 
 
 def encode(train, new=None, **options):

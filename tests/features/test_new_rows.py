@@ -9,8 +9,7 @@ import pytest
 from holdfast import HoldfastWarning
 from holdfast.errors import HoldfastError
 from holdfast.features.encoding import TableEncoder
-from holdfast.features.terms import Pieces
-from holdfast.features.text import Vocabulary
+from holdfast.features.text import Pieces, Vocabulary
 from holdfast.tables.quantities import Notation
 
 AMOUNTS = list(range(100, 2000, 10))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
-from holdfast.features.terms import TOKEN, Pieces, count_terms
+from holdfast.features.text import TOKEN, Pieces, count_terms
 
 PEERS = {
     "tokens": {"ngram_range": (1, 2), "tokenizer": TOKEN.findall, "token_pattern": None},

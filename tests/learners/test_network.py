@@ -10,14 +10,12 @@ from sklearn.linear_model import LogisticRegression
 
 from holdfast.algorithms.cacm import PUBLISHED_CACM
 from holdfast.algorithms.lookup import find_algorithm
-from holdfast.data.trainset import JoinedSets
+from holdfast.data.data import JoinedSets
 from holdfast.learners import loop
+from holdfast.learners.jobs import train_candidates
 from holdfast.learners.learner import Candidate
-from holdfast.learners.networks.gathering import gather
-from holdfast.learners.networks.learner import LINEAR, MLP, NetworkLearner
-from holdfast.learners.networks.sparse import bag_product, sparse_product
-from holdfast.learners.networks.stacked import StackedNetwork
-from holdfast.learners.registry import train_candidates
+from holdfast.learners.networks.learner import LINEAR, MLP, NetworkLearner, gather
+from holdfast.learners.networks.stacked import StackedNetwork, bag_product, sparse_product
 
 DATA, SPARSE_DATA = (tied_data(400, 3, form) for form in (np.asarray, sparse.csr_array))
 HALVES = [(np.arange(200), np.arange(200, 400)), (np.arange(200, 400), np.arange(200))]

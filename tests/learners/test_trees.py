@@ -17,8 +17,8 @@ from holdfast import CACMPenalty, InvariantClassifier, InvariantRegressor, load
 from holdfast.algorithms.boosted import BoostedObjective
 from holdfast.algorithms.lookup import find_algorithm
 from holdfast.base.groups import MISSING, Cells, Continuum, rank_of
+from holdfast.learners.jobs import train_candidates
 from holdfast.learners.learner import Candidate
-from holdfast.learners.registry import train_candidates
 from holdfast.learners.trees import TREES, TreeLearner
 from holdfast.search.selector import Selector
 

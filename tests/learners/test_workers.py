@@ -6,8 +6,7 @@ import torch
 from samples import tied_data
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from holdfast.learners.registry import plan_jobs, train_job
-from holdfast.learners.workers import side_by_side
+from holdfast.learners.jobs import plan_jobs, side_by_side, train_job
 from holdfast.search.candidates import line_up
 from holdfast.search.validation import plan_validation
 

@@ -7,12 +7,10 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as peer
 
-from holdfast.metrics.calibration import calibration
-from holdfast.metrics.classes import Classes
 from holdfast.metrics.differences import differences
 from holdfast.metrics.goal import Goal
-from holdfast.metrics.label_kind import Predictions
-from holdfast.metrics.metric import ACCURACY, METRICS
+from holdfast.metrics.labels import Classes, Predictions
+from holdfast.metrics.metric import ACCURACY, METRICS, calibration
 
 
 @given(st.integers(0, 10**6), st.sampled_from([2, 3, 5]))

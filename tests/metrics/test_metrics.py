@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from holdfast.metrics.intervals import effective_rows, wilson_interval
-from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.labels import Predictions
 from holdfast.metrics.metric import ACCURACY
 from holdfast.metrics.results import evaluate_predictions
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from samples import CEILING, tied_table
 
 from holdfast import CACMPenalty, HoldfastError, HoldfastWarning
-from holdfast.penalties import rbf, tiles
+from holdfast.penalties import mmd
 
 kernels = pytest.mark.parametrize("kernel", ["mean", "rbf"])
 reductions = pytest.mark.parametrize("reduction", ["mean", "sum"])
@@ -67,9 +67,9 @@ def test_strata_cut_into_tiles_give_the_same(reduction, rows, seed, side):
         {"color": "causal", "angle": "independent"}, kernel="rbf", reduction=reduction
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tiles, "_FEW_PAIRS", 0)
-        patch.setattr(tiles, "_LONGEST_SIDE", side)
-        patch.setattr(rbf, "_MOST_ON_CPU", 400)
+        patch.setattr(mmd, "_FEW_PAIRS", 0)
+        patch.setattr(mmd, "_LONGEST_SIDE", side)
+        patch.setattr(mmd, "_MOST_ON_CPU", 400)
         ours = penalty(logits, y, {"color": color, "angle": angle}, env=env)
     pairs = ((color, [y, env]), (angle, [env]))
     theirs = torch.stack([sum(naive(f, *pair, "rbf", reduction) for pair in pairs) for f in logits])

@@ -13,11 +13,9 @@ from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import from_shifts
 from holdfast.data.metadata import Metadata
 from holdfast.data.preparing import prepare
-from holdfast.data.roles import Roles
-from holdfast.data.spec import Spec
-from holdfast.learners.registry import train_candidates
-from holdfast.metrics.classes import Classes
-from holdfast.metrics.quantity import Quantity
+from holdfast.data.spec import Roles, Spec
+from holdfast.learners.jobs import train_candidates
+from holdfast.metrics.labels import Classes, Quantity
 from holdfast.search.candidates import line_up
 
 pytestmark = pytest.mark.filterwarnings("ignore::holdfast.errors.HoldfastWarning")

@@ -13,13 +13,11 @@ from scipy.special import ndtr
 
 from holdfast import HoldfastError, HoldfastWarning, InvariantClassifier, InvariantRegressor, load
 from holdfast.causal.graph import from_shifts
-from holdfast.data.metadata import Metadata
-from holdfast.data.origins import Origins
+from holdfast.data.metadata import Metadata, Origins
 from holdfast.data.preparing import prepare
-from holdfast.data.roles import Roles
-from holdfast.data.spec import Spec
-from holdfast.metrics.classes import Classes
+from holdfast.data.spec import Roles, Spec
 from holdfast.metrics.goal import Goal
+from holdfast.metrics.labels import Classes
 from holdfast.search.estimate import estimates
 from holdfast.search.splits import deal_domains, forward_splits
 from holdfast.search.validation import plan_validation

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from holdfast import HoldfastWarning, InvariantClassifier
-from holdfast.metrics.classes import Classes
+from holdfast.metrics.labels import Classes
 from holdfast.search.policy import POLICY
 from holdfast.search.price import excessive_price
 

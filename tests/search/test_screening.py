@@ -5,8 +5,8 @@ import pytest
 from samples import tied_data, tied_table
 
 from holdfast import HoldfastWarning, InvariantClassifier
+from holdfast.learners.jobs import train_candidates
 from holdfast.learners.learner import Result
-from holdfast.learners.registry import train_candidates
 from holdfast.search.candidates import line_up
 from holdfast.search.run import Trainers, search
 from holdfast.search.validation import plan_validation

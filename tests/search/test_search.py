@@ -14,11 +14,10 @@ from holdfast.causal.balancing import BalancingPlan
 from holdfast.features.views import Features
 from holdfast.learners.learner import Result
 from holdfast.search.candidates import line_up
-from holdfast.search.copies import copy_codes
 from holdfast.search.criterion import LogLoss, violation
 from holdfast.search.run import Trainers, search
 from holdfast.search.scored_rows import ScoredRows
-from holdfast.search.splits import leave_out_splits, stratified_splits
+from holdfast.search.splits import copy_codes, leave_out_splits, stratified_splits
 from holdfast.search.validation import plan_validation
 
 DATA = tied_data(500, domain=None)

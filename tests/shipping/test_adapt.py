@@ -13,8 +13,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from holdfast import HoldfastWarning, InvariantClassifier, InvariantRegressor, load
-from holdfast.monitoring.cells import calibrate
-from holdfast.monitoring.linear import Rows, fit_adjustment
+from holdfast.monitoring.cells import ScoredInputs, calibrate, fit_adjustment
 from holdfast.monitoring.shares import likeliest_shares
 
 SAVED = Path(__file__).parents[1] / "saved_models"
@@ -43,7 +42,7 @@ def test_on_many_rows_a_correction_is_scikit_learns_logistic_regression():
     rng = np.random.default_rng(0)
     score, features = rng.normal(size=(5000, 1)), rng.normal(2, 1, size=(5000, 3))
     y = (0.7 * score[:, 0] + features @ [1, -1, 0] + rng.logistic(size=5000) > 0.5) * 1
-    rows, both = Rows(score * [-0.5, 0.5], features), np.c_[score, features]
+    rows, both = ScoredInputs(score * [-0.5, 0.5], features), np.c_[score, features]
     ours = softmax(fit_adjustment(rows, y, freedom=5).applied(*rows), axis=1)
     np.testing.assert_allclose(
         ours, LogisticRegression().fit(both, y).predict_proba(both), atol=0.01
@@ -59,7 +58,7 @@ def test_the_cells_model_does_not_learn_which_fold_held_a_row_out():
         model = LogisticRegression().fit(features[~out], y[~out])
         score[out, 0] = model.decision_function(features[out])
     cell = 2 * y + rng.integers(2, size=1500)
-    assert calibrate(Rows(score * [-0.5, 0.5], features), cell, 2, rng).scale > 0.3
+    assert calibrate(ScoredInputs(score * [-0.5, 0.5], features), cell, 2, rng).scale > 0.3
 
 
 @pytest.mark.parametrize("share", [0.05, 0.8])

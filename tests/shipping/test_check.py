@@ -13,8 +13,8 @@ from scipy import sparse, stats
 from holdfast import HoldfastError, InvariantClassifier, InvariantRegressor, load
 from holdfast.features.number_column import NumberColumn
 from holdfast.model.reference import Backtest
-from holdfast.monitoring.accuracy import margin
 from holdfast.monitoring.profiles import fit_profile, gap, restored
+from holdfast.monitoring.reference import margin
 
 SAVED = Path(__file__).parents[1] / "saved_models"
 NEW = patients(600, seed=1)

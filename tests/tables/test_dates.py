@@ -84,7 +84,7 @@ def test_the_first_of_each_month_has_one_reading_only_over_several_years():
 
 def test_new_dates_never_overrule_the_order_of_training():
     assert [date.month for date in read(["27/6/2023", "1/2/2023"], DAY_FIRST)] == [6, 2]
-    with pytest.raises(HoldfastError, match="'6/27/2023' in row 1, but .* the day first"):
+    with pytest.raises(HoldfastError, match=r"'6/27/2023' in row 1, but .* the day first"):
         read(["6/27/2023", "1/2/2023"], DAY_FIRST)
     with pytest.raises(HoldfastError, match="either way round"):
         read(["01/02/2023"], ISO)

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 
 from holdfast import HoldfastError, HoldfastWarning
 from holdfast.features.encoding import TableEncoder
+from holdfast.tables.cells import factorize
 from holdfast.tables.inputs import as_table, respell
 from holdfast.tables.labelled import split_labels
 from holdfast.tables.quantities import to_numbers
 from holdfast.tables.reading import read_table
-from holdfast.tables.values import factorize
 
 TABLE = pd.DataFrame(
     {

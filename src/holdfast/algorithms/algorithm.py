@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from holdfast.algorithms.batches import Sampler, plain
 from holdfast.algorithms.needs import Need
-from holdfast.algorithms.objectives import Objective, cross_entropy
 from holdfast.algorithms.space import Setting, Space, draw_setting
-from holdfast.algorithms.stack import Network, Stack
+from holdfast.algorithms.stack import Network, Objective, Stack, cross_entropy
 from holdfast.algorithms.updates import Adam, Update
 from holdfast.base.groups import Codes, Floats
-from holdfast.data.trainset import TrainSet
+from holdfast.data.data import TrainSet
 from holdfast.features.views import Matrix
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from holdfast.base.groups import Codes, Floats, combine, resampled, sizes
-from holdfast.data.trainset import TrainSet
+from holdfast.data.data import TrainSet
 
 # With more domains or groups than a batch can give this many rows, each step draws some of them.
 _LEAST_ROWS_EACH = 8

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from holdfast.base.groups import TWO_LOGITS, Cells, Codes, Continuum, Floats, as_logits
-from holdfast.penalties.boosting import Dependence
+from holdfast.penalties.layout import Dependence
 
 
 class BoostedObjective:

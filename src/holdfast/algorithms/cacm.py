@@ -10,10 +10,9 @@ from torch import Tensor
 
 from holdfast.algorithms.algorithm import Algorithm, GridContext
 from holdfast.algorithms.needs import Need
-from holdfast.algorithms.objectives import Objective, mean_cross_entropy
 from holdfast.algorithms.reweighted import BALANCED, ERM
 from holdfast.algorithms.space import GAMMA, PENALTIES, Choice, Setting
-from holdfast.algorithms.stack import Outputs, Stack
+from holdfast.algorithms.stack import Objective, Outputs, Stack, mean_cross_entropy
 from holdfast.base.groups import MISSING, Cells, Continuum
 from holdfast.penalties.hsic import conditional_hsic
 from holdfast.penalties.layout import BLANK, lay_out
@@ -67,7 +66,7 @@ def penalty_grid(context: GridContext) -> Iterator[Setting]:
         penalties += [("rbf", 10.0), ("rbf", 3.0)]
     pairs = list(product(context.base[:2], penalties))
     if context.has_hidden_layer and not context.alone:
-        # Beside other algorithms, an MLP is too dear for every pair.
+        # Beside other algorithms, an MLP is too costly for every pair.
         pairs = list(zip(cycle(context.base[:2]), penalties))
     for base, (kernel, weight) in pairs:
         yield {**base, "kernel": kernel, "penalty": weight}

@@ -14,9 +14,8 @@ from torch import Tensor
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.batches import even_domains, even_groups, plain
 from holdfast.algorithms.needs import Need
-from holdfast.algorithms.objectives import Objective, row_losses
 from holdfast.algorithms.space import Choice
-from holdfast.algorithms.stack import Outputs, Stack
+from holdfast.algorithms.stack import Objective, Outputs, Stack, row_losses
 from holdfast.errors import HoldfastError, listing, one_of
 from holdfast.tables.inputs import Names, as_names
 

@@ -19,7 +19,7 @@ from holdfast.algorithms.needs import Need
 from holdfast.algorithms.space import LogUniform
 from holdfast.algorithms.stack import Network, Stack
 from holdfast.base.groups import Codes, Floats
-from holdfast.data.trainset import TrainSet
+from holdfast.data.data import TrainSet
 
 SUBSAMPLES = 20
 

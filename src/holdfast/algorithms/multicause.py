@@ -16,13 +16,19 @@ from holdfast.algorithms.algorithm import Algorithm, GridContext, Reweighting
 from holdfast.algorithms.batches import sampler, weighted
 from holdfast.algorithms.cacm import weighted_penalty
 from holdfast.algorithms.needs import Need
-from holdfast.algorithms.objectives import Objective, cross_entropy, mean_cross_entropy
 from holdfast.algorithms.reweighted import adjusted
 from holdfast.algorithms.space import Choice, Setting, Uniform
-from holdfast.algorithms.stack import Network, Outputs, Stack
+from holdfast.algorithms.stack import (
+    Network,
+    Objective,
+    Outputs,
+    Stack,
+    cross_entropy,
+    mean_cross_entropy,
+)
 from holdfast.algorithms.updates import Adam, Update
 from holdfast.base.groups import Codes
-from holdfast.data.trainset import TrainSet
+from holdfast.data.data import TrainSet
 from holdfast.features.views import Matrix
 
 

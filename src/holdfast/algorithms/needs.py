@@ -5,8 +5,8 @@ from enum import Flag, auto
 from holdfast.base.groups import count
 from holdfast.causal.constraints import why_no_constraint
 from holdfast.data.data import Data
-from holdfast.metrics.classes import Classes
 from holdfast.metrics.goal import WORST_GROUP
+from holdfast.metrics.labels import Classes
 
 
 class Need(Flag):

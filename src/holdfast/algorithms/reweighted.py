@@ -13,8 +13,7 @@ from torch import Tensor
 from holdfast.algorithms.algorithm import Algorithm, Reweighting
 from holdfast.algorithms.batches import even_classes, plain, weighted
 from holdfast.algorithms.needs import Need
-from holdfast.algorithms.objectives import Objective, cross_entropy, mean_cross_entropy
-from holdfast.algorithms.stack import Stack
+from holdfast.algorithms.stack import Objective, Stack, cross_entropy, mean_cross_entropy
 
 
 def adjusted(stack: Stack, share: Tensor | float) -> Objective:

@@ -1,6 +1,6 @@
-"""What the parts of an algorithm see of the trials that they train together."""
+"""What an algorithm sees of the trials that train together, and the losses that it starts from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from holdfast.algorithms.space import Setting
 from holdfast.base.devices import send
 from holdfast.base.groups import Codes
+from holdfast.data.data import TrainSet
 from holdfast.data.masking import Masks
-from holdfast.data.trainset import TrainSet
 from holdfast.features.views import Matrix
 
 
@@ -109,3 +109,63 @@ class SingleNetwork(Network):
 
     def by_trial(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         return [tensor[None, None] for tensor in tensors]
+
+
+class Subsets(NamedTuple):
+    # [trials, rows]: each row's part. [trials, parts]: each part's rows.
+    codes: Tensor
+    sizes: Tensor
+
+    @classmethod
+    def of(cls, codes: Tensor, parts: int) -> "Subsets":
+        ones = torch.ones(codes.shape, device=codes.device)
+        return cls(codes, ones.new_zeros(len(codes), parts).scatter_add(-1, codes, ones))
+
+    @property
+    def present(self) -> Tensor:
+        return self.sizes > 0
+
+    def means(self, values: Tensor) -> Tensor:
+        """[trials, rows] -> [trials, parts], with 0 for an absent part."""
+        totals = values.new_zeros(self.sizes.shape).scatter_add(-1, self.codes, values)
+        return totals / self.sizes.clamp(min=1)
+
+    def average(self, values: Tensor) -> Tensor:
+        """[trials, parts] -> [trials]."""
+        return (values * self.present).sum(-1) / self.present.sum(-1)
+
+    def of_rows(self, values: Tensor) -> Tensor:
+        """[trials, parts] -> [trials, rows]."""
+        return values.gather(-1, self.codes)
+
+
+class Partition:
+    """The training set's domains or groups, on the training device."""
+
+    def __init__(self, stack: Stack, codes: Codes) -> None:
+        self._codes, self.count = stack.resident(codes), int(codes.max()) + 1
+
+    def __call__(self, rows: Tensor) -> Subsets:
+        return Subsets.of(self._codes.take(rows), self.count)
+
+
+Objective = Callable[[Outputs], Tensor]
+
+
+def row_losses(logits: Tensor, y: Tensor) -> Tensor:
+    """Cross-entropy. [..., rows, classes] and [..., rows] -> [..., rows].
+
+    For a numeric label it is that of a Gaussian: half the squared error.
+    """
+    if y.is_floating_point():
+        return (logits.squeeze(-1) - y).square() / 2
+    # With few classes, the CPU kernel is several times faster when rows are the last axis.
+    return -logits.mT.log_softmax(-2).gather(-2, y.unsqueeze(-2)).squeeze(-2)
+
+
+def mean_cross_entropy(logits: Tensor, y: Tensor) -> Tensor:
+    return row_losses(logits, y).mean(-1)
+
+
+def cross_entropy(stack: Stack) -> Objective:
+    return lambda outputs: mean_cross_entropy(outputs.logits, outputs.y)

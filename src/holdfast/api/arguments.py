@@ -15,12 +15,10 @@ from holdfast.algorithms.presets import FIT
 from holdfast.causal.declaration import declare
 from holdfast.causal.dot import to_dot
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL, CausalGraph
-from holdfast.data.roles import Roles
-from holdfast.data.spec import Spec
+from holdfast.data.spec import Roles, Spec
 from holdfast.errors import HoldfastError, listing
-from holdfast.metrics.classes import Classes
 from holdfast.metrics.goal import Goal
-from holdfast.metrics.quantity import Quantity
+from holdfast.metrics.labels import Classes, Quantity
 from holdfast.tables.inputs import as_names
 from holdfast.tables.kinds import checked_types
 

@@ -17,9 +17,7 @@ from holdfast.api.adaptation import Adaptation
 from holdfast.errors import HoldfastError, noting, quietly, warn
 from holdfast.features.module_inputs import ModuleRows
 from holdfast.features.pretrained.embedding import Runner
-from holdfast.metrics.classes import Classes
-from holdfast.metrics.label_kind import Predictions
-from holdfast.metrics.quantity import Quantity
+from holdfast.metrics.labels import Classes, Predictions, Quantity
 from holdfast.model import storage, summary
 from holdfast.model.model import Model, Reader
 from holdfast.model.reading import named_table, reader
@@ -27,16 +25,15 @@ from holdfast.tables.inputs import (
     Names,
     as_names,
     as_table,
-    guide_columns,
     has_names,
+    nuisance_columns,
     respell,
     side_columns,
     take_rows,
     warn_of_row_order,
 )
 from holdfast.tables.kinds import as_kind, declare_types, warn_of_label_type
-from holdfast.tables.labelled import as_labels
-from holdfast.tables.weights import read_weights
+from holdfast.tables.labelled import as_labels, read_weights
 
 if TYPE_CHECKING:
     from holdfast.causal.declaration import GraphSource
@@ -142,13 +139,13 @@ class InvariantEstimator(BaseEstimator):
         label_column = labels.name if isinstance(labels.name, str) else self.label
         spec = checked_spec(arguments, self._label_kind, label_column, has_env=env is not None)
         graph, roles = spec.graph, spec.roles
-        columns = guide_columns(graph, table, attributes, env, roles.causes, roles.origins)
+        columns = nuisance_columns(graph, table, attributes, env, roles.causes, roles.origins)
         names = list(table.columns) if has_names(X) else None
         of_label = label_names(arguments, graph, label_column)
         weights, weight_column = read_weights(sample_weight, table)
         if names is not None:
             table = table.drop(columns=weight_column or [])
-            table = respell(table, [*graph.guides, *roles.names, *roles.causes])
+            table = respell(table, [*graph.nuisances, *roles.names, *roles.causes])
             table = table.drop(columns=[name for name in of_label if name in table])
         columns = {name: as_kind(column, spec.types.get(name)) for name, column in columns.items()}
         if self._label_kind is Classes:
@@ -205,8 +202,7 @@ class InvariantEstimator(BaseEstimator):
 
         `report` names an HTML file to write.
         """
-        from holdfast.diagnostics.check_page import write_check_page
-        from holdfast.diagnostics.pages import check_report_path
+        from holdfast.diagnostics.pages import check_report_path, write_check_page
         from holdfast.monitoring.check import check
 
         if report is not None:
@@ -222,7 +218,7 @@ class InvariantEstimator(BaseEstimator):
         `y` holds their labels, with None or NaN for a row that has none.
         """
         from holdfast.monitoring.adapt import adapt
-        from holdfast.monitoring.adaptation import NONE, repaired
+        from holdfast.monitoring.labelled import NONE, repaired
 
         model, table = self._model, self._named(X)
         labels = None if y is None else as_labels(y, np.shape(table)[0])

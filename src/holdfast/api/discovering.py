@@ -8,14 +8,12 @@ from typing import Any
 import pandas as pd
 
 from holdfast.causal.graph import from_shifts
-from holdfast.data.roles import Roles
-from holdfast.data.spec import Spec
+from holdfast.data.spec import Roles, Spec
 from holdfast.diagnostics.discovery import proposals
-from holdfast.diagnostics.discovery.sheet import write_sheet
+from holdfast.diagnostics.discovery.advice import write_sheet
 from holdfast.diagnostics.pages import check_report_path
 from holdfast.errors import HoldfastError, one_of
-from holdfast.metrics.classes import Classes
-from holdfast.metrics.quantity import Quantity
+from holdfast.metrics.labels import Classes, Quantity
 from holdfast.tables.inputs import Names, as_names, as_table, respell, warn_of_row_order
 from holdfast.tables.kinds import checked_types, declare_types
 from holdfast.tables.labelled import as_labels

@@ -10,14 +10,13 @@ from holdfast.base.groups import Floats
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.declaration import GraphSource, declare
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL
-from holdfast.data.checks import checked_rows
 from holdfast.data.coded_rows import CodedRows
 from holdfast.data.metadata import Metadata
+from holdfast.data.preparing import checked_rows
 from holdfast.errors import HoldfastError, listing, warn
-from holdfast.metrics.classes import Classes
 from holdfast.metrics.intervals import MIN_COVERAGE
-from holdfast.metrics.quantity import Quantity
-from holdfast.tables.inputs import as_pandas, guide_columns, on_host, warn_of_row_order
+from holdfast.metrics.labels import Classes, Quantity
+from holdfast.tables.inputs import as_pandas, nuisance_columns, on_host, warn_of_row_order
 from holdfast.tables.labelled import as_labels
 
 _MOST_FLOAT_CLASSES = 20
@@ -118,11 +117,11 @@ def read_coded_rows(
         shifts, source, label=_name(labels, DEFAULT_LABEL), env=env_name, anti_causal=anti_causal
     )
     if isinstance(attributes, pd.DataFrame):
-        columns = guide_columns(graph, attributes.rename(columns=str), None, env)
+        columns = nuisance_columns(graph, attributes.rename(columns=str), None, env)
         if len(attributes) != len(labels):
             raise HoldfastError(f"attributes has {len(attributes)} rows, but y has {len(labels)}.")
     else:
-        columns = guide_columns(graph, pd.DataFrame(index=range(len(labels))), attributes, env)
+        columns = nuisance_columns(graph, pd.DataFrame(index=range(len(labels))), attributes, env)
     is_quantity = labels.dtype.kind == "f" and (
         (labels % 1).any() or labels.nunique() > _MOST_FLOAT_CLASSES
     )

@@ -37,9 +37,9 @@ class CellSampler:
         self.batch_size = whole_number(batch_size, "batch_size", 1)
         self._rng = np.random.default_rng(whole_number(seed, "seed", 0))
         rows = read_coded_rows(y, attributes, shifts, env, graph, anti_causal, constrained=True)
-        cell, weights = rows.groups(rows.graph.guides), rows.for_scoring.training_weights
+        cell, weights = rows.groups(rows.graph.nuisances), rows.for_scoring.training_weights
         # All classes of a combination are raised alike. Raising one cell would make a new tie.
-        kind = rows.partition(rows.graph.guides)
+        kind = rows.partition(rows.graph.nuisances)
         in_cell, in_kind = (np.bincount(codes, weights) / weights.sum() for codes in (cell, kind))
         lift = np.ones(len(in_kind))
         np.maximum.at(lift, kind, _ROWS_FOR_A_CELL / self.batch_size / in_cell[cell])

@@ -13,18 +13,17 @@ from holdfast.data.causes import read_causes
 from holdfast.data.coded_rows import CodedRows
 from holdfast.data.metadata import Metadata
 from holdfast.errors import HoldfastError, listing, warn
-from holdfast.metrics.classes import Classes
-from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.labels import Classes, Predictions
 from holdfast.model.model import Model
 from holdfast.tables.inputs import (
     Table,
-    guide_columns,
     has_names,
+    nuisance_columns,
     respell,
     side_columns,
     warn_of_row_order,
 )
-from holdfast.tables.weights import read_weights
+from holdfast.tables.labelled import read_weights
 
 # Where wrappers keep a fitted estimator. Only a frozen or calibrated one has it under the last.
 _WRAPPED = ("best_estimator_", "calibrated_classifiers_", "regressor_", "estimator_", "estimator")
@@ -94,10 +93,12 @@ def _weights(
     if absent := [name for name in causes if name not in beside and name not in inside]:
         warn(f"The scored rows have no column {listing(absent)}, so causes are not evened out.")
         causes, attributes = [], {name: beside[name] for name in beside if name not in causes}
-    columns = guide_columns(model.graph, table, attributes, env, causes)
+    columns = nuisance_columns(model.graph, table, attributes, env, causes)
     present = read_causes({name: columns[name] for name in causes}) if causes else None
-    guides = {guide.name: guide.read(columns[guide.name]) for guide in model.guides}
-    metadata = Metadata(model.graph, [], model.label_kind, truth, guides, present, weights=own)
+    nuisances = {
+        nuisance.name: nuisance.read(columns[nuisance.name]) for nuisance in model.nuisances
+    }
+    metadata = Metadata(model.graph, [], model.label_kind, truth, nuisances, present, weights=own)
     kept, weights = (
         np.arange(len(truth)) if own is None else np.flatnonzero(own),
         np.zeros(len(truth)),

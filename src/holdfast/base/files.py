@@ -1,4 +1,4 @@
-"""Writing a file so that a crash leaves either all of it or none, and one writer at a time."""
+"""Stored files: written whole or not at all, by one writer at a time, and read strictly."""
 
 import os
 import shutil
@@ -7,6 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
+
+from pydantic import ConfigDict, ValidationError
+
+# A field that is not understood may be one that changes the results.
+STRICT = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
 
 
 @contextmanager
@@ -49,3 +54,18 @@ def locked(folder: Path) -> Iterator[None]:
             # filelock starts anew if the file that it waited for is gone.
             with suppress(OSError):
                 path.unlink()
+
+
+def unknown_field(error: ValidationError) -> str | None:
+    """The name of a field that the record does not have, if nothing else is wrong with it.
+
+    A union reports on each of its alternatives. The right one lacks nothing.
+    """
+    unknown, faulty = [], set()
+    for found in error.errors():
+        if found["type"] == "unexpected_keyword_argument":
+            unknown.append(found["loc"])
+        else:
+            faulty.add(found["loc"][:-1])
+    sound = (place for place in unknown if place[:-1] not in faulty)
+    return next((str(place[-1]) for place in sound), None)

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from holdfast.algorithms.lookup import top_package
-from holdfast.bench.records import Job, Record
+from holdfast.bench.folder import Job, Record
 from holdfast.bench.sources import RowSource
 from holdfast.bench.worker import run_job
 from holdfast.errors import HoldfastError

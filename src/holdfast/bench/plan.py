@@ -11,11 +11,11 @@ from holdfast.algorithms.presets import SWEEP, find_preset, is_reference
 from holdfast.algorithms.space import Space
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV, Dataset
+from holdfast.bench.folder import AUTO, CONSTANT, LINEAR_RIVAL, MULTICAUSE, Entrant, Job
 from holdfast.bench.papers import protocol
-from holdfast.bench.preparing import prepare_problem
-from holdfast.bench.records import AUTO, CONSTANT, LINEAR_RIVAL, MULTICAUSE, Entrant, Job
 from holdfast.bench.sources import RowSource
 from holdfast.bench.task_folder import TaskFolder
+from holdfast.bench.trials import prepare_problem
 from holdfast.errors import HoldfastError, naming, one_of, suggestion, warn
 
 # In the order of the papers' tables.

@@ -12,14 +12,11 @@ from holdfast.base.groups import Codes, combine
 from holdfast.base.seeds import generator
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV, Dataset, Draw, Rows, join
-from holdfast.bench.records import TargetScores
+from holdfast.bench.folder import TargetScores
 from holdfast.features.attributes import AttributeValues
-from holdfast.metrics.causes import evaluate_causes
-from holdfast.metrics.classes import Classes
-from holdfast.metrics.groups import by_group
-from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.groups import by_group, evaluate_causes
+from holdfast.metrics.labels import Classes, Predictions, Quantity
 from holdfast.metrics.metric import Metric, main_metric, metrics_for
-from holdfast.metrics.quantity import Quantity
 from holdfast.search.splits import Split
 
 HELD_OUT_SHARE = 0.1
@@ -32,7 +29,7 @@ class Problem:
     train: Rows
     test: Rows
     # Of the training rows: the attributes and the environment, and the domains from 0 up.
-    guides: Mapping[str, AttributeValues]
+    nuisances: Mapping[str, AttributeValues]
     domains: Codes
     test_groups: Codes
     # A task's test groups with the classes together, where it has any.
@@ -93,7 +90,7 @@ def draw_problem(
         label_kind=Classes(list(range(classes)), "int64"),
         train=train,
         test=test,
-        guides={name: AttributeValues(train.codes[name]) for name in dataset.graph.guides},
+        nuisances={name: AttributeValues(train.codes[name]) for name in dataset.graph.nuisances},
         domains=train.codes[ENV],
         test_groups=combine([test.y, *(test.codes[name] for name in dataset.shifts)], len(test.y)),
         train_held_out=np.concatenate(held_out) if train.validates is None else train.validates,

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import Dataset
+from holdfast.bench.folder import Job
 from holdfast.bench.problem import Problem, draw_problem
-from holdfast.bench.records import Job
 from holdfast.bench.task_folder import DESCRIPTION, TaskFolder
 from holdfast.errors import HoldfastError, one_of
 

@@ -12,10 +12,9 @@ import torch
 from holdfast.base.devices import resolve_device
 from holdfast.base.progress import show_progress
 from holdfast.bench.executors import on_local_cores, on_ray
-from holdfast.bench.folder import SweepFolder
-from holdfast.bench.papers.backbone import Backbone
+from holdfast.bench.folder import Entrant, Job, Record, Request, SweepFolder
+from holdfast.bench.papers.images import Backbone
 from holdfast.bench.problem import draw_problem
-from holdfast.bench.records import Entrant, Job, Record, Request
 from holdfast.bench.sources import RowSource
 from holdfast.errors import HoldfastError, warn
 

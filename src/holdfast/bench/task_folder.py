@@ -18,14 +18,13 @@ from pydantic import TypeAdapter, ValidationError
 from holdfast.base.groups import MISSING, Codes, bin_codes, combine, group_rows
 from holdfast.base.seeds import generator
 from holdfast.bench.datasets.dataset import Dataset, Rows
+from holdfast.bench.folder import Job
 from holdfast.bench.problem import HELD_OUT_SHARE, Problem, hold_out
-from holdfast.bench.records import Job
 from holdfast.data.metadata import Metadata
-from holdfast.data.roles import Roles
+from holdfast.data.spec import Roles
 from holdfast.errors import HoldfastError, listing, naming, one_of, suggestion, warn
 from holdfast.features.attributes import AttributeValues
-from holdfast.metrics.classes import Classes
-from holdfast.metrics.quantity import Quantity
+from holdfast.metrics.labels import Classes, Quantity
 from holdfast.tables.inputs import as_names, require, respell
 from holdfast.tables.labelled import split_labels
 from holdfast.tables.reading import read_table
@@ -106,8 +105,8 @@ def _read(folder: TaskFolder) -> Problem:
         dataset = _dataset(described)
         graph, is_regression = dataset.graph, _is_regression(described)
     assert dataset.roles is not None
-    groups = as_names(described.groups) or (graph.label, *(graph.attributes or graph.guides))
-    declared = [*graph.guides, *dataset.roles.names]
+    groups = as_names(described.groups) or (graph.label, *(graph.attributes or graph.nuisances))
+    declared = [*graph.nuisances, *dataset.roles.names]
     with _reading(path := _table_file(folder.path, "train")):
         train, labels = _labelled(path, described, declared)
         require(train, declared, f"{DESCRIPTION} names")
@@ -128,7 +127,7 @@ def _read(folder: TaskFolder) -> Problem:
         label_kind=kind,
         train=Rows(train, y, None, {}),
         test=Rows(test, test_y, None, {}),
-        guides=metadata.guides,
+        nuisances=metadata.nuisances,
         domains=combine(domain, len(y)),
         test_groups=combine([by_label] * (graph.label in groups) + codes, len(test)),
         test_slices=combine(codes, len(test)) if codes else None,

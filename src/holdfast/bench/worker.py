@@ -10,13 +10,12 @@ from threadpoolctl import threadpool_limits
 from holdfast.algorithms.lookup import code_digest
 from holdfast.algorithms.presets import find_preset
 from holdfast.base.seeds import generator
-from holdfast.bench.preparing import prepare_problem
+from holdfast.bench.folder import Entrant, Job, Record
 from holdfast.bench.problem import Problem
-from holdfast.bench.records import Entrant, Job, Record
 from holdfast.bench.sources import RowSource
-from holdfast.bench.trials import run_constant, run_search, run_trial
+from holdfast.bench.trials import prepare_problem, run_constant, run_search, run_trial
 from holdfast.errors import HoldfastError, HoldfastWarning
-from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.labels import Predictions
 
 
 def run_job(job: Job, source: RowSource, device: str) -> Record:

@@ -11,8 +11,8 @@ import networkx as nx
 import numpy as np
 
 from holdfast.base.groups import MISSING, Cells, Codes, Floats, combine, sizes
+from holdfast.causal.constraints import smallest_separator
 from holdfast.causal.graph import CausalGraph
-from holdfast.causal.separation import smallest_separator
 
 
 @dataclass(frozen=True)

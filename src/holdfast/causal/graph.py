@@ -42,8 +42,8 @@ class CausalGraph:
         return dag
 
     @property
-    def guides(self) -> tuple[str, ...]:
-        """The columns that guide training: the attributes, then the environment."""
+    def nuisances(self) -> tuple[str, ...]:
+        """The attributes, then the environment."""
         return self.attributes if self.env is None else (*self.attributes, self.env)
 
     def separated(self, left: Iterable[str], right: Iterable[str], given: Iterable[str]) -> bool:

@@ -121,8 +121,7 @@ def fit(
     as_json: shared.Json = False,
 ) -> None:
     """Train under the graph's constraints, choose a model without target data, and save it."""
-    from holdfast.api.classifier import InvariantClassifier
-    from holdfast.api.regressor import InvariantRegressor
+    from holdfast.api.estimators import InvariantClassifier, InvariantRegressor
     from holdfast.cli.reading import declared_columns, read_labelled
     from holdfast.model import storage, summary
 

@@ -10,11 +10,9 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from holdfast.cli import bench, shipping, texts
+from holdfast.cli import bench, shipping
 from holdfast.cli import options as shared
-from holdfast.cli.audit import audit
-from holdfast.cli.discover import discover
-from holdfast.cli.explain import explain
+from holdfast.cli.diagnostics import audit, discover, explain
 from holdfast.cli.fit import fit
 from holdfast.cli.predict import predict
 from holdfast.errors import HoldfastError, HoldfastWarning
@@ -48,7 +46,7 @@ def _main(
 @app.command()
 def demo() -> None:
     """Train on the embedded census task, and test where the tie of sex to income is reversed."""
-    from holdfast.api.classifier import InvariantClassifier
+    from holdfast.api.estimators import InvariantClassifier
     from holdfast.cli.printing import evaluation_text
     from holdfast.cli.reading import read_labelled
 
@@ -102,7 +100,7 @@ def evaluate(
     as_json: shared.Json = False,
 ) -> None:
     """Show how a model does overall, in every group and on every cause, beside the baselines."""
-    from holdfast.api.loading import load
+    from holdfast.api.estimators import load
     from holdfast.cli.printing import evaluation_json, evaluation_text
     from holdfast.cli.reading import read_labelled
     from holdfast.tables.inputs import as_names
@@ -112,7 +110,7 @@ def evaluate(
     if cause and not hasattr(model, "classes_"):
         raise HoldfastError("--cause is for classes, and this model is a regression.")
     label, images = model._stored.label_column, model.get_params()["image"]
-    named = [*model._model.graph.guides, *model._model.causes, *(by or []), *(cause or [])]
+    named = [*model._model.graph.nuisances, *model._model.causes, *(by or []), *(cause or [])]
     needed = [*model._model.encoder.names, *named, *as_names(model.subject), *as_names(weight)]
     rows = read_labelled(data, label, images, encoding, separator, needed, model.types, False)
     # --encoding is the data's. What predict writes is UTF-8, whatever it read.
@@ -164,7 +162,7 @@ def constraints(
     typer.echo(shared.as_json([asdict(constraint) for constraint in found]) if as_json else lines)
 
 
-for command in (bench.sweep, bench.table, bench.study, texts.in_context, texts.export):
+for command in (bench.sweep, bench.table, bench.study, bench.in_context, bench.export):
     app.command()(command)
 
 

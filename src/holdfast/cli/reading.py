@@ -1,20 +1,33 @@
-"""A command's table, with its image paths made to work from here."""
+"""A command's table, whole or in parts, with its image paths made to work from here."""
 
-from collections.abc import Mapping, Sequence
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from holdfast.errors import HoldfastError
+from holdfast.errors import HoldfastError, HoldfastWarning
 from holdfast.features.embedded import items_of
-from holdfast.tables.inputs import respell, without_unused_twins
+from holdfast.tables.inputs import respell, select, without_unused_twins
 from holdfast.tables.kinds import declare_types
 from holdfast.tables.labelled import split_labels
 from holdfast.tables.reading import read_table
+from holdfast.tables.writing import prediction_table
 
 if TYPE_CHECKING:
     from holdfast.api.base import InvariantEstimator
+
+if TYPE_CHECKING:
+    from holdfast.api.base import InvariantEstimator
+
+
+Parts = Iterable[pd.DataFrame]
+
+_PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|\(and the like[^)]*\)|and \d+ more|[\d\W]""")
 
 
 def read_rows(
@@ -66,4 +79,43 @@ def declared_columns(model: "InvariantEstimator", label: str) -> list[str]:
     from holdfast.api.arguments import checked_spec
 
     spec = checked_spec(model.get_params() | {"graph": None}, model._label_kind, label, False)
-    return [*spec.graph.guides, *spec.roles.names, *spec.roles.causes, *spec.types]
+    return [*spec.graph.nuisances, *spec.roles.names, *spec.roles.causes, *spec.types]
+
+
+def predicted_parts(
+    model: "InvariantEstimator",
+    parts: Parts,
+    path: Path,
+    threshold: float | None,
+    copied: Sequence[str],
+) -> Iterator[pd.DataFrame]:
+    for part in parts:
+        beside = select(part, copied, "--with names")
+        table = with_image_paths(part, model.get_params()["image"], path)
+        scores, decisions = model._predictions(table, threshold)
+        yield prediction_table(scores, decisions, getattr(model, "classes_", None), beside)
+
+
+@contextmanager
+def each_warning_once(columns: Sequence[str]) -> Iterator[Callable[[Parts], Parts]]:
+    """Shows only the first of a kind about a column. Pass the parts through what this gives."""
+    show, seen, place = warnings.showwarning, set(), ""
+
+    def counted(parts: Parts) -> Parts:
+        nonlocal place
+        for part, following in pairwise(chain(parts, [None])):
+            assert part is not None
+            if place or following is not None:
+                place = f" (Seen in rows {part.index[0]} to {part.index[-1]}; others may be alike.)"
+            yield part
+
+    def show_first(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
+        text = str(message)
+        kind = _PARTICULARS.sub("", text), *(name for name in columns if repr(name) in text)
+        if category is not HoldfastWarning or not place or kind not in seen:
+            show(text + place, category, *where, **more)
+        seen.add(kind)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show_first
+        yield counted

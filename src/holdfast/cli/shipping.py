@@ -21,7 +21,7 @@ def onnx(
     as_json: shared.Json = False,
 ) -> None:
     """Write the model as one file that predicts with onnxruntime alone."""
-    from holdfast.api.loading import load
+    from holdfast.api.estimators import load
     from holdfast.tables.kinds import describe_kinds
 
     model = load(folder)
@@ -47,8 +47,8 @@ def check(
     as_json: shared.Json = False,
 ) -> None:
     """With no labels: find the columns that have changed, and estimate the accuracy."""
-    from holdfast.api.loading import load
-    from holdfast.cli.shipping_text import check_json, check_text
+    from holdfast.api.estimators import load
+    from holdfast.cli.printing import check_json, check_text
 
     model = load(folder)
     result = model.check(_read(model, data, encoding, separator), report=report)
@@ -67,8 +67,8 @@ def adapt(
     as_json: shared.Json = False,
 ) -> None:
     """Write a new model that suits new rows, where that is safe. It uses any labels they have."""
-    from holdfast.api.loading import load
-    from holdfast.cli.shipping_text import adaptation_json, adaptation_text
+    from holdfast.api.estimators import load
+    from holdfast.cli.printing import adaptation_json, adaptation_text
     from holdfast.model.storage import check_destination
     from holdfast.tables.inputs import as_table, respell
 

@@ -7,8 +7,7 @@ import pandas as pd
 
 from holdfast.base.groups import MISSING, Codes, Floats, combine, sizes
 from holdfast.errors import HoldfastError, warn
-from holdfast.tables.cells import refuse
-from holdfast.tables.values import factorize, positions
+from holdfast.tables.cells import factorize, positions, refuse
 
 MAX_CAUSES = 100
 

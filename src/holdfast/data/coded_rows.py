@@ -1,19 +1,91 @@
-"""What the causal graph means for some rows: their cells, and the weights that balance them."""
+"""What the causal graph means for some rows: their cells, and the weights that balance them.
+
+A blank gets a value drawn from P(attribute | features, label, other columns). So the rows are again
+a sample of the training distribution, and weights, offsets and penalties work as on known values.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from holdfast.base.groups import MISSING, Cells, Codes, Floats, combine
+from holdfast.base.groups import MISSING, Cells, Codes, Floats, combine, count, renumber
 from holdfast.causal.balancing import BalancingPlan, plan_balancing
 from holdfast.causal.graph import CausalGraph, Constraint
 from holdfast.data.causes import class_offsets, even_out, interchangeable
-from holdfast.data.imputation import can_impute, donors
 from holdfast.data.metadata import Metadata
 from holdfast.data.weighting import Balancing, merge_sparse, merged_if_sparse, weigh
 from holdfast.features.views import Matrix
+
+_LEAST_KNOWN_ROWS = 50
+_MOST_ROWS = 10_000
+_MOST_VALUES = 50
+_C_VALUES = (0.01, 0.1, 1.0, 10.0)
+# The label and the nuisances matter most, so the ridge term should hardly hold them back.
+_GUIDE_SCALE = 5.0
+
+
+def can_impute(value: Codes) -> bool:
+    known = (value != MISSING).sum()
+    return _LEAST_KNOWN_ROWS <= known < len(value) and 1 < count(value) <= _MOST_VALUES
+
+
+def donors(
+    value: Codes, features: Matrix, given: Sequence[Codes], rng: np.random.Generator
+) -> Codes:
+    """For each row, one to take the value from: itself if it has one. `given[0]` is the label."""
+    known, blank = rng.permutation(np.flatnonzero(value != MISSING)), value == MISSING
+    drawn = value.copy()
+    drawn[blank] = _draw(value, features, given, known[:_MOST_ROWS], np.flatnonzero(blank), rng)
+    donor = np.arange(len(value))
+    # A donor of the same class, where there is one, keeps the tie within a bin too.
+    for cell in (drawn, combine([drawn, given[0]], len(value))):
+        ordered = known[np.argsort(cell[known], kind="stable")]
+        first, last = (cell[ordered].searchsorted(cell, side) for side in ("left", "right"))
+        served = blank & (first < last)
+        donor[served] = ordered[rng.integers(first[served], last[served])]
+    return donor
+
+
+def _draw(
+    value: Codes,
+    features: Matrix,
+    nuisances: Sequence[Codes],
+    known: Codes,
+    blank: Codes,
+    rng: np.random.Generator,
+) -> Codes:
+    from sklearn.linear_model import LogisticRegression
+
+    codes = [renumber(nuisance - MISSING) for nuisance in nuisances]
+    codes.append(combine(codes, len(value)))
+    ones = np.full(len(value), _GUIDE_SCALE, dtype=np.float32)
+    one_hot = sparse.hstack(
+        [sparse.csr_array((ones, (np.arange(len(c)), c))) for c in codes], "csr"
+    )
+
+    def design(rows: Codes) -> Matrix:
+        return sparse.hstack([sparse.csr_array(features[rows]), one_hot[rows]], format="csr")
+
+    def fitted(c: float, rows: Codes) -> LogisticRegression:
+        return LogisticRegression(C=c, max_iter=1000, tol=1e-3).fit(design(rows), value[rows])
+
+    def loss(c: float) -> float:
+        model = fitted(c, train)
+        right = model.classes_ == value[held_out, None]
+        return -np.log((model.predict_proba(design(held_out)) * right).sum(axis=1) + 1e-3).sum()
+
+    # Every value has a row on the training side.
+    known = np.union1d(known, np.unique(value, return_index=True)[1][1:])
+    out = rng.random(len(known)) < 0.25
+    out[np.unique(value[known], return_index=True)[1]] = False
+    train, held_out = known[~out], known[out]
+    model = fitted(min(_C_VALUES, key=loss) if out.any() else 1.0, known)
+    chunks = np.array_split(blank, 1 + len(blank) // _MOST_ROWS)
+    bounds = np.vstack([model.predict_proba(design(rows)) for rows in chunks]).cumsum(axis=1)
+    return model.classes_[(bounds[:, :-1] < rng.random((len(blank), 1))).sum(axis=1)]
 
 
 @dataclass(frozen=True)
@@ -62,7 +134,7 @@ class CodedRows:
         codes, ranks = dict(self.codes), dict(self.ranks)
         for name in self.graph.attributes:
             if can_impute(codes[name]):
-                others = [codes[guide] for guide in self.graph.guides if guide != name]
+                others = [codes[nuisance] for nuisance in self.graph.nuisances if nuisance != name]
                 donor = donors(codes[name], features(), [self.y, *others], rng)
                 codes[name] = codes[name][donor]
                 if name in ranks:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import chdtrc, gammaincc
 
 from holdfast.base.groups import MISSING, Codes, Floats, combine, renumber, sizes
+from holdfast.causal.constraints import smallest_separator
 from holdfast.causal.graph import CausalGraph
-from holdfast.causal.separation import smallest_separator
 
 _SURE = 1e-5
 _ROUNDS = 50
@@ -122,8 +122,8 @@ def contradictions(
 
     Bins leave some of a tie in place, so nothing is tested given a `binned` column.
     """
-    dag, columns = graph.dag, [graph.label, *graph.guides]
-    pairs = [(name, graph.label) for name in graph.guides]
+    dag, columns = graph.dag, [graph.label, *graph.nuisances]
+    pairs = [(name, graph.label) for name in graph.nuisances]
     pairs += [(name, graph.env) for name in graph.attributes if graph.env is not None]
     for first, second in (
         pair for pair in pairs if not dag.to_undirected(as_view=True).has_edge(*pair)

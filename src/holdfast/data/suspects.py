@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from holdfast.base.groups import MISSING, Codes, count
-from holdfast.data.roles import Roles
-from holdfast.tables.cells import is_numeric
+from holdfast.data.spec import Roles
+from holdfast.tables.cells import factorize, is_numeric
 from holdfast.tables.dates import date_format
 from holdfast.tables.quantities import looks_numeric, to_numbers, typed
-from holdfast.tables.values import factorize
 
 _FEWEST_ROWS, _MOST_ROWS = 40, 5000
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|ssn|mrn)($|[\W_]))|[A-Za-z]ID$|[a-z]Id$")

@@ -1,33 +1,33 @@
-"""What a table says, before any training, of how its columns are tied to the label."""
+"""What a table says, before any training, of how its columns go with the label."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
 
-from holdfast.base.groups import MISSING, Codes, bin_edges, count
+from holdfast.base.groups import MISSING, Codes, bin_edges, combine, count, sizes
 from holdfast.causal.graph import from_shifts
 from holdfast.data.independence import Evidence, change, dependence
-from holdfast.data.origins import Origins
+from holdfast.data.metadata import Origins
 from holdfast.data.preparing import fit_encoder
-from holdfast.data.roles import Roles
-from holdfast.data.spec import Spec
+from holdfast.data.spec import Roles, Spec
 from holdfast.data.suspects import Suspect, find_suspects
-from holdfast.diagnostics.predictability import Predictability, predictability
 from holdfast.diagnostics.words import WordTie, word_ties
 from holdfast.features.attributes import AttributeEncoder
 from holdfast.features.text import count_words
+from holdfast.features.views import Matrix
 from holdfast.metrics.groups import Grouping, all_groups
-from holdfast.metrics.label_kind import LabelKind
-from holdfast.metrics.quantity import Quantity
-from holdfast.tables.cells import is_numeric
-from holdfast.tables.inputs import guide_columns, respell
+from holdfast.metrics.labels import LabelKind, Quantity
+from holdfast.tables.cells import factorize, is_numeric
+from holdfast.tables.inputs import nuisance_columns, respell
 from holdfast.tables.kinds import as_kind, declare_types, inferred_kind
 from holdfast.tables.quantities import to_numbers, typed
-from holdfast.tables.values import factorize
+
+_FOLDS = 3
 
 LEVEL = 0.01
 
@@ -36,6 +36,34 @@ _MOST_VALUES = 10
 _MOST_ENVIRONMENTS, _MOST_CLASSES = 50, 20
 _MOST_ROWS_FOR_FEATURES = 5000
 _IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
+
+
+class Predictability(NamedTuple):
+    accuracy: float
+    chance: float
+
+
+def predictability(features: Matrix, value: Codes, y: Codes) -> Predictability | None:
+    """Cross-validated logistic regression, with each value weighing the same in each class.
+
+    Otherwise any feature that tells the label would seem to tell a tied attribute.
+    """
+    cell = combine([y, value], len(y))
+    rows = np.flatnonzero((cell != MISSING) & (sizes(cell) >= _FOLDS))
+    if count(cell[rows]) == count(y[rows]) or not features.shape[1]:
+        return None
+    features, value, y, cell = features[rows], value[rows], y[rows], cell[rows]
+    values_in_class = np.bincount(y, 1 / sizes(cell))[y]
+    weights = sizes(y) / sizes(cell) / values_in_class
+    order = np.lexsort((np.random.default_rng(0).random(len(y)), cell))
+    fold, right = np.argsort(order) % _FOLDS, np.zeros(len(y))
+    for number in range(_FOLDS):
+        train, scored = np.flatnonzero(fold != number), np.flatnonzero(fold == number)
+        model = LogisticRegression(max_iter=1000, tol=1e-3)
+        model.fit(features[train], value[train], weights[train])
+        right[scored] = model.predict(features[scored]) == value[scored]
+    accuracy, chance = np.average([right, 1 / values_in_class], axis=1, weights=weights)
+    return Predictability(float(accuracy), float(chance))
 
 
 @dataclass(frozen=True)
@@ -91,20 +119,20 @@ def audit(
     """`options` are those of a `Spec` that say how the label and the features are read."""
     label = str(labels.name)
     graph = from_shifts(dict.fromkeys(attributes, "selected"), label=label, env=env)
-    table = respell(table, [*graph.guides, *roles.names])
+    table = respell(table, [*graph.nuisances, *roles.names])
     spec = Spec(graph=graph, **options)
     table = declare_types(table, spec.types, [label])
-    guides = guide_columns(graph, table, None, None, origins=roles.origins)
-    guides = {name: as_kind(column, spec.types.get(name)) for name, column in guides.items()}
-    Origins.read(roles, guides)
+    nuisances = nuisance_columns(graph, table, None, None, origins=roles.origins)
+    nuisances = {name: as_kind(column, spec.types.get(name)) for name, column in nuisances.items()}
+    Origins.read(roles, nuisances)
     label_kind: type[LabelKind] = spec.label_kind
     kind, values = label_kind.fit(labels)
     y, shown = kind.strata(values), kind.read(labels)[1]
     coded = {
-        name: AttributeEncoder.fit(guides[name], name != env, y).encode(guides[name])
-        for name in graph.guides
+        name: AttributeEncoder.fit(nuisances[name], name != env, y).encode(nuisances[name])
+        for name in graph.nuisances
     }
-    features = roles.features(table, graph) if len(table.columns) > len(guides) else []
+    features = roles.features(table, graph) if len(table.columns) > len(nuisances) else []
     unnamed = [name for name in features if name not in roles.names]
     kinds = {
         name: spec.types.get(name) or inferred_kind(table[name])

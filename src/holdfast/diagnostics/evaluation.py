@@ -9,21 +9,19 @@ import pandas as pd
 
 from holdfast.base.groups import MISSING, Coded, Codes, Floats, sizes
 from holdfast.data.causes import read_causes
-from holdfast.diagnostics.against import read_against
-from holdfast.diagnostics.verdict import AGAINST, verdict
+from holdfast.diagnostics.rivals import AGAINST, read_against, verdict
 from holdfast.errors import listing, warn
 from holdfast.features.attributes import AttributeEncoder
-from holdfast.metrics.causes import evaluate_causes
 from holdfast.metrics.differences import Figures, differences
-from holdfast.metrics.groups import Grouping, by_group, index_groups
+from holdfast.metrics.goal import warn_of_one_class
+from holdfast.metrics.groups import Grouping, by_group, evaluate_causes, index_groups
 from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
-from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.labels import Predictions
 from holdfast.metrics.metric import Metric
-from holdfast.metrics.one_class import warn_of_one_class
 from holdfast.metrics.results import AnyEvaluation, Evaluation, evaluate_predictions
 from holdfast.model.model import Model, Reader
+from holdfast.tables.cells import factorize
 from holdfast.tables.inputs import require, respell
-from holdfast.tables.values import factorize
 
 
 class Scored(NamedTuple):
@@ -138,7 +136,7 @@ def _cause_columns(model: Model, table: pd.DataFrame, named: Sequence[str]) -> d
 
 def _grouping(model: Model, table: pd.DataFrame, by: Sequence[str]) -> Grouping:
     wanted = [
-        n for n in by or model.graph.attributes or model.graph.guides if n != model.graph.label
+        n for n in by or model.graph.attributes or model.graph.nuisances if n != model.graph.label
     ]
     table = respell(table, wanted)
     if by:
@@ -148,5 +146,5 @@ def _grouping(model: Model, table: pd.DataFrame, by: Sequence[str]) -> Grouping:
         label = model.label_kind.group_noun
         others = f" and {listing(present)}" if present else " only"
         warn(f"The data has no column {listing(absent)}, so the groups are by {label}{others}.")
-    fitted = {guide.name: guide for guide in model.guides}
+    fitted = {nuisance.name: nuisance for nuisance in model.nuisances}
     return {n: (fitted.get(n) or AttributeEncoder.fit(table[n])).encode(table[n]) for n in present}

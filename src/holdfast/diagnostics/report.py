@@ -1,35 +1,128 @@
 """One self-contained HTML page on a model and some labelled rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import Codes, Floats
-from holdfast.diagnostics.charts import draw_chart
-from holdfast.diagnostics.drawing import draw_graph
+from holdfast.base.groups import MISSING, Cells, Coded, Codes, Floats, count
+from holdfast.causal.graph import Constraint
+from holdfast.data.independence import rake
+from holdfast.diagnostics.drawing import draw_chart, draw_graph
 from holdfast.diagnostics.evaluation import Scored
 from holdfast.diagnostics.explaining import advice
 from holdfast.diagnostics.explaining.explanation import Explanation
-from holdfast.diagnostics.measures import POWERS, sweep_tie, violations, without_trend
 from holdfast.diagnostics.pages import write_page
-from holdfast.diagnostics.verdict import RIVAL_TITLES
-from holdfast.metrics.calibration import calibration, claims
-from holdfast.metrics.classes import Classes
+from holdfast.diagnostics.rivals import RIVAL_TITLES
 from holdfast.metrics.groups import Grouping, all_groups, with_interval, worst_large_group
-from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
-from holdfast.metrics.label_kind import Predictions
-from holdfast.metrics.metric import Metric
-from holdfast.metrics.quantity import Quantity
+from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP, MIN_COVERAGE, effective_rows
+from holdfast.metrics.labels import Classes, Predictions, Quantity
+from holdfast.metrics.metric import Metric, calibration, claims
 from holdfast.metrics.results import Evaluation
 from holdfast.model import summary
-from holdfast.model.model import Model
+from holdfast.model.model import Model, TrainingTie
+from holdfast.tables.cells import positions
 from holdfast.tables.inputs import respell
+
+# From the training tie, through none, to its reverse.
+POWERS = np.linspace(1, -1, 21)
+
+_OUTPUTS_AT_ONCE = 50
 
 _LINES_SHOWN, _MOST_LINES = 20, 500
 _TIE_NAMES = {1.0: "training", 0.0: "no tie", -1.0: "reversed"}
+
+
+class Sweep(NamedTuple):
+    # [models, powers]. NaN where too much of the distribution has no rows.
+    means: Floats
+    # [powers]
+    effective_rows: Floats
+    # Whether some rows got the tie of all training environments together.
+    pooled: bool
+    # Rows with a blank, or with a value or class that training never saw.
+    left_out: int
+
+
+def violations(
+    predictions: Sequence[Floats], constraint: Constraint, codes: Mapping[str, Codes]
+) -> Floats | None:
+    """The share of the predictions' variance within strata that the attribute explains.
+
+    It is less what chance would explain. Each model's predictions are [rows, outputs].
+    """
+    if any(name not in codes for name in (constraint.attribute, *constraint.given)):
+        return None
+    cells = Cells.of(codes[constraint.attribute], [codes[name] for name in constraint.given])
+    known = cells.cell != MISSING
+    if cells.vacuous or count(cells.cell) == known.sum():
+        return None
+
+    starts = range(0, predictions[0].shape[1], _OUTPUTS_AT_ONCE)
+
+    def variance_within(group: Codes) -> Floats:
+        squares = [
+            sum(
+                _squares_within(of_model[known, start : start + _OUTPUTS_AT_ONCE], group)
+                for start in starts
+            )
+            for of_model in predictions
+        ]
+        return np.array(squares) / (len(group) - count(group))
+
+    in_cells, in_strata = variance_within(cells.cell[known]), variance_within(cells.stratum[known])
+    return ((in_strata - in_cells) / in_strata.clip(min=1e-12)).clip(min=0)
+
+
+def _squares_within(values: Floats, group: Codes) -> float:
+    frame = pd.DataFrame(values, dtype=float)
+    return float(np.square(frame - frame.groupby(group).transform("mean")).to_numpy().sum())
+
+
+def without_trend(predictions: Floats, numbers: Floats, bins: Codes) -> Floats:
+    """Less their line on a numeric label in each bin, which would pass for a violation."""
+    left = predictions.copy()
+    for rows in (bins == code for code in np.unique(bins)):
+        centred = numbers[rows] - numbers[rows].mean()
+        slopes = predictions[:, rows, 0] @ centred / (centred @ centred or 1)
+        left[:, rows, 0] -= np.outer(slopes, centred)
+    return left
+
+
+def sweep_tie(
+    outcomes: Floats,
+    y: Codes,
+    attribute: Coded,
+    tie: TrainingTie,
+    env: Coded | None = None,
+    row_weights: Floats | None = None,
+) -> Sweep:
+    """The mean of `outcomes`, [models, rows], with the training odds ratios raised to each power.
+
+    An environment that training had gets its own ratios, and all other rows the pooled ones.
+    """
+    tables = np.array([*tie.by_env.values(), tie.counts], dtype=float)
+    value = positions(attribute[1], tie.values)[attribute[0]]
+    table = np.full(len(y), MISSING) if env is None else positions(env[1], [*tie.by_env])[env[0]]
+    known = (value != MISSING) & (y < tables.shape[2])
+    cell, rows = (table[known], value[known], y[known]), np.zeros(tables.shape)
+    own = np.ones(known.sum()) if row_weights is None else row_weights[known]
+    np.add.at(rows, cell, own)
+    # Classes keep their shares in these rows, and the attribute its shares in training.
+    classes = rows.sum(axis=1, keepdims=True) / (own.sum() or 1)
+    values = tables.sum(axis=2, keepdims=True) / tables.sum(axis=(1, 2), keepdims=True).clip(min=1)
+    totals = {2: values * classes.sum(axis=2, keepdims=True), 1: classes}
+    means, effective = np.full((len(outcomes), len(POWERS)), np.nan), np.zeros(len(POWERS))
+    for place, power in enumerate(POWERS):
+        # Half a row keeps the reverse of an empty cell finite.
+        weights = rake((tables + 0.5) ** power, totals)[cell] * own / rows[cell]
+        if weights.sum() >= MIN_COVERAGE:
+            means[:, place] = np.average(outcomes[:, known], axis=1, weights=weights)
+            effective[place] = effective_rows(weights)
+    pooled = bool(tie.by_env) and bool((cell[0] == MISSING).any())
+    return Sweep(means, effective, pooled, int((~known).sum()))
 
 
 def write_report(
@@ -40,7 +133,7 @@ def write_report(
     path: Path,
 ) -> None:
     """`notes` are the warnings that scoring gave."""
-    content = _content(model, scored, respell(scored.table, model.graph.guides))
+    content = _content(model, scored, respell(scored.table, model.graph.nuisances))
     write_page("report.html.jinja", path, **content, notes=notes, uses=uses and _uses(uses))
 
 
@@ -86,10 +179,10 @@ def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any
         [result, *result.baselines.values()],
         isinstance(model.label_kind, Quantity),
     )
-    guides = {g.name: g.encode(table[g.name]) for g in model.guides if g.name in table}
+    nuisances = {g.name: g.encode(table[g.name]) for g in model.nuisances if g.name in table}
     view = _of_quantity if regression else _of_classes
     rows = view(model, scored.truth, scored.predictions)
-    codes = {label: rows.y, **{name: found[0] for name, found in guides.items()}}
+    codes = {label: rows.y, **{name: found[0] for name, found in nuisances.items()}}
     curves = [calibration(*pair, scored.weights) for pair in zip(rows.said, rows.seen, strict=True)]
     tables = {"groups": _lines(metric, [r.groups for r in results], scored.grouping)}
     if isinstance(result, Evaluation) and result.causes is not None:
@@ -125,7 +218,7 @@ def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any
         ),
         "calibration_errors": [curve.error for curve in curves],
         "sweeps": [
-            _sweep(model, name, rows, guides, scored.weights) for name in model.graph.attributes
+            _sweep(model, name, rows, nuisances, scored.weights) for name in model.graph.attributes
         ],
         "summary": summary.as_text(model),
     }
@@ -194,15 +287,15 @@ def _lines(
 
 
 def _sweep(
-    model: Model, name: str, rows: RowView, guides: Grouping, weights: Floats
+    model: Model, name: str, rows: RowView, nuisances: Grouping, weights: Floats
 ) -> dict[str, Any]:
     tie = next((tie for tie in model.ties if tie.name == name), None)
-    if name not in guides:
+    if name not in nuisances:
         return {"name": name, "why_not": "These rows do not have the column."}
     if tie is None:
         return {"name": name, "why_not": "It has too many values for that."}
-    env = guides.get(model.graph.env or "")
-    found = sweep_tie(rows.outcomes, rows.y, guides[name], tie, env, weights)
+    env = nuisances.get(model.graph.env or "")
+    found = sweep_tie(rows.outcomes, rows.y, nuisances[name], tie, env, weights)
     if np.isnan(found.means).all():
         return {"name": name, "why_not": "Too many of its values have no rows here in some class."}
     means = found.means ** (1 / model.metric.power)

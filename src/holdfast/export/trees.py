@@ -9,7 +9,7 @@ import numpy as np
 from holdfast.base.groups import Floats
 from holdfast.export.graph import ML, Graph
 from holdfast.features.number_column import LARGEST
-from holdfast.model.forest import Forest
+from holdfast.model.predictors import Forest
 
 _AT_MOST, _MEMBER = 0, 6
 # The operator's attributes that are tensors.
@@ -17,7 +17,7 @@ _TYPES = dict.fromkeys(["nodes_splits", "leaf_weights", "membership_values"], "f
 _TYPES["nodes_modes"] = "uint8"
 
 
-class Source(NamedTuple):
+class FeaturePlace(NamedTuple):
     """Where one of the forests' features is in the matrix."""
 
     place: int
@@ -44,7 +44,11 @@ class _Split(NamedTuple):
 
 
 def forest_scores(
-    graph: Graph, forests: Sequence[Weighted], matrix: str, sources: list[Source], targets: int
+    graph: Graph,
+    forests: Sequence[Weighted],
+    matrix: str,
+    sources: list[FeaturePlace],
+    targets: int,
 ) -> str:
     """[rows, targets]. Checkpoints of one forest share their first trees, which run only once."""
     trees = defaultdict[tuple[_Split | None, int], Any](float)
@@ -60,7 +64,7 @@ def forest_scores(
     return graph("TreeEnsemble", matrix, domain=ML, n_targets=targets, **lists.attributes())
 
 
-def _shape(node: dict[str, Any], sources: list[Source], leaves: list[float]) -> _Split | None:
+def _shape(node: dict[str, Any], sources: list[FeaturePlace], leaves: list[float]) -> _Split | None:
     """The values of its leaves go into `leaves`, from left to right."""
     if "leaf_value" in node:
         leaves.append(node["leaf_value"])

@@ -18,8 +18,8 @@ from holdfast.base.groups import (
     sizes,
 )
 from holdfast.errors import HoldfastError
+from holdfast.tables.cells import factorize, is_declared, warn_of_lookalikes, warn_of_merged
 from holdfast.tables.quantities import looks_numeric, to_numbers
-from holdfast.tables.values import factorize, is_declared, warn_of_lookalikes, warn_of_merged
 
 MAX_VALUES = 10_000
 

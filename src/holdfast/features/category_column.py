@@ -10,17 +10,17 @@ import pandas as pd
 
 from holdfast.base.groups import MISSING, Codes
 from holdfast.errors import listing, warn
-from holdfast.tables.cells import spelling
-from holdfast.tables.numerals import TRUTHS, read_numeral
-from holdfast.tables.stamps import read_stamp
-from holdfast.tables.values import (
+from holdfast.tables.cells import (
     factorize,
     is_declared,
     likeness,
     positions,
+    spelling,
     warn_of_lookalikes,
     warn_of_merged,
 )
+from holdfast.tables.dates import read_stamp
+from holdfast.tables.numerals import TRUTHS, read_numeral
 
 MAX_CATEGORIES = 10_000
 

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from holdfast.base.groups import MISSING, Floats
-from holdfast.tables.cells import first_of
+from holdfast.tables.cells import factorize, first_of
 from holdfast.tables.quantities import Notation, read_numbers
-from holdfast.tables.values import factorize
 
 # A few rows past the range are to be expected of a long tail.
 SHARE_TO_WARN_OF = 0.1

@@ -26,11 +26,9 @@ from holdfast.features.columns import PlainColumn
 from holdfast.features.encoding import TableEncoder
 from holdfast.features.views import View, Views
 from holdfast.learners.learner import Architecture, Candidate, Fold, Learner, Result
-from holdfast.metrics.classes import Classes
-from holdfast.metrics.label_kind import LabelKind
+from holdfast.metrics.labels import Classes, LabelKind
 from holdfast.model.estimator import EstimatorTable, FittedEstimator
-from holdfast.model.forest import Forest, lightgbm
-from holdfast.model.predictors import Exponential, Predictor, Rescaled
+from holdfast.model.predictors import Exponential, Forest, Predictor, Rescaled, lightgbm
 
 # LightGBM refuses these in a column's name.
 _JSON_MARKS = re.compile(r'[",:\[\]{}]')

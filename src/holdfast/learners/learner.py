@@ -13,10 +13,9 @@ from holdfast.algorithms.presets import find_preset
 from holdfast.algorithms.space import Setting
 from holdfast.base.groups import Codes, Floats
 from holdfast.base.progress import Progress
-from holdfast.data.data import Data
-from holdfast.data.trainset import TrainSet
+from holdfast.data.data import Data, TrainSet
 from holdfast.features.views import Features, View, Views
-from holdfast.metrics.label_kind import LabelKind
+from holdfast.metrics.labels import LabelKind
 from holdfast.model.predictors import Predictor
 
 if TYPE_CHECKING:

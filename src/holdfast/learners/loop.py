@@ -11,7 +11,7 @@ from holdfast.algorithms.algorithm import Algorithm, GridContext
 from holdfast.algorithms.space import Setting
 from holdfast.algorithms.stack import Network, Outputs, Stack
 from holdfast.base.devices import send
-from holdfast.data.trainset import JoinedSets
+from holdfast.data.data import JoinedSets
 from holdfast.features.views import Matrix
 from holdfast.learners.learner import Architecture, Learner
 

@@ -17,13 +17,12 @@ from holdfast.algorithms.space import Setting
 from holdfast.base.groups import Codes, Floats
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
-from holdfast.data.trainset import TrainSet
+from holdfast.data.data import TrainSet
 from holdfast.features.encoding import TableEncoder
 from holdfast.features.views import View
 from holdfast.learners.learner import Architecture, Candidate, Fold, Learner, Result
-from holdfast.metrics.classes import Classes
-from holdfast.metrics.label_kind import LabelKind
-from holdfast.model.forest import Forest, lightgbm, readable
+from holdfast.metrics.labels import Classes, LabelKind
+from holdfast.model.predictors import Forest, lightgbm, readable
 
 # Past these, a round of boosting costs more than trees are likely to bring.
 _MOST_COLUMNS, _MOST_CLASSES = 256, 10

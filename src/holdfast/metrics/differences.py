@@ -8,7 +8,7 @@ from scipy import stats
 
 from holdfast.base.groups import Codes, count, renumber
 from holdfast.metrics.intervals import CONFIDENCE, ENOUGH_FOR_A_GROUP
-from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.labels import Predictions
 
 # A model's figures by name, on some positions of the rows.
 Figures = Callable[[Predictions, Codes], dict[str, float]]

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from holdfast.base.groups import Floats
-from holdfast.errors import HoldfastError, listing, one_of, suggestion
-from holdfast.metrics.classes import Classes
-from holdfast.metrics.label_kind import LabelKind, Predictions
+from holdfast.errors import HoldfastError, listing, one_of, suggestion, warn
+from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
+from holdfast.metrics.labels import Classes, LabelKind, Predictions, Quantity
 from holdfast.metrics.metric import METRICS, Metric, main_metric, metrics_for
-from holdfast.metrics.quantity import Quantity
 from holdfast.tables.labelled import label_key
 
 WORST_GROUP, COST = "worst_group_accuracy", "cost"
@@ -32,6 +31,8 @@ _AIMS: dict[type[LabelKind], dict[str, str]] = {
 _SET_THE_CUT = ("balanced_accuracy", WORST_GROUP)
 _YES_AFTER_NO = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y")]
 _RARE_SHARE = 1 / 3
+
+_NEARLY_ALL, _COMMON = 0.97, 0.6
 
 
 @dataclass(frozen=True)
@@ -150,3 +151,30 @@ def _evident_positive(names: list[str], shares: Floats) -> str | None:
         if by_key.keys() == {no, yes}:
             return by_key[yes]
     return names[int(shares.argmin())] if shares.min() < _RARE_SHARE else None
+
+
+def warn_of_one_class(
+    kind: LabelKind,
+    goal: Goal,
+    truth: np.ndarray,
+    decisions: np.ndarray,
+    weights: Floats,
+    rows: str,
+) -> None:
+    """`rows` is what a message calls them. A rare class that is well found draws no warning."""
+    if not isinstance(kind, Classes) or len(truth) < ENOUGH_FOR_A_GROUP:
+        return
+    usual = np.bincount(decisions, weights).argmax()
+    given, has = (np.average(found == usual, weights=weights) for found in (decisions, truth))
+    if given >= _NEARLY_ALL and 1 - given < (1 - has) / 2:
+        remedy = "The features tell little of the label: add better ones, or more rows."
+        if goal.miss_cost is not None:
+            change = "lower" if usual == goal.positive_code(kind) else "higher"
+            remedy = f"That is the cheapest rule at this --miss-cost. Try a {change} one."
+        elif has > _COMMON:
+            remedy = "To find the others, fit with --metric balanced-accuracy"
+            remedy += ", or with --miss-cost." if len(kind.labels) == 2 else "."
+        warn(
+            f"The model gives {str(kind.labels[usual])!r} to {given:.1%} of the {rows}, of which "
+            f"{has:.1%} have it. So its accuracy is little more than that base rate. {remedy}"
+        )

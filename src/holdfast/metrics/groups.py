@@ -1,7 +1,8 @@
-"""A metric in every group that occurs. A blank is a value of its own, so no row is lost."""
+"""Figures for each group of rows, and for each cause of the label."""
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -9,13 +10,15 @@ import pandas as pd
 
 from holdfast.base.groups import MISSING, Coded, Codes, Floats, combine, group_rows
 from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP, effective_rows
-from holdfast.metrics.label_kind import Predictions
-from holdfast.metrics.metric import Metric
+from holdfast.metrics.labels import Predictions
+from holdfast.metrics.metric import ACCURACY, Metric
 
 # The columns that form the groups, by name.
 Grouping = Mapping[str, Coded]
 
 _MOST_CELLS = 2000
+
+CAUSE = "cause"
 
 
 def metric_table(
@@ -100,3 +103,42 @@ def all_groups(columns: Grouping) -> tuple[pd.Series, int]:
     return pd.Series(list(counts.values()), index), cells - int(
         (found != MISSING).all(axis=1).sum()
     )
+
+
+@dataclass(frozen=True, eq=False)
+class CauseEvaluation:
+    """The fields of `Evaluation` that are about causes."""
+
+    best_cause_accuracy: float
+    worst_cause_accuracy: float
+    worst_subgroup_accuracy: float
+    causes: pd.DataFrame
+    subgroups: pd.DataFrame
+
+
+def evaluate_causes(
+    y: Codes,
+    decisions: Codes,
+    classes: Sequence[str],
+    causes: np.ndarray,
+    names: Sequence[str],
+    weights: Floats | None = None,
+) -> CauseEvaluation | None:
+    """`causes` is [rows, causes], as `read_causes` gives it. None if no cause occurs alone."""
+    present, known = (causes == 1).sum(axis=1), (causes != MISSING).all(axis=1)
+    alone, counted = known & (present == 1), known & (present <= 1)
+    if not alone.any():
+        return None
+    only = np.where(alone, causes.argmax(axis=1), MISSING)
+
+    def table(rows: np.ndarray, columns: Grouping) -> pd.DataFrame:
+        columns = {name: (codes[rows], values) for name, (codes, values) in columns.items()}
+        decided = Predictions.of_decisions(decisions[rows])
+        own = np.ones(rows.sum()) if weights is None else weights[rows]
+        return metric_table(ACCURACY, y[rows], decided, columns, own)
+
+    by_cause = table(alone, {CAUSE: (only, list(names))})
+    subgroups = table(counted, {"class": (y, list(classes)), CAUSE: (only, list(names))})
+    best, worst = float(by_cause.accuracy.max()), float(by_cause.accuracy.min())
+    by_cause.index = by_cause.index.get_level_values(CAUSE)
+    return CauseEvaluation(best, worst, float(subgroups.accuracy.min()), by_cause, subgroups)

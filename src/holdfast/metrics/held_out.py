@@ -1,22 +1,27 @@
-"""A model's outputs on rows that it was not trained on.
+"""A model's outputs on rows that it was not trained on, and the decision rule that they suggest.
 
 The decision rule, the estimate and the reference for `check` are all functions of these.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from holdfast.base.groups import Codes, Floats, combine, group_rows, sizes
-from holdfast.metrics.classes import Classes
+from holdfast.base.groups import Codes, Floats, combine, group_rows, renumber, sizes
+from holdfast.metrics.goal import WORST_GROUP, Goal
 from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
-from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.labels import Classes, Predictions, Quantity
 from holdfast.metrics.metric import Metric
-from holdfast.metrics.quantity import Quantity
 
 # More would only take time.
 MOST_SITES = 60
+
+# Errors are smoothed over this many standard deviations of the outputs.
+_SMOOTHING = 0.1
+# Groups whose errors are within about this of the worst one's could be the worst on new rows.
+_NEAR = 0.01
+_ROUNDS, _THOROUGH_ROUNDS = 6, 40
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,3 +86,65 @@ def judged_sites(site: Codes, part: Codes, y: Codes) -> Codes:
     is_mixed = sizes(combine([site, y], len(y))) < sizes(site)
     stands_alone = is_mixed & (sizes(site) >= ENOUGH_FOR_A_GROUP) & (by_size(site) < MOST_SITES)
     return combine([np.where(stands_alone, site, site.max() + 1), part], len(y))
+
+
+def decision_bias(held_out: HeldOut, goal: Goal, prior: Floats) -> Floats:
+    """For a model that was trained under this `prior`. It takes no part in the probabilities."""
+    kind, bias = held_out.label_kind, 0 * prior
+    if (aim := goal.aim(kind)) == "balanced_accuracy":
+        # For calibrated outputs this is the best threshold, and a tuned one would only add noise.
+        bias = -prior
+    elif aim == WORST_GROUP:
+        assert held_out.groups is not None
+        search = WorstGroupSearch(held_out.truth, held_out.groups, held_out.row_weights)
+        bias = search.threshold(held_out.outputs.T, thorough=True).bias
+    elif aim == "mae":
+        # Training aims at the mean, and absolute error is least at the median.
+        errors = held_out.outputs[:, 0] - kind.targets(held_out.truth)
+        bias = -np.array([weighted_median(errors, held_out.weights)])
+    return bias + goal.cost_bias(kind)
+
+
+def weighted_median(values: Floats, weights: Floats) -> float:
+    if not weights.any():
+        return 0.0
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+class Threshold(NamedTuple):
+    # What to add to each class's output.
+    bias: Floats
+    worst_error: float
+
+
+class WorstGroupSearch:
+    """Finds the threshold at which the worst group does best. Each group lies within one class."""
+
+    def __init__(self, y: Codes, group: Codes, weights: Floats) -> None:
+        self._y, self._group = y, renumber(group)
+        self._shares = weights / sizes(self._group, weights)
+        self._class = y[np.unique(self._group, return_index=True)[1]]
+
+    def threshold(self, outputs: Floats, thorough: bool = False) -> Threshold:
+        """Raise the classes whose worst group is behind, until they are level. [classes, rows]."""
+        outputs = outputs - outputs.mean(axis=0)
+        centre = outputs.mean(axis=1, keepdims=True)
+        spread = max(float((outputs - centre).std()), 1e-6)
+        standard, bias = (outputs - centre) / spread, np.zeros(len(outputs), np.float32)
+        present, step, last = np.unique(self._class), 1.5, np.zeros(len(outputs))
+        best = Threshold(bias, np.inf)
+        for _ in range(_THOROUGH_ROUNDS if thorough else _ROUNDS):
+            mass = np.bincount(self._class, np.exp(self._errors(standard + bias[:, None]) / _NEAR))
+            worst = _NEAR * np.log(mass.sum())
+            if worst < best.worst_error:
+                best = Threshold(spread * bias - centre[:, 0], float(worst))
+            behind = np.zeros(len(outputs))
+            behind[present] = _NEAR * (np.log(mass[present]) - np.log(mass[present]).mean())
+            step *= 0.5 if behind @ last < 0 else 1.3
+            bias, last = (bias + step * behind).astype(np.float32), behind
+        return best
+
+    def _errors(self, outputs: Floats) -> Floats:
+        sharp = np.exp((outputs - outputs.max(axis=0)) / (2 * _SMOOTHING))
+        right = sharp[self._y, np.arange(len(self._y))] / sharp.sum(axis=0)
+        return 1 - np.bincount(self._group, right * self._shares).astype(float)

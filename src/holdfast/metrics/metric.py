@@ -1,22 +1,92 @@
-"""The metrics. One more is a `Metric`, named in `METRICS`: `fit` and `evaluate` then report it."""
+"""The metrics of weighted predictions."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from holdfast.base.groups import Floats
-from holdfast.metrics import ranking
-from holdfast.metrics.calibration import calibration, claims
-from holdfast.metrics.classes import Classes
+from holdfast.base.groups import Codes, Floats, renumber
 from holdfast.metrics.intervals import rmse_interval, wilson_interval
-from holdfast.metrics.label_kind import LabelKind, Predictions
-from holdfast.metrics.quantity import Quantity
+from holdfast.metrics.labels import Classes, LabelKind, Predictions, Quantity
+
+# Of whether each row has the class, its score and its weight.
+OfOneClass = Callable[[np.ndarray, Floats, Floats], float]
+
+# Each class takes a sort of all the rows.
+_MOST_CLASSES = 100
+
+_MOST_BINS, _ROWS_FOR_A_BIN = 10, 30
 
 Interval = tuple[float, float]
 
 _LEAST = 1e-15
+
+
+def auc(has: np.ndarray, scores: Floats, weights: Floats) -> float:
+    """The chance that a row with the class outscores one without. A draw counts as half."""
+    found, others = _by_score(has, scores, weights)
+    pairs = found.sum() * others.sum()
+    return float(others @ (found.cumsum() - found / 2) / pairs) if pairs else np.nan
+
+
+def average_precision(has: np.ndarray, scores: Floats, weights: Floats) -> float:
+    found, others = _by_score(has, scores, weights)
+    if not (found.any() and others.any()):
+        return np.nan
+    precision = found.cumsum() / (found + others).cumsum().clip(min=1e-300)
+    return float(found @ precision / found.sum())
+
+
+def over_classes(
+    function: OfOneClass, y: Codes, scores: Floats, weights: Floats, positive: int = 1
+) -> float:
+    """For two classes, that of `positive`. For more, the mean of each against the rest."""
+    classes = scores.shape[1]
+    if classes > _MOST_CLASSES:
+        return np.nan
+    wanted = [positive] if classes == 2 else np.unique(y[y < classes])
+    figures = np.array([function(y == code, scores[:, code], weights) for code in wanted])
+    return float(figures[~np.isnan(figures)].mean()) if not np.isnan(figures).all() else np.nan
+
+
+def _by_score(has: np.ndarray, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The weight of the rows with the class and of the others, at each score from the highest.
+
+    scikit-learn's functions check their input, which in a search takes longer than the sorting.
+    """
+    level = np.unique(-scores, return_inverse=True)[1]
+    found, others = (np.bincount(level, weights * rows).astype(float) for rows in (has, ~has))
+    return found, others
+
+
+class Calibration(NamedTuple):
+    """Means over bins with about as many rows each."""
+
+    predicted: Floats
+    observed: Floats
+    # The mean gap between the two.
+    error: float
+
+
+def calibration(predicted: Floats, observed: Floats, weights: Floats | None = None) -> Calibration:
+    """Equal predictions share a bin, so that the order of the rows has no effect."""
+    weights = np.ones(len(predicted)) if weights is None else weights
+    predicted, observed, weights = (v[weights > 0] for v in (predicted, observed, weights))
+    bins = int(np.clip(len(predicted) // _ROWS_FOR_A_BIN, 1, _MOST_BINS))
+    code = renumber(np.sort(predicted).searchsorted(predicted) * bins // len(predicted))
+    mass = np.bincount(code, weights)
+    said, seen = (np.bincount(code, weights * values) / mass for values in (predicted, observed))
+    return Calibration(said, seen, float(np.average(abs(said - seen), weights=mass)))
+
+
+def claims(y: Codes, scores: Floats, positive: int = 1) -> tuple[Floats, Floats]:
+    """For each row a probability, and whether it came true.
+
+    With two classes it is that of `positive`, and with more that of the likeliest.
+    """
+    claimed = np.full(len(y), positive) if scores.shape[1] == 2 else scores.argmax(axis=1)
+    return scores[np.arange(len(y)), claimed], (y == claimed).astype(float)
 
 
 @dataclass(frozen=True)
@@ -85,14 +155,14 @@ def _balanced_accuracy(truth: np.ndarray, predictions: Predictions, weights: Flo
 
 
 def _auc(truth: np.ndarray, predictions: Predictions, weights: Floats) -> float:
-    return ranking.over_classes(ranking.auc, truth, predictions.scores, weights)
+    return over_classes(auc, truth, predictions.scores, weights)
 
 
 def _average_precision(
     truth: np.ndarray, predictions: Predictions, weights: Floats, positive: int = 1
 ) -> float:
     scores = predictions.scores
-    return ranking.over_classes(ranking.average_precision, truth, scores, weights, positive)
+    return over_classes(average_precision, truth, scores, weights, positive)
 
 
 def _log_loss(truth: np.ndarray, predictions: Predictions, weights: Floats) -> float:

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from holdfast.base.groups import Floats
-from holdfast.metrics.classes import Classes
 from holdfast.metrics.groups import Grouping, metric_table, slice_table
-from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.labels import Classes, Predictions
 from holdfast.metrics.metric import Metric
 
 

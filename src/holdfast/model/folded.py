@@ -1,20 +1,39 @@
-"""An ensemble folded into a few arrays. For one row, the number of calls is all that costs."""
+"""An ensemble folded into a few linear terms, for one row at a time and for ONNX."""
 
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from holdfast.base.groups import Floats, as_logits
 from holdfast.features.views import View, Views
 from holdfast.model.ensemble import Ensemble
-from holdfast.model.forest import Forest, booster_of
-from holdfast.model.linear_terms import linear_terms
-from holdfast.model.predictors import DenseNetwork, Predictor
+from holdfast.model.predictors import DenseNetwork, Forest, Predictor, booster_of
 
 _TREE = re.compile(r"^Tree=\d+\n(.*?)(?=^Tree=|^end of trees)", re.MULTILINE | re.DOTALL)
 _LEAVES = re.compile(r"^leaf_value=(.*)$", re.MULTILINE)
+
+
+class Term(NamedTuple):
+    predictor: Predictor
+    slot: int
+    factor: float
+
+
+def linear_terms(ensemble: Ensemble, by_member: bool) -> tuple[list[Term], Floats]:
+    """And [slots, outputs], what is added to their sums. Members have a slot each, or share one."""
+    prior, terms = np.array(ensemble.prior), []
+    constants = np.tile(prior, (len(ensemble.members) if by_member else 1, 1))
+    for number, member in enumerate(ensemble.members):
+        slot, share = (number, 1.0) if by_member else (0, member.share)
+        weight = share * member.scale / len(member.predictors)
+        for predictor in member.predictors:
+            inner, factor, shift = predictor.lowered()
+            terms.append(Term(inner, slot, weight * factor))
+            constants[slot] += weight * (shift - prior)
+    return terms, constants
 
 
 class FoldedEnsemble:

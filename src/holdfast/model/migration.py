@@ -51,6 +51,7 @@ def _to_version_2(model: Record) -> None:
 
 
 def _to_version_3(model: Record) -> None:
+    model["nuisances"] = model.pop("guides")
     # That marks a model that was first saved in format 1.
     model["outcome"]["interval_is_of_mean"] = not model["outcome"]["chosen"].get("other_estimates")
     for ensemble in _ensembles(model):

@@ -19,11 +19,9 @@ from holdfast.features.module_inputs import ModuleInputs
 from holdfast.features.pretrained.embedding import State
 from holdfast.features.record import RecordEncoder
 from holdfast.features.views import Views
-from holdfast.metrics.classes import Classes
 from holdfast.metrics.goal import Goal
-from holdfast.metrics.label_kind import Predictions
+from holdfast.metrics.labels import Classes, Predictions, Quantity
 from holdfast.metrics.metric import Metric, main_metric
-from holdfast.metrics.quantity import Quantity
 from holdfast.model.ensemble import Ensemble
 from holdfast.model.folded import FoldedEnsemble
 from holdfast.model.reference import Reference
@@ -90,7 +88,7 @@ class Model:
     constraints: list[Constraint]
     # The attributes whose constraints compared nothing on the training rows.
     vacuous: list[str]
-    guides: list[AttributeEncoder]
+    nuisances: list[AttributeEncoder]
     encoder: AnyEncoder
     label_kind: Classes | Quantity
     algorithm: str

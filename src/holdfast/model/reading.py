@@ -14,8 +14,7 @@ from holdfast.features.pretrained.embedding import Runner, State
 from holdfast.features.views import Views
 from holdfast.model.model import Reader
 from holdfast.model.storage import Stored
-from holdfast.tables.inputs import Table, array_names, as_table, has_names, on_host
-from holdfast.tables.records import from_records
+from holdfast.tables.inputs import Table, array_names, as_table, from_records, has_names, on_host
 
 
 def reader(stored: Stored, X: Any, module: object, runner: Runner, estimator: str) -> Reader:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from holdfast.model.adjustment import Adjustment
+from holdfast.model.ensemble import Adjustment
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,18 +20,16 @@ import safetensors.numpy
 from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError
 
-from holdfast.base.files import locked, replace_file
-from holdfast.base.records import STRICT, unknown_field
+from holdfast.base.files import STRICT, locked, replace_file, unknown_field
 from holdfast.errors import HoldfastError
 from holdfast.features.embedded import EmbeddedColumn
 from holdfast.features.encoding import TableEncoder
 from holdfast.features.module_inputs import ModuleInputs
-from holdfast.metrics.classes import Classes
+from holdfast.metrics.labels import Classes
 from holdfast.model.estimator import packed, unpacked
-from holdfast.model.forest import Forest
 from holdfast.model.migration import migrate
 from holdfast.model.model import Model
-from holdfast.model.predictors import DenseNetwork, Predictor
+from holdfast.model.predictors import DenseNetwork, Forest, Predictor
 
 FORMAT = "holdfast-model"
 FORMAT_VERSION = 3

@@ -10,17 +10,16 @@ from scipy import sparse
 from holdfast.base.groups import MISSING
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.features.pretrained.embedding import Runner
-from holdfast.metrics.classes import Classes
 from holdfast.metrics.groups import index_groups
+from holdfast.metrics.labels import Classes
 from holdfast.model.model import Model, Reader
-from holdfast.monitoring.adaptation import Finding
+from holdfast.monitoring.cells import ScoredInputs
 from holdfast.monitoring.check import require_reference
-from holdfast.monitoring.labelled import FEWEST_LABELS, Labelled, adapt_to_labels
-from holdfast.monitoring.linear import Rows
+from holdfast.monitoring.labelled import FEWEST_LABELS, Finding, Labelled, adapt_to_labels
 from holdfast.monitoring.new_rows import NewRows
 from holdfast.monitoring.unlabelled import adapt_to_shares
+from holdfast.tables.cells import factorize
 from holdfast.tables.inputs import Table, respell, take_rows
-from holdfast.tables.values import factorize
 
 _MOST_LABELS = 5000
 
@@ -78,18 +77,21 @@ def _by_shares(model: Model, table: Table, runner: Runner) -> Finding:
 def _labelled(model: Model, table: Table, labels: pd.Series, read: Reader) -> Labelled:
     chosen = model.outcome.chosen
     chunks = [
-        Rows.of(chosen, v.map(lambda matrix: matrix.astype(float))) for v in read(chosen.state)
+        ScoredInputs.of(chosen, v.map(lambda matrix: matrix.astype(float)))
+        for v in read(chosen.state)
     ]
     outputs, features = zip(*chunks, strict=True)
     stacked = (
         sparse.vstack(features, "csr") if sparse.issparse(features[0]) else np.vstack(features)
     )
-    rows = Rows(np.vstack(outputs), stacked)
+    rows = ScoredInputs(np.vstack(outputs), stacked)
     truth, by_label = model.label_kind.read(labels)
     grouping = {model.graph.label: by_label}
     if isinstance(table, pd.DataFrame):
         table = respell(table, model.graph.attributes)
-        guides = [g for g in model.guides if g.name in model.graph.attributes and g.name in table]
-        grouping |= {guide.name: guide.encode(table[guide.name]) for guide in guides}
+        nuisances = [
+            g for g in model.nuisances if g.name in model.graph.attributes and g.name in table
+        ]
+        grouping |= {nuisance.name: nuisance.encode(table[nuisance.name]) for nuisance in nuisances}
     current = chosen.repair.adjustment.applied(*rows) if chosen.repair else rows.outputs
     return Labelled(rows, current, truth, index_groups(grouping, len(truth))[0])

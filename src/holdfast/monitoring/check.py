@@ -9,15 +9,13 @@ import pandas as pd
 from holdfast.errors import HoldfastError, listing
 from holdfast.features.module_inputs import ModuleInputs
 from holdfast.features.pretrained.embedding import Runner
-from holdfast.metrics.classes import Classes
+from holdfast.metrics.labels import Classes
 from holdfast.model.model import Model
-from holdfast.monitoring.accuracy import margin, promised, tempered
-from holdfast.monitoring.cells import cell_probabilities
+from holdfast.monitoring.cells import ScoredInputs, cell_probabilities
 from holdfast.monitoring.diagnosis import DRIFT, RANGE, RELATION
-from holdfast.monitoring.linear import Rows
-from holdfast.monitoring.mix import mix_problem, moved_back
 from holdfast.monitoring.new_rows import NewRows
-from holdfast.monitoring.problems import Inspection, Problem
+from holdfast.monitoring.problems import Inspection, Problem, mix_problem, moved_back
+from holdfast.monitoring.reference import margin, promised, tempered
 from holdfast.tables.inputs import Table
 
 _UNSEEN = (
@@ -120,7 +118,7 @@ def _estimate(inspection: Inspection, problems: list[Problem]) -> _Estimate:
     elif faulty:
         assumption += f", once {listing(faulty, 3)} {'are' if faulty[1:] else 'is'} put right"
         views = inspection.restored_views(len(new), but=inspection.restorable - {*faulty})
-        rows = Rows.of(new.model.outcome.chosen, views)
+        rows = ScoredInputs.of(new.model.outcome.chosen, views)
         posteriors.insert(0, cell_probabilities(calibration, rows))
     if shares.cells.values and shares.has_changed and not shares.explains:
         # The tie may have moved as well, and a model that leans on it stays sure of itself.

@@ -32,7 +32,7 @@ class Cause(NamedTuple):
     message: str
 
 
-class Suspect(NamedTuple):
+class ChangedColumn(NamedTuple):
     column: Column
     profile: Profile
     # None for a column that is missing.
@@ -41,7 +41,7 @@ class Suspect(NamedTuple):
     gap: Gap
 
 
-def diagnose(suspect: Suspect) -> Cause:
+def diagnose(suspect: ChangedColumn) -> Cause:
     column, profile, cells, values, gap = suspect
     name, is_blank = repr(column.name), np.isnan(values)
     if gap.blanks and gap.blanks >= min(gap.values, _MANY):
@@ -61,7 +61,7 @@ def diagnose(suspect: Suspect) -> Cause:
     return _of_numbers(name, profile, values[~is_blank])
 
 
-def find_swaps(suspects: list[Suspect]) -> dict[str, Cause]:
+def find_swaps(suspects: list[ChangedColumn]) -> dict[str, Cause]:
     """Pairs of which each column fits the other's profile far better than its own."""
     found: dict[str, Cause] = {}
     for pair in combinations(suspects, 2):
@@ -73,7 +73,7 @@ def find_swaps(suspects: list[Suspect]) -> dict[str, Cause]:
     return found
 
 
-def _fits(suspect: Suspect, place: Suspect) -> bool:
+def _fits(suspect: ChangedColumn, place: ChangedColumn) -> bool:
     column, profile = place.column, place.profile
     if suspect.cells is None or not isinstance(column, NumberColumn | CategoryColumn):
         return False

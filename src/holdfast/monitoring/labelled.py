@@ -1,28 +1,61 @@
-"""Adapting with a few labels: the simplest repair that cross-validates best."""
+"""Adapting with labels: the plainest repair that cross-validation on them favours."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from scipy.special import log_softmax
 
 from holdfast.base.groups import Codes, Floats
-from holdfast.metrics.classes import Classes
 from holdfast.metrics.goal import WORST_GROUP, described
 from holdfast.metrics.intervals import CONFIDENCE
-from holdfast.metrics.label_kind import Predictions
-from holdfast.model.adjustment import Adjustment, Repair
+from holdfast.metrics.labels import Classes, Predictions
+from holdfast.model.ensemble import Adjustment, Estimate, Repair
 from holdfast.model.model import Model
-from holdfast.monitoring.adaptation import NONE, SHARES, Finding, figure_table
-from holdfast.monitoring.linear import Rows, fit_adjustment
+from holdfast.monitoring.cells import ScoredInputs, fit_adjustment
+
+NONE, SHARES = "none", "shares"
 
 FEWEST_LABELS = 20
 
 _FOLDS, _DRAWS = 10, 200
 # From the simplest: each method, and how far its features may move an output.
 _LADDER = (("recalibrated", 0.0), ("corrected", 0.5), ("corrected", 1.5), ("corrected", 5.0))
+
+
+class Finding(NamedTuple):
+    reason: str
+    # None where the model is best left as it is.
+    repair: Repair | None = None
+    decision_bias: list[float] | None = None
+    # By metric: `before`, `after`, and the `low` and `high` of their difference. And their basis.
+    figures: pd.DataFrame | None = None
+    basis: str = ""
+
+
+def figure_table(lines: dict[str, tuple[float, float, float, float]]) -> pd.DataFrame:
+    index = pd.Index(lines, name="metric")
+    return pd.DataFrame(list(lines.values()), index, ["before", "after", "low", "high"], float)
+
+
+def repaired(model: Model, finding: Finding) -> Model:
+    """The estimates of `fit` go, since they were of another model on other rows."""
+    if finding.repair is None:
+        return model
+    chosen = replace(
+        model.outcome.chosen,
+        repair=finding.repair,
+        decision_bias=finding.decision_bias or [],
+        estimate=Estimate(),
+        other_estimates=dict.fromkeys(model.outcome.chosen.other_estimates, Estimate()),
+    )
+    return replace(model, outcome=replace(model.outcome, chosen=chosen))
+
+
 _DESCRIPTIONS = {
     SHARES: "Following the new shares",
     "recalibrated": "A new scale and level for the model's outputs",
@@ -37,7 +70,7 @@ _BALANCED = ("balanced_accuracy", WORST_GROUP)
 
 
 class Labelled(NamedTuple):
-    rows: Rows
+    rows: ScoredInputs
     # The outputs of the model as it is, with any repair that it has.
     current: Floats
     truth: np.ndarray
@@ -47,7 +80,7 @@ class Labelled(NamedTuple):
 
 class _Rung(NamedTuple):
     method: str
-    fit: Callable[[Rows, np.ndarray], Adjustment] | None
+    fit: Callable[[ScoredInputs, np.ndarray], Adjustment] | None
     # Of each row, by a repair that was fitted without it.
     outputs: Floats
 
@@ -97,7 +130,7 @@ def adapt_to_labels(model: Model, labelled: Labelled, rows: int, shares: Repair 
 
 
 def _held_out(
-    fit: Callable[[Rows, np.ndarray], Adjustment], rows: Rows, targets: np.ndarray
+    fit: Callable[[ScoredInputs, np.ndarray], Adjustment], rows: ScoredInputs, targets: np.ndarray
 ) -> Floats:
     fold, outputs = np.argsort(targets, kind="stable").argsort() % _FOLDS, 0 * rows.outputs
     for scored in (fold == number for number in range(_FOLDS)):

@@ -14,8 +14,7 @@ from holdfast.features.pretrained.embedding import Runner
 from holdfast.features.views import Views
 from holdfast.model.model import Model
 from holdfast.model.reference import Reference
-from holdfast.monitoring.cells import attribute_values, value_codes
-from holdfast.monitoring.linear import Rows
+from holdfast.monitoring.cells import ScoredInputs, attribute_values, value_codes
 from holdfast.monitoring.profiles import values_of
 from holdfast.monitoring.shares import NewShares, new_shares
 from holdfast.tables.inputs import Table, require, respell
@@ -49,7 +48,7 @@ class NewRows:
         for column in encoder.columns:
             alone = TableEncoder([column])
             try:
-                # Any one cell can make `predict` fail, but images are too dear to read them all.
+                # Any one cell can make `predict` fail, but images are too slow to read them all.
                 own = alone.read(sampled if alone.embedded else table, runner)[0]
                 read.append(own if alone.embedded else own[sample])
             except HoldfastError as error:
@@ -87,9 +86,9 @@ class NewRows:
         return encoder.views_of(read).map(lambda matrix: matrix.astype(float))
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> ScoredInputs:
         """Before any repair that the model has."""
-        return Rows.of(self.model.outcome.chosen, self.views)
+        return ScoredInputs.of(self.model.outcome.chosen, self.views)
 
     @cached_property
     def decisions(self) -> np.ndarray:
@@ -105,9 +104,9 @@ class NewRows:
     def _value(self, attributes: list[str], values: list[str]) -> Codes | None:
         if not attributes or not set(attributes) <= set(getattr(self.table, "columns", ())):
             return None
-        guides = [guide for guide in self.model.guides if guide.name in attributes]
+        nuisances = [nuisance for nuisance in self.model.nuisances if nuisance.name in attributes]
         try:
-            return value_codes(attribute_values(guides, self.table), values)
+            return value_codes(attribute_values(nuisances, self.table), values)
         except HoldfastError:
             # The attributes only sharpen the shares. One that is a feature is among the refusals.
             return None

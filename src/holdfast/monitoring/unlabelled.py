@@ -7,11 +7,11 @@ from holdfast.errors import listing
 from holdfast.features.encoding import TableEncoder
 from holdfast.metrics.goal import COST, WORST_GROUP, described
 from holdfast.metrics.intervals import CONFIDENCE
-from holdfast.model.adjustment import Repair
+from holdfast.model.ensemble import Repair
 from holdfast.model.model import Model
-from holdfast.monitoring.adaptation import SHARES, Finding, figure_table
-from holdfast.monitoring.mix import describe_change
+from holdfast.monitoring.labelled import SHARES, Finding, figure_table
 from holdfast.monitoring.new_rows import NewRows
+from holdfast.monitoring.problems import describe_change
 from holdfast.monitoring.shares import NewShares, likeliest_shares
 
 _FEWEST_ROWS = 100

@@ -1,17 +1,18 @@
-"""A batch's labels, attributes and environments as strata and cells."""
+"""A batch's labels, attributes and environments as codes, gathered from all processes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
+import torch
+from torch import Tensor, distributed
 
 from holdfast.base.groups import MISSING, Codes, Floats, count, rank_of, renumber
 from holdfast.errors import HoldfastError
 from holdfast.penalties.layout import BLANK
+from holdfast.tables.cells import factorize
 from holdfast.tables.quantities import to_numbers
-from holdfast.tables.values import factorize
 
 # In fewer rows, a discrete attribute may well have no value twice.
 _ROWS_TO_CALL_CONTINUOUS = 16
@@ -98,3 +99,20 @@ def cell_codes(attribute: BatchCodes, given: Sequence[BatchCodes]) -> tuple[Code
         if column.blank is not None:
             stratum, cell = (np.where(column.blank, BLANK, codes) for codes in (stratum, cell))
     return stratum, cell, span * attribute.span + 1
+
+
+def global_batch(logits: Tensor, columns: Mapping[str, Any]) -> tuple[Tensor, Mapping[str, Any]]:
+    """Batches may differ in size. Only this process's own logits have a gradient.
+
+    It is multiplied by the number of processes, since DistributedDataParallel then takes the mean
+    of their gradients, and the penalty's is their sum.
+    """
+    if not (distributed.is_available() and distributed.is_initialized()):
+        return logits, columns
+    own = {name: batch_values(values, name, logits.shape[-2]) for name, values in columns.items()}
+    shared: list[Any] = [None] * distributed.get_world_size()
+    distributed.all_gather_object(shared, (logits.detach().cpu().numpy(), own))
+    parts = [torch.as_tensor(part, device=logits.device) for part, _ in shared]
+    parts[distributed.get_rank()] = logits.detach() + len(shared) * (logits - logits.detach())
+    joined = {name: np.concatenate([values[name] for _, values in shared]) for name in own}
+    return torch.cat(parts, dim=-2), joined

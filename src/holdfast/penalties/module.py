@@ -14,11 +14,16 @@ from holdfast.causal.constraints import derive_constraints, why_unconstrained
 from holdfast.causal.declaration import GraphSource, declare
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL
 from holdfast.errors import HoldfastError, listing, one_of, suggestion, warn
-from holdfast.penalties.coding import BatchCodes, batch_codes, cell_codes, refuse_identifier
+from holdfast.penalties.coding import (
+    BatchCodes,
+    batch_codes,
+    cell_codes,
+    global_batch,
+    refuse_identifier,
+)
 from holdfast.penalties.hsic import conditional_hsic
 from holdfast.penalties.layout import BLANK, REDUCTIONS, Layout, lay_out
 from holdfast.penalties.mmd import DEFAULT_GAMMA, KERNELS, conditional_mmd
-from holdfast.penalties.processes import global_batch
 from holdfast.tables.inputs import Names, as_names
 
 # Batches that may pass with nothing to compare before the user is told.
@@ -161,8 +166,10 @@ class CACMPenalty(nn.Module):
             raise HoldfastError(f"Pass attributes as a dict, by name: {listing(graph.attributes)}.")
         columns = {} if attributes is None else {str(name): a for name, a in attributes.items()}
         for name in columns:
-            if name not in graph.guides:
-                raise HoldfastError(f"Unknown attribute {name!r}. {suggestion(name, graph.guides)}")
+            if name not in graph.nuisances:
+                raise HoldfastError(
+                    f"Unknown attribute {name!r}. {suggestion(name, graph.nuisances)}"
+                )
         columns[graph.label] = y
         if env is not None:
             if graph.env is None:

@@ -9,12 +9,12 @@ from holdfast.algorithms.presets import FIT, find_preset, names_for
 from holdfast.data.data import Data
 from holdfast.data.spec import Spec
 from holdfast.errors import HoldfastError, listing, warn
-from holdfast.learners.end_to_end.learner import EndToEndLearner
+from holdfast.learners.end_to_end import EndToEndLearner
 from holdfast.learners.estimator import EstimatorLearner
+from holdfast.learners.jobs import LEARNERS
 from holdfast.learners.learner import Candidate, Learner
-from holdfast.learners.registry import LEARNERS
 from holdfast.learners.trees import TreeLearner
-from holdfast.metrics.classes import Classes
+from holdfast.metrics.labels import Classes
 from holdfast.search.selector import Entry, Lineup
 
 _END_TO_END = ("balanced-adjusted", "balanced-cacm", "adjusted", "cacm", "balanced", "erm")

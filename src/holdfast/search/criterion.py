@@ -1,16 +1,18 @@
-"""The scores that choose among candidates. Lower is better."""
+"""The scores that choose among candidates, and greedy ensemble selection by them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from holdfast.base.groups import MISSING, Cells, Codes, Floats, combine, count, group_rows, sizes
 from holdfast.metrics.goal import COST, WORST_GROUP
-from holdfast.metrics.ranking import auc, over_classes
-from holdfast.metrics.thresholds import WorstGroupSearch, weighted_median
+from holdfast.metrics.held_out import WorstGroupSearch, weighted_median
+from holdfast.metrics.metric import auc, over_classes
 from holdfast.search.policy import POLICY, SearchPolicy
 from holdfast.search.scored_rows import ScoredRows
 
@@ -267,3 +269,43 @@ def _between_cells(values: Floats, shares: Floats, cells: Cells) -> float:
 def _log_softmax(logits: Floats) -> Floats:
     shifted = logits - logits.max(axis=0)
     return shifted - np.log(np.exp(shifted).sum(axis=0))
+
+
+class Pick(NamedTuple):
+    position: int
+    share: float
+    scale: float
+
+
+class Rating(NamedTuple):
+    score: float
+    position: int
+    scale: float
+
+
+def rate(criterion: Criterion, outputs: Floats, position: int) -> Rating:
+    centred = criterion.centred(outputs)
+    scale = criterion.scale(centred)
+    return Rating(criterion(scale * centred), position, scale)
+
+
+def select(criterion: Criterion, outputs: Sequence[Floats], rated: Sequence[Rating]) -> list[Pick]:
+    """Add whichever helps most, again and again. One may be added several times."""
+    votes = {r: criterion.vote(r.scale * criterion.centred(outputs[r.position])) for r in rated}
+    members = [min(rated)]
+    total = votes[members[0]]
+    while len(rated) > 1 and len(members) < criterion.policy.ensemble_size:
+        means = ((total + votes[r]) / (len(members) + 1) for r in rated)
+        members.append(rated[int(np.argmin([criterion(criterion.pooled(m)) for m in means]))])
+        total = total + votes[members[-1]]
+    taken = Counter(members).most_common()
+    return [Pick(r.position, times / len(members), r.scale) for r, times in taken]
+
+
+def blend(criterion: Criterion, outputs: Sequence[Floats], picks: Sequence[Pick]) -> Floats:
+    """The picks' centred outputs together, on the criterion's rows."""
+    each = [pick.scale * criterion.centred(outputs[pick.position]) for pick in picks]
+    if len(picks) == 1:
+        return each[0]
+    votes = [pick.share * criterion.vote(own) for pick, own in zip(picks, each, strict=True)]
+    return criterion.pooled(np.sum(votes, axis=0))

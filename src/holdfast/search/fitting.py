@@ -15,24 +15,20 @@ from holdfast.causal.balancing import plan_balancing
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import from_shifts
 from holdfast.data.data import Data
-from holdfast.data.metadata import Metadata
-from holdfast.data.origins import Origins
+from holdfast.data.metadata import Metadata, Origins, count_ties
 from holdfast.data.preparing import prepare
 from holdfast.data.spec import Spec
-from holdfast.data.ties import count_ties
 from holdfast.errors import warn
 from holdfast.features.encoding import SparseEncoder, TableEncoder
+from holdfast.learners.jobs import train_candidates
 from holdfast.learners.learner import Candidate, Fold, Result
-from holdfast.learners.registry import train_candidates
-from holdfast.metrics.goal import WORST_GROUP
-from holdfast.metrics.one_class import warn_of_one_class
-from holdfast.metrics.quantity import Quantity
+from holdfast.metrics.goal import WORST_GROUP, warn_of_one_class
+from holdfast.metrics.labels import Quantity
 from holdfast.model.model import AnyEncoder, Model
-from holdfast.monitoring.remembering import Training, fit_reference
+from holdfast.monitoring.reference import Training, fit_reference
 from holdfast.search.candidates import check_algorithm, line_up
 from holdfast.search.price import why_too_costly
-from holdfast.search.run import Trainers, search
-from holdfast.search.screening import Train
+from holdfast.search.run import Train, Trainers, search
 from holdfast.search.validation import Validation, plan_validation
 
 _SHARE_OF_SCREENING = 0.3
@@ -45,7 +41,7 @@ def fit_model(
     columns: Mapping[str, pd.Series],
     weights: Floats | None = None,
 ) -> Model:
-    """`inputs` is a table or a module's rows. `columns` has the guides and the causes."""
+    """`inputs` is a table or a module's rows. `columns` has the nuisances and the causes."""
     check_algorithm(spec)
     declared, needs = spec.graph, shared_needs(spec.algorithm)
     kind, values = spec.label_kind.fit(labels)
@@ -71,22 +67,22 @@ def fit_model(
     if spec.estimator is not None and isinstance(kind, Quantity) and metadata.label.min() >= 0:
         kind = replace(kind, floor=0.0)
     if outcome.price is not None:
-        warn(why_too_costly(outcome.price, declared.attributes or declared.guides))
+        warn(why_too_costly(outcome.price, declared.attributes or declared.nuisances))
 
     graph, constraints = declared, list(metadata.constraints)
-    guides = metadata.encoders
+    nuisances = metadata.encoders
     return Model(
         graph=graph,
         constraints=constraints,
         vacuous=[c.attribute for c in constraints if c not in data.coded.constraints],
-        guides=guides,
+        nuisances=nuisances,
         encoder=cast(AnyEncoder, data.encoder),
         label_kind=kind,
         algorithm=spec.algorithm,
         outcome=outcome,
         goal=goal,
         causes=list(spec.roles.causes),
-        ties=count_ties(graph, guides, columns, metadata.strata, metadata.row_weights),
+        ties=count_ties(graph, nuisances, columns, metadata.strata, metadata.row_weights),
     )
 
 

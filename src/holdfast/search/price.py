@@ -11,9 +11,9 @@ from scipy import stats
 
 from holdfast.base.groups import Codes, Floats, group_rows
 from holdfast.errors import listing
-from holdfast.metrics.classes import Classes
 from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
-from holdfast.metrics.ranking import auc, over_classes
+from holdfast.metrics.labels import Classes
+from holdfast.metrics.metric import auc, over_classes
 from holdfast.model.model import Price
 from holdfast.search.validation import Validation
 

@@ -92,7 +92,7 @@ def with_masks(data: Data, weighting: Weighting) -> Weighting:
 def _large_groups(data: Data) -> Codes:
     """Chance would make a tiny group the worst, so those of a class are taken together."""
     graph, y = data.spec.graph, data.coded.y
-    group = data.coded.groups(graph.attributes or graph.guides)
+    group = data.coded.groups(graph.attributes or graph.nuisances)
     group = np.where(sizes(group) < ENOUGH_FOR_A_GROUP, group.max() + 1 + y, group)
     # What is still too small joins the largest group of its class.
     largest = pd.Series(group).groupby(y).agg(lambda codes: codes.mode().iloc[0]).to_numpy()

@@ -8,10 +8,8 @@ import numpy as np
 
 from holdfast.base.groups import Codes, Floats
 from holdfast.learners.learner import Candidate, Result
-from holdfast.metrics.held_out import HeldOut
-from holdfast.metrics.thresholds import decision_bias
-from holdfast.search.criterion import Criterion
-from holdfast.search.greedy import Pick, Rating, blend, rate, select
+from holdfast.metrics.held_out import HeldOut, decision_bias
+from holdfast.search.criterion import Criterion, Pick, Rating, blend, rate, select
 from holdfast.search.validation import Validation
 
 

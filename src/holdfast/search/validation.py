@@ -9,24 +9,21 @@ from holdfast.algorithms.needs import Need
 from holdfast.base.groups import Codes, Floats, count
 from holdfast.base.seeds import generator
 from holdfast.causal.balancing import untied
-from holdfast.data.data import Data
-from holdfast.data.trainset import TrainSet
+from holdfast.data.data import Data, TrainSet
 from holdfast.learners.learner import Fold
-from holdfast.metrics.classes import Classes
 from holdfast.metrics.goal import Goal
 from holdfast.metrics.held_out import HeldOut, judged_sites
 from holdfast.metrics.intervals import effective_rows
-from holdfast.metrics.quantity import Quantity
+from holdfast.metrics.labels import Classes, Quantity
 from holdfast.model.model import Method
-from holdfast.search.copies import copy_codes
-from holdfast.search.criterion import CRITERIA, Criterion, LogLoss, SquaredError
-from holdfast.search.greedy import rate
+from holdfast.search.criterion import CRITERIA, Criterion, LogLoss, SquaredError, rate
 from holdfast.search.policy import POLICY, SearchPolicy
 from holdfast.search.scored_rows import ScoredRows, Weighting, plan_weighting
 from holdfast.search.splits import (
     FOLDS,
     Split,
     Splitting,
+    copy_codes,
     deal_domains,
     going_forwards,
     leaving_out,
@@ -89,7 +86,7 @@ class Validation:
             part=part,
             goal=data.spec.goal,
             site=site,
-            attributes=data.coded.partition(graph.attributes or graph.guides)[held_out],
+            attributes=data.coded.partition(graph.attributes or graph.nuisances)[held_out],
             final=_fold(data, final, weighting) if splitting.refits else None,
             prior=data.prior,
             effective_rows=effective_rows(np.bincount(original, rows.weights).astype(float)),
@@ -156,7 +153,7 @@ def plan_validation(data: Data, needs: Need = Need.NOTHING) -> Validation:
     coded, rng = data.coded, generator(data.spec.seed, "folds")
     # `auto` scores real rows alone: the annotations tell it which have a single cause.
     weighting = plan_weighting(data, masked=Need.MASKS in needs)
-    group = coded.groups(data.spec.graph.guides)
+    group = coded.groups(data.spec.graph.nuisances)
     copy = copy_codes(data.views["scaled"], group) if data.has_features else np.arange(len(data))
     subject, is_expensive = data.metadata.origins.subject, data.spec.end_to_end
     shifted = going_forwards(data, rng) or leaving_out(

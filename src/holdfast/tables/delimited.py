@@ -17,9 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from holdfast.errors import HoldfastError
-from holdfast.tables.header import MAX_TITLE_ROWS, Header, find_header
 from holdfast.tables.sheets import (
+    MAX_TITLE_ROWS,
+    Header,
     check_width,
+    find_header,
     no_content,
     note_decimal_mark,
     rows_in_a_part,

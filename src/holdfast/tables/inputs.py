@@ -139,7 +139,7 @@ def select(table: pd.DataFrame, names: Sequence[str], purpose: str) -> pd.DataFr
     return table[list(names)]
 
 
-def guide_columns(
+def nuisance_columns(
     graph: CausalGraph,
     table: Table,
     attributes: Any,
@@ -148,7 +148,7 @@ def guide_columns(
     origins: Sequence[str] = (),
 ) -> dict[str, pd.Series]:
     """Each attribute, cause and origin, and the environment, from beside X or else within it."""
-    taken = {loose(name) for name in (graph.label, *graph.guides)}
+    taken = {loose(name) for name in (graph.label, *graph.nuisances)}
     if twice := [name for name in causes if loose(name) in taken]:
         raise HoldfastError(
             f"{listing(twice)} is named as a cause, but is the label, an attribute or the "
@@ -158,7 +158,7 @@ def guide_columns(
     columns = side_columns(attributes, graph, rows, [*causes, *origins])
     if env is not None and graph.env is not None:
         columns[graph.env] = as_series(env, graph.env, rows)
-    inside = [name for name in (*graph.guides, *causes, *origins) if name not in columns]
+    inside = [name for name in (*graph.nuisances, *causes, *origins) if name not in columns]
     table = pd.DataFrame() if sparse.issparse(table) else respell(table, inside)
     if inside and list(table.columns) == array_names(table.shape[1]):
         raise HoldfastError(
@@ -176,7 +176,7 @@ def side_columns(
     attributes: Any, graph: CausalGraph, rows: int, extra: Sequence[str] = ()
 ) -> dict[str, pd.Series]:
     """The columns passed beside X: a table or mapping by name, or the one attribute by itself."""
-    declared = [*graph.guides, *extra]
+    declared = [*graph.nuisances, *extra]
     if attributes is None:
         return {}
     if isinstance(attributes := as_pandas(attributes), Mapping | pd.DataFrame):
@@ -224,3 +224,30 @@ def as_names(names: Names) -> tuple[str, ...]:
     return tuple(
         dict.fromkeys(map(str, [names] if isinstance(names, str | int | os.PathLike) else names))
     )
+
+
+def from_records(X: Any, names: Sequence[str]) -> Any:
+    """Those as a DataFrame, as is a dict of columns. Anything else as it is.
+
+    A key that some rows lack is blank there. No rows at all have the columns `names`.
+    """
+    if isinstance(X, Mapping):
+        if not X or not all(map(pd.api.types.is_list_like, X.values())):
+            return pd.DataFrame([X])
+        if len({len(column) for column in X.values()}) > 1:
+            raise HoldfastError("The columns in the dict differ in length. Give each every row.")
+        return pd.DataFrame(dict(X))
+    if isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X):
+        return _from_rows(X, names) if X else pd.DataFrame(columns=list(names))
+    return X
+
+
+def _from_rows(rows: Sequence[Mapping[Any, Any]], names: Sequence[str]) -> pd.DataFrame:
+    """Each row's keys are matched by themselves, and its whole numbers stay whole."""
+    by_key, keys = {loose(name): name for name in names}, {key for row in rows for key in row}
+    renamed = {key: by_key.get(loose(str(key)), key) for key in keys.difference(names)}
+    respelt = [
+        {key if (name := renamed.get(key, key)) in row else name: row[key] for key in row}
+        for row in rows
+    ]
+    return pd.DataFrame(respelt, dtype=object).infer_objects()

@@ -7,11 +7,10 @@ from typing import Any
 import pandas as pd
 
 from holdfast.errors import HoldfastError, one_of, warn
-from holdfast.tables.cells import distinct
+from holdfast.tables.cells import distinct, is_declared
 from holdfast.tables.dates import date_format
 from holdfast.tables.inputs import Table, require, respell
 from holdfast.tables.quantities import looks_numeric, to_numbers, typed
-from holdfast.tables.values import is_declared
 
 KINDS = ("number", "category", "date")
 

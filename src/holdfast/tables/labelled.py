@@ -1,4 +1,4 @@
-"""The label column of a file or from Python, where blanks and stray spellings may occur."""
+"""The labels and the row weights, from a file or from Python."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,10 +9,27 @@ from sklearn.utils import column_or_1d
 
 from holdfast.base.groups import MISSING, Floats
 from holdfast.errors import HoldfastError, warn
-from holdfast.tables.cells import first_of, is_numeric, place, spelling
-from holdfast.tables.inputs import as_pandas, as_table, on_host, require, respell
+from holdfast.tables.cells import (
+    factorize,
+    first_alike,
+    first_of,
+    is_declared,
+    is_numeric,
+    place,
+    refuse,
+    spelling,
+)
+from holdfast.tables.inputs import (
+    Table,
+    as_pandas,
+    as_series,
+    as_table,
+    loose,
+    on_host,
+    require,
+    respell,
+)
 from holdfast.tables.quantities import looks_numeric, read_numbers, to_numbers
-from holdfast.tables.values import factorize, first_alike, is_declared
 
 # A few decimals may be grades or codes. More are a quantity, as they are in a typed file.
 _MOST_DECIMAL_CLASSES = 10
@@ -105,3 +122,27 @@ def warn_of_wild_label(labels: pd.Series, numbers: Floats) -> None:
 
 def label_key(label: str) -> str:
     return (spelling(label) or label).casefold()
+
+
+def read_weights(sample_weight: Any, table: Table) -> tuple[Floats | None, str | None]:
+    """From values or a column's name. And the column of the table that holds them, if one does."""
+    if sample_weight is None:
+        return None, None
+    named = table if isinstance(table, pd.DataFrame) else pd.DataFrame()
+    if isinstance(name := sample_weight, str):
+        require(found := respell(named, [name]), [name], "is named as the weight")
+        column = found[name]
+        name = next((own for own in named.columns if loose(own) == loose(name)), None)
+    else:
+        column = as_series(sample_weight, "sample_weight", table.shape[0])
+        name = getattr(sample_weight, "name", None)
+        is_copy = name in named and np.array_equal(named[name].astype(str), column.astype(str))
+        name = name if is_copy else None
+    weights = to_numbers(column)
+    refuse(column, np.isnan(weights), "a blank weight. Fill it in, or write 0 to leave the row out")
+    refuse(column, weights < 0, "a negative weight. Write how many rows each one stands for")
+    if not weights.any():
+        raise HoldfastError(
+            f"The weights in {column.name!r} are all zero. At least one must be above zero."
+        )
+    return weights / weights.max(), name

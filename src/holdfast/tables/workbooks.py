@@ -10,8 +10,13 @@ import pandas as pd
 from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
 from holdfast.errors import warn
-from holdfast.tables.header import MAX_TITLE_ROWS, find_header
-from holdfast.tables.sheets import no_content, note_decimal_mark, under_header
+from holdfast.tables.sheets import (
+    MAX_TITLE_ROWS,
+    find_header,
+    no_content,
+    note_decimal_mark,
+    under_header,
+)
 
 # The reader gives both as blanks, so they are counted in the file itself.
 _LOST_CELLS = {

@@ -3,9 +3,8 @@
 from holdfast.bench.datasets.celeba import CELEBA_JEWELRY
 from holdfast.bench.datasets.coco import COCO_BAG
 from holdfast.bench.datasets.hatexplain import HATEXPLAIN
-from holdfast.bench.datasets.mnist import MNISTS
+from holdfast.bench.datasets.mnist import MNISTS, ODDS_EVENS
 from holdfast.bench.datasets.norb import NORBS
-from holdfast.bench.datasets.odds_evens import ODDS_EVENS
 from holdfast.bench.datasets.playing_cards import PLAYING_CARDS
 from holdfast.bench.datasets.slab import SLABS
 from holdfast.bench.datasets.synthetic_nlp import SYNTHETIC_NLP

@@ -9,7 +9,7 @@ import numpy as np
 
 from holdfast.base.groups import Codes
 from holdfast.causal.graph import CausalGraph, from_shifts
-from holdfast.data.roles import Roles
+from holdfast.data.spec import Roles
 
 LABEL, ENV = "label", "env"
 

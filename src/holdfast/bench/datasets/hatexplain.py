@@ -19,10 +19,9 @@ from holdfast.bench.datasets.causes import (
 from holdfast.bench.datasets.dataset import Draw
 from holdfast.bench.datasets.official import File, locate
 from holdfast.errors import HoldfastError, listing
-from holdfast.tables.cells import refuse
+from holdfast.tables.cells import factorize, positions, refuse
 from holdfast.tables.inputs import respell
 from holdfast.tables.reading import read_table
-from holdfast.tables.values import factorize, positions
 
 CLASSES = ("hatespeech", "offensive")
 # Each target, and its column in a flattened file.

@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from holdfast.base.devices import resolve_device
 from holdfast.base.groups import Floats
 from holdfast.bench.datasets.dataset import Dataset
-from holdfast.bench.papers.backbone import Backbone
+from holdfast.bench.papers.images import Backbone
 from holdfast.bench.problem import Problem
 from holdfast.features.encoding import TableEncoder
 from holdfast.features.views import Encoder, Parts, Views

@@ -12,17 +12,14 @@ from holdfast.base.devices import resolve_device
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
 from holdfast.bench.datasets.dataset import Dataset
+from holdfast.bench.folder import Job
 from holdfast.bench.papers import protocol
-from holdfast.bench.papers.backbone import Backbone
-from holdfast.bench.papers.convolutional import Convolutional
-from holdfast.bench.papers.images import ImageNetwork
-from holdfast.bench.records import Job
-from holdfast.data.data import Data
-from holdfast.data.trainset import JoinedSets
+from holdfast.bench.papers.images import Backbone, Convolutional, ImageNetwork
+from holdfast.data.data import Data, JoinedSets
 from holdfast.learners.learner import Candidate, Fold, Learner, Result
 from holdfast.learners.loop import NetworkArchitecture, new_stack, train
 from holdfast.learners.networks.stacked import StackedNetwork
-from holdfast.metrics.label_kind import LabelKind
+from holdfast.metrics.labels import LabelKind
 
 
 class PaperLearner(Learner):

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from holdfast.bench.folder import SweepFolder
-from holdfast.bench.records import Entrant
+from holdfast.bench.folder import Entrant, SweepFolder
 from holdfast.bench.table import Row
 
 

@@ -22,12 +22,12 @@ from holdfast.algorithms.space import (
 )
 from holdfast.base.groups import Cells, Codes, Floats, sizes
 from holdfast.bench.datasets.dataset import Dataset
+from holdfast.bench.folder import Entrant, Job
 from holdfast.bench.problem import Problem
-from holdfast.bench.records import Entrant, Job
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import Constraint
 from holdfast.data.causes import class_offsets, combinations, even_out
-from holdfast.data.trainset import TrainSet
+from holdfast.data.data import TrainSet
 from holdfast.learners.loop import NetworkArchitecture
 from holdfast.learners.networks.learner import LINEAR
 from holdfast.search.scored_rows import Weighting

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV, LABEL
+from holdfast.bench.folder import Entrant
 from holdfast.bench.papers import protocol
 from holdfast.bench.plan import PAPER_RIVALS, dataset_names
-from holdfast.bench.records import Entrant
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import Constraint
 from holdfast.errors import HoldfastError, listing, one_of

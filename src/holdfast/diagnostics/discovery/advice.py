@@ -1,12 +1,19 @@
-"""Proposals in words and as JSON."""
+"""Proposals in words, as JSON and as a page."""
 
+import base64
+import io
 import textwrap
+from pathlib import Path
 from typing import Any
 
 from holdfast.diagnostics.discovery.proposals import Discovery, Proposal
-from holdfast.diagnostics.discovery.trial import Cost
+from holdfast.diagnostics.discovery.search import Cost
+from holdfast.diagnostics.pages import write_page
+from holdfast.features.pretrained.pictures import read_image
 
 _WIDTH = 96
+
+_THUMBNAIL = (160, 160)
 
 
 def as_json(discovery: Discovery) -> dict[str, Any]:
@@ -62,3 +69,15 @@ def price(cost: Cost) -> str:
 def _filled(text: str, indent: int) -> str:
     filled = textwrap.fill(text, _WIDTH - indent, break_on_hyphens=False, break_long_words=False)
     return textwrap.indent(filled, " " * indent)
+
+
+def write_sheet(discovery: Discovery, path: Path) -> None:
+    content = {"discovery": discovery, "price": price, "thumbnail": _thumbnail}
+    write_page("discovery/sheet.html.jinja", path, **content)
+
+
+def _thumbnail(path: str) -> str:
+    image, packed = read_image(path), io.BytesIO()
+    image.thumbnail(_THUMBNAIL)
+    image.save(packed, "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{base64.b64encode(packed.getvalue()).decode()}"

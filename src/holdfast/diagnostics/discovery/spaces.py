@@ -12,9 +12,16 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 
 from holdfast.base.groups import Codes, Floats
-from holdfast.diagnostics.discovery.clusters import find_clusters, find_gaps, has_gap
-from holdfast.diagnostics.discovery.splits import Candidate, correlation, likeness
-from holdfast.diagnostics.discovery.topics import find_topics, word_evidence
+from holdfast.diagnostics.discovery.splits import (
+    CandidateSplit,
+    correlation,
+    find_clusters,
+    find_gaps,
+    find_topics,
+    has_gap,
+    likeness,
+    word_evidence,
+)
 from holdfast.diagnostics.words import Presence
 from holdfast.features.category_column import CategoryColumn
 from holdfast.features.columns import Column
@@ -41,9 +48,9 @@ class Space(ABC):
     def matrix(self, table: pd.DataFrame) -> Matrix: ...
 
     @abstractmethod
-    def candidates(self, matrix: Matrix) -> Iterable[Candidate]: ...
+    def candidates(self, matrix: Matrix) -> Iterable[CandidateSplit]: ...
 
-    def signs(self, matrix: Matrix, candidate: Candidate, y: Codes) -> list[Floats] | None:
+    def signs(self, matrix: Matrix, candidate: CandidateSplit, y: Codes) -> list[Floats] | None:
         """The scores that tell a row's side, or None if the sides are no groups after all."""
         return [candidate.score]
 
@@ -79,10 +86,10 @@ class Columns(Space):
         kept = self._features(table)[:, self._kept]
         return kept.toarray() if sparse.issparse(kept) else kept
 
-    def candidates(self, matrix: Floats) -> Iterable[Candidate]:
+    def candidates(self, matrix: Floats) -> Iterable[CandidateSplit]:
         return chain(find_clusters(matrix), find_gaps(matrix, _continuous(matrix)))
 
-    def signs(self, matrix: Floats, candidate: Candidate, y: Codes) -> list[Floats] | None:
+    def signs(self, matrix: Floats, candidate: CandidateSplit, y: Codes) -> list[Floats] | None:
         """Any column of few values has gaps. It shows a group only if other columns echo it."""
         side, smooth = candidate.side, _continuous(matrix)
         if has_gap(matrix[:, smooth] @ candidate.split.weights[smooth], side):
@@ -110,7 +117,7 @@ class Embedding(Space):
     def matrix(self, table: pd.DataFrame) -> Floats:
         return self._encoder.views(table)["scaled"].matrix
 
-    def candidates(self, matrix: Floats) -> Iterable[Candidate]:
+    def candidates(self, matrix: Floats) -> Iterable[CandidateSplit]:
         """Further components blend the label's own signal into a split, so they only add others."""
         leading = list(find_clusters(matrix, _LEADING_COMPONENTS))
         return leading + [
@@ -131,10 +138,10 @@ class Words(Space):
             return sparse.csr_array((len(table), 0))
         return Presence.of(table[self.names[0]], self._words).matrix
 
-    def candidates(self, matrix: Matrix) -> Iterable[Candidate]:
+    def candidates(self, matrix: Matrix) -> Iterable[CandidateSplit]:
         return find_topics(matrix)
 
-    def signs(self, matrix: Matrix, candidate: Candidate, y: Codes) -> list[Floats] | None:
+    def signs(self, matrix: Matrix, candidate: CandidateSplit, y: Codes) -> list[Floats] | None:
         """Within a class, one half of the vocabulary must tell what the other half tells."""
         rows, words = matrix.tocoo().coords
         evidence = word_evidence(rows, words, expit(candidate.score))

@@ -1,29 +1,88 @@
-"""The columns and words that a model uses, beside plain training's, and reasons for single rows."""
+"""The columns and words that a model uses, and those whose tie to the label changes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import Codes, Floats
-from holdfast.diagnostics.explaining.changes import Settings
-from holdfast.diagnostics.explaining.columns import column_effects
-from holdfast.diagnostics.explaining.occlusion import effects_in_row, word_effects
-from holdfast.diagnostics.explaining.probe import Probe
+from holdfast.base.groups import MISSING, Codes, Floats, bin_codes, bin_edges, count
+from holdfast.data.metadata import Origins
+from holdfast.data.spec import Roles
+from holdfast.diagnostics.audit import tie_change
+from holdfast.diagnostics.explaining.probe import (
+    Probe,
+    column_effects,
+    effects_in_row,
+    word_effects,
+)
+from holdfast.diagnostics.words import Presence, change_p_values, discoveries
 from holdfast.errors import HoldfastError
 from holdfast.features.encoding import TableEncoder
 from holdfast.model.model import Model, Reader
-from holdfast.tables.cells import spelling
+from holdfast.tables.cells import factorize, spelling
 from holdfast.tables.inputs import require, respell
 from holdfast.tables.labelled import as_labels
+
+_PERIODS = 4
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_ASKED = 10, 5000, 100
 _REASONS, _MOST_COLUMNS_IN_REPORT = 5, 500
 _NORMAL_95 = 1.645
 _WORD_FIELDS = ["word", "class", "weight", "plain", "rows", "changes", "column"]
 _REASON_FIELDS = ["row", "prediction", "column", "value", "effect"]
+
+
+class Settings(NamedTuple):
+    """For the labelled rows: the label's strata, and the environment and period by their names."""
+
+    rows: Codes
+    y: Codes
+    codes: dict[str, Codes]
+
+    @classmethod
+    def read(cls, model: Model, table: pd.DataFrame, labels: pd.Series | None) -> "Settings":
+        env, time, none = model.graph.env, model.outcome.time, np.empty(0, dtype=np.int64)
+        if labels is None or not (env or time):
+            return cls(none, none, {})
+        if not len(rows := np.flatnonzero(factorize(labels)[0] != MISSING)):
+            return cls(none, none, {})
+        table, codes = respell(table, filter(None, (env, time))).iloc[rows], {}
+        if env is not None and env in table:
+            codes[env] = factorize(table[env])[0]
+        if time is not None and time in table and table[time].nunique() > 1:
+            codes[time] = _periods(table[time])
+        read: np.ndarray = model.label_kind.read(labels.iloc[rows])[0]
+        y = model.label_kind.strata(read)
+        return cls(rows, y, {name: found for name, found in codes.items() if count(found) > 1})
+
+    def of_columns(self, table: pd.DataFrame, kinds: dict[str, str]) -> list[bool | None]:
+        p_values = np.full((len(self.codes), len(kinds)), np.nan)
+        for row, (setting, codes) in enumerate(self.codes.items()):
+            for place, (name, kind) in enumerate(kinds.items()):
+                if kind in ("number", "category") and name != setting:
+                    found = tie_change(table[name].iloc[self.rows], kind, self.y, codes)
+                    p_values[row, place] = found.p_value if found.tested else np.nan
+        return _in_any(p_values)
+
+    def of_words(self, column: pd.Series, words: list[str]) -> list[bool | None]:
+        if not self.codes:
+            return [None] * len(words)
+        matrix = Presence.of(column.iloc[self.rows], words).matrix
+        return _in_any(np.array([change_p_values(matrix, self.y, c) for c in self.codes.values()]))
+
+
+def _periods(column: pd.Series) -> Codes:
+    times = Origins.read(Roles(time=str(column.name)), {str(column.name): column}).time
+    assert times is not None
+    known = np.isfinite(times)
+    return np.where(known, bin_codes(times, bin_edges(times[known], _PERIODS)), MISSING)
+
+
+def _in_any(p_values: np.ndarray) -> list[bool | None]:
+    least = np.fmin.reduce(p_values, axis=0, initial=np.nan)
+    return discoveries((least * len(p_values)).clip(max=1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,15 @@
-"""The network learner: it gathers candidates into stacks, and trains those side by side."""
+"""The network learners. They gather candidates into stacks, which train together.
 
-from collections.abc import Hashable, Iterator, Sequence
+Weights can do nothing where an attribute's value has no high labels, or no low ones. Logit
+adjustment can: it tells the model that such rows were unlikely to be seen.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,16 +25,19 @@ from holdfast.base.devices import CPU, resolve_device
 from holdfast.base.groups import Codes
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
-from holdfast.data.data import Data
-from holdfast.data.trainset import JoinedSets, TrainSet
+from holdfast.data.data import Data, JoinedSets, TrainSet
 from holdfast.features.views import Features, Matrix
 from holdfast.learners.learner import Candidate, Fold, Learner, Result
 from holdfast.learners.loop import NetworkArchitecture, grid_context, new_stack, train
-from holdfast.learners.networks.gathering import gather
 from holdfast.learners.networks.stacked import StackedNetwork
-from holdfast.metrics.classes import Classes
-from holdfast.metrics.label_kind import LabelKind
-from holdfast.model.predictors import DenseNetwork, Predictor
+from holdfast.metrics.labels import Classes, LabelKind
+from holdfast.model.predictors import Binned, DenseNetwork, Predictor
+
+# Bounds the memory of a stack: Adam holds four floats for each weight.
+_MOST_WEIGHTS = 4_000_000
+# Multiplications in a forward pass. Here a CPU step's fixed cost is about a fifth of its time, so
+# a larger stack saves little, and two smaller ones can take a core each.
+_ENOUGH_FOR_A_CORE = 40_000_000
 
 _EARLY = (0.15, 0.35, 1.0)
 LINEAR = NetworkArchitecture(name="linear", learning_rate=0.05, batch_size=256, steps=400)
@@ -48,7 +58,42 @@ _ROWS_FOR_USUAL_STEPS, _USUAL_FOLDS = 10_000, 5
 _LEAN_SHARE = 0.6
 
 
-class Inputs(NamedTuple):
+def gather(
+    candidates: Sequence[Candidate],
+    inputs: Mapping[NetworkArchitecture, Matrix],
+    classes: int,
+    folds: int,
+    on_cpu: bool,
+) -> list[list[Candidate]]:
+    """The slowest stacks come first, so that workers end together."""
+    alike = defaultdict(list)
+    for candidate in candidates:
+        space = candidate.algorithm.space
+        shared = sorted(
+            (name, value)
+            for name, value in candidate.setting.items()
+            if isinstance(value, str) or (name in space and space[name].shared)
+        )
+        alike[candidate.algorithm, candidate.architecture, tuple(shared)].append(candidate)
+    stacks = []
+    for (_, shape, _), members in alike.items():
+        matrix, widths = inputs[shape], (*shape.hidden, classes)
+        weights = folds * _weights(matrix.shape[1], *widths)
+        # `size` counts only the stored values of a sparse matrix.
+        products = folds * shape.batch_size * _weights(matrix.size / matrix.shape[0], *widths)
+        share = max(weights / _MOST_WEIGHTS, products / _ENOUGH_FOR_A_CORE if on_cpu else 0)
+        parts = min(math.ceil(len(members) * share), len(members))
+        for part in np.array_split(np.arange(len(members)), parts):
+            cost = len(part) * weights * shape.steps
+            stacks.append((cost, [members[position] for position in part]))
+    return [stack for _, stack in sorted(stacks, key=lambda entry: -entry[0])]
+
+
+def _weights(*widths: float) -> float:
+    return sum(before * after for before, after in pairwise(widths))
+
+
+class NetworkInputs(NamedTuple):
     """The feature columns that an architecture reads, and those columns alone."""
 
     columns: Codes
@@ -62,7 +107,7 @@ class NetworkLearner(Learner):
 
     def __init__(self, data: Data) -> None:
         super().__init__(data)
-        self._device, self._read = resolve_device(self.spec.device), dict[Hashable, Inputs]()
+        self._device, self._read = resolve_device(self.spec.device), dict[Hashable, NetworkInputs]()
 
     @classmethod
     def supports(cls, algorithm: Algorithm, label_kind: type[LabelKind]) -> bool:
@@ -143,7 +188,7 @@ class NetworkLearner(Learner):
     def _predictor(self, network: DenseNetwork, train: TrainSet) -> Predictor:
         return network
 
-    def _inputs(self, shape: NetworkArchitecture) -> Inputs:
+    def _inputs(self, shape: NetworkArchitecture) -> NetworkInputs:
         if (key := (shape.extra_features, bool(shape.hidden))) not in self._read:
             self._read[key] = _inputs(self.features, shape, self._device)
         return self._read[key]
@@ -178,14 +223,35 @@ class NetworkLearner(Learner):
                 yield Result.of(folds, candidate, step, predictors)
 
 
-def _inputs(features: Features, shape: NetworkArchitecture, device: torch.device) -> Inputs:
+def _inputs(features: Features, shape: NetworkArchitecture, device: torch.device) -> NetworkInputs:
     matrix, basic_width = features
     width = matrix.shape[1] if shape.extra_features else basic_width
     columns = np.arange(width)
     if not sparse.issparse(matrix):
         view = np.ascontiguousarray(matrix)[:, :width]
-        return Inputs(columns, view, torch.as_tensor(view, device=device))
+        return NetworkInputs(columns, view, torch.as_tensor(view, device=device))
     if shape.hidden:
         energy = np.bincount(matrix.indices, matrix.data**2, width)[:width]
         columns = np.sort(np.argsort(-energy, kind="stable")[:_MOST_SPARSE_INPUTS])
-    return Inputs(columns, matrix[:, columns] if len(columns) < matrix.shape[1] else matrix, None)
+    return NetworkInputs(
+        columns, matrix[:, columns] if len(columns) < matrix.shape[1] else matrix, None
+    )
+
+
+class BinnedLearner(NetworkLearner):
+    name = "binned"
+
+    @classmethod
+    def supports(cls, algorithm: Algorithm, label_kind: type[LabelKind]) -> bool:
+        return not NetworkLearner.supports(algorithm, label_kind)
+
+    def _trained_on(self, train: TrainSet) -> TrainSet:
+        return replace(train, targets=train.y, prior=np.zeros(train.classes))
+
+    def _predictor(self, network: DenseNetwork, train: TrainSet) -> Binned:
+        totals = np.bincount(train.y, train.row_weights * train.targets)
+        means = (totals / np.bincount(train.y, train.row_weights)).astype(np.float32)
+        # The outputs of bins that this fold does not have are dropped.
+        weights = (*network.weights[:-1], network.weights[-1][:, : len(means)])
+        biases = (*network.biases[:-1], network.biases[-1][: len(means)])
+        return Binned(replace(network, weights=weights, biases=biases), means)

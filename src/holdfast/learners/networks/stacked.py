@@ -1,7 +1,8 @@
-"""Many linear models or MLPs of one shape as a single module: folds by settings."""
+"""Many linear models or MLPs of one shape as a single module, on dense or sparse rows."""
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,10 +13,36 @@ from holdfast.algorithms.stack import Network, Pass
 from holdfast.base.devices import send
 from holdfast.base.groups import Codes, Floats
 from holdfast.features.views import Matrix
-from holdfast.learners.networks.sparse import sparse_product
 from holdfast.model.predictors import DenseNetwork
 
 _ROWS_FOR_ENERGY = 65_536
+
+
+def sparse_product(matrix: sparse.csr_array, weight: Tensor) -> Tensor:
+    # On the CPU, SciPy's product halves the time of a fit on text.
+    on_cpu = weight.device.type == "cpu"
+    return _SciPyProduct.apply(matrix, weight) if on_cpu else bag_product(matrix, weight)
+
+
+def bag_product(matrix: sparse.csr_array, weight: Tensor) -> Tensor:
+    indices, starts = (
+        send(part.astype("int64"), weight.device) for part in (matrix.indices, matrix.indptr[:-1])
+    )
+    values = send(matrix.data, weight.device)
+    return torch.nn.functional.embedding_bag(
+        indices, weight, starts, mode="sum", per_sample_weights=values
+    )
+
+
+class _SciPyProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: sparse.csr_array, weight: Tensor) -> Tensor:
+        ctx.matrix = matrix
+        return torch.from_numpy(matrix @ weight.detach().numpy())
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
+        return None, torch.from_numpy(ctx.matrix.T @ gradients[0].numpy())
 
 
 class StackedNetwork(Network):

@@ -1,0 +1,177 @@
+"""The user's own predictions as a rival, and whether holdfast is better than a rival."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from holdfast.base.groups import Codes, Floats
+from holdfast.errors import HoldfastError, listing, naming, warn
+from holdfast.metrics.goal import described
+from holdfast.metrics.labels import Classes, Predictions
+from holdfast.metrics.metric import auc
+from holdfast.model.model import Model
+from holdfast.model.summary import BASELINE_TITLES
+from holdfast.tables.cells import factorize, refuse
+from holdfast.tables.inputs import as_pandas, on_host, respell
+from holdfast.tables.quantities import looks_numeric, to_numbers
+
+_PREDICTION = "prediction"
+# Probabilities that were rounded to two places may miss a sum of 1 by this much for each class.
+_ROUNDING = 0.005
+# Below this AUC, scores are more likely upside down than useless.
+_BACKWARDS = 0.45
+
+AGAINST = "against"
+RIVAL_TITLES = BASELINE_TITLES | {AGAINST: "your predictions"}
+
+# The first that a model has is the one that a user would ship in its place.
+STRONGEST_FIRST = ("lightgbm", "balanced_linear", "plain")
+# The other metrics are several, so their intervals are stretched from 90% to about 99%.
+_STRICTER = 1.5
+
+
+def read_against(against: Any, model: Model, table: pd.DataFrame, truth: np.ndarray) -> Predictions:
+    """Labels, probabilities or both, for the rows of `table` in order."""
+    with naming("the predictions to compare against"):
+        own, kind = _as_frame(against, model), model.label_kind
+        if len(own) != len(table):
+            raise HoldfastError(
+                f"There are {len(own)} rows, but the data has {len(table)}. Give one for each, in "
+                "the same order, and in a file under a header."
+            )
+        own = respell(own, [_PREDICTION, *_probability_names(model)])
+        own = _without_labels(_without_keys(own, table, model), model, truth)
+        if not isinstance(kind, Classes):
+            return Predictions.of_decisions(kind.read(_prediction(own, model))[0])
+        scores = _probabilities(own, model, kind, truth)
+        if scores is None:
+            return Predictions.of_decisions(kind.read(_prediction(own, model))[0])
+        if _PREDICTION in own and own.columns.isin(_probability_names(model)).any():
+            return Predictions(scores, kind.read(own[_PREDICTION])[0])
+        logits = np.log(scores.clip(min=1e-300))
+        return Predictions(scores, model.decide(model.outcome.chosen, logits).decisions)
+
+
+def _as_frame(against: Any, model: Model) -> pd.DataFrame:
+    if isinstance(against := as_pandas(against), pd.DataFrame):
+        return against.rename(columns=str)
+    values, names = np.asarray(on_host(against)), _probability_names(model)
+    if values.ndim == 1 or values.shape[1:] == (1,):
+        return pd.DataFrame({_PREDICTION: values.ravel()})
+    if values.shape[1:] != (len(names),):
+        raise HoldfastError(
+            f"The shape is {values.shape}. Pass what the rival's predict or predict_proba returns."
+        )
+    return pd.DataFrame(values, columns=names)
+
+
+def _probability_names(model: Model) -> list[str]:
+    kind = model.label_kind
+    return [f"probability_{label}" for label in kind.labels] if isinstance(kind, Classes) else []
+
+
+def _without_keys(own: pd.DataFrame, table: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """Columns that the data has too, such as an id, show whether the order is the same."""
+    outputs = {_PREDICTION, *_probability_names(model), model.graph.label}
+    keys = [name for name in own if name in table and name not in outputs]
+    for name in keys:
+        texts = (
+            np.array([*values, ""])[codes]
+            for codes, values in map(factorize, (own[name], table[name]))
+        )
+        refuse(
+            own[name], np.not_equal(*texts), "unlike that row of the data. Keep the data's order"
+        )
+    return own.drop(columns=keys)
+
+
+def _without_labels(own: pd.DataFrame, model: Model, truth: np.ndarray) -> pd.DataFrame:
+    """Scores are often saved beside the true labels. Alone, that column is the predictions."""
+    label = model.graph.label
+    if label not in own or len(own.columns) != 2 or _PREDICTION in own:
+        return own
+    is_truth = np.array_equal(model.label_kind.read(own[label])[0], truth)
+    return own.drop(columns=label) if is_truth else own
+
+
+def _prediction(own: pd.DataFrame, model: Model) -> pd.Series:
+    if _PREDICTION in own or len(own.columns) == 1:
+        return own[_PREDICTION] if _PREDICTION in own else own.iloc[:, 0]
+    wanted = listing([_PREDICTION, *_probability_names(model)], 4)
+    raise HoldfastError(
+        f"The columns are {listing(own.columns)}. Give a single one, or name them as holdfast "
+        f"predict does: {wanted}."
+    )
+
+
+def _probabilities(own: pd.DataFrame, model: Model, kind: Classes, truth: Codes) -> Floats | None:
+    """For two classes, one column will do. With no class in its name, it is the positive one's."""
+    names = _probability_names(model)
+    found = {code: own[name] for code, name in enumerate(names) if name in own}
+    if not found and len(names) == 2 and _are_fractions(column := _prediction(own, model)):
+        found = {(positive := model.goal.positive_code(kind)): column}
+        if auc(truth == positive, to_numbers(column), np.ones(len(truth))) < _BACKWARDS:
+            warn(
+                "The predictions to compare against are read as the probability of "
+                f"{str(kind.labels[positive])!r}, and rank the rows backwards. If they are of the "
+                f"other class, name the column {names[1 - positive]!r}."
+            )
+    if not found:
+        return None
+    scores = np.full((len(own), len(names)), np.nan)
+    for code, column in found.items():
+        scores[:, code] = numbers = to_numbers(column)
+        refuse(column, ~((numbers >= 0) & (numbers <= 1)), "which is no probability from 0 to 1")
+    if len(found) == len(names) - 1:
+        scores = np.where(np.isnan(scores), 1 - np.nansum(scores, 1, keepdims=True), scores).clip(0)
+    if not (abs(scores.sum(axis=1) - 1) <= _ROUNDING * len(names)).all():
+        raise HoldfastError(f"Each row of {listing(names, 4)} must be there, and sum to 1.")
+    return scores / scores.sum(axis=1, keepdims=True)
+
+
+def _are_fractions(column: pd.Series) -> bool:
+    return looks_numeric(column) and bool((to_numbers(column) % 1 > 0).any())
+
+
+def verdict(differences: pd.DataFrame, aim: str) -> str:
+    """A line for the usual baseline, any other that beats holdfast, and the user's predictions."""
+    rivals = set(differences.index.get_level_values("rival"))
+    baselines = [name for name in STRONGEST_FIRST if name in rivals]
+    winners = [
+        name
+        for name in baselines[1:]
+        if (name, aim) in differences.index
+        and _standing(aim, differences.loc[name].loc[aim], 1) == "worse"
+    ]
+    shown = [*baselines[:1], *winners, *[AGAINST] * (AGAINST in rivals)]
+    return "\n".join(_sentences(differences.loc[rival], rival, aim) for rival in shown)
+
+
+def _sentences(gaps: pd.DataFrame, rival: str, aim: str) -> str:
+    # Labels alone have no AUC, and few rows no worst group.
+    aim = aim if aim in gaps.index else str(gaps.index[0])
+    standing = {
+        str(name): _standing(str(name), gap, 1 if name == aim else _STRICTER)
+        for name, gap in gaps.iterrows()
+    }
+    metric, title, (value, low, high) = described(aim), RIVAL_TITLES[rival], gaps.loc[aim]
+    if np.isnan(low):
+        return f"These rows are too few to compare holdfast with {title}."
+    scale, form, unit = (100, "+.1f", " points") if metric.is_share else (1, "+.3g", "")
+    relation = {"better": "better than", "level": "level with", "worse": "worse than"}
+    text = (
+        f"On these rows holdfast is {relation[standing.pop(aim)]} {title} in {metric.title}: "
+        f"{scale * value:{form}}{unit} "
+        f"(90% interval {scale * low:{form}} to {scale * high:{form}})."
+    )
+    for side in ("better", "worse"):
+        if titles := [described(name).title for name, found in standing.items() if found == side]:
+            text += f" It is {side} in {', '.join(titles)}."
+    return text
+
+
+def _standing(name: str, gap: pd.Series, stretch: float) -> str:
+    ends = gap["value"] + stretch * (gap[["low", "high"]].to_numpy() - gap["value"])
+    ends = described(name).merit(ends)
+    return "better" if ends.min() > 0 else "worse" if ends.max() < 0 else "level"

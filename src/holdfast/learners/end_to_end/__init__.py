@@ -1,1 +1,0 @@
-"""A user's module or pretrained encoders, trained one trial at a time."""
