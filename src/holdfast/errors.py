@@ -1,6 +1,7 @@
 """What users see when their input is wrong or doubtful."""
 
 import difflib
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -53,6 +54,11 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     quoted = [repr(str(name)[:60]) for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
+
+
+def printable(text: str) -> str:
+    """With control codes spelt out, since a terminal would obey them."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda code: repr(code[0])[1:-1], text)
 
 
 def rounded(number: float, digits: int = 4) -> str:

@@ -3,15 +3,17 @@
 import math
 import numbers
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from holdfast.algorithms.lookup import checked_name
 from holdfast.algorithms.presets import FIT
+from holdfast.base.groups import MISSING, combine, count, is_grouped
 from holdfast.causal.declaration import declare
 from holdfast.causal.dot import to_dot
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL, CausalGraph
@@ -19,8 +21,10 @@ from holdfast.data.spec import Roles, Spec
 from holdfast.errors import HoldfastError, listing
 from holdfast.metrics.goal import Goal
 from holdfast.metrics.labels import Classes, Quantity
+from holdfast.tables.cells import factorize, is_numeric
 from holdfast.tables.inputs import as_names
 from holdfast.tables.kinds import checked_types
+from holdfast.tables.quantities import looks_numeric, to_numbers
 
 _LISTED_ROLES = ("text", "image", "drop", "keep", "causes")
 
@@ -80,6 +84,38 @@ def label_names(arguments: Mapping[str, Any], graph: CausalGraph, column: str | 
     """All that X may call the label."""
     drawn = None if arguments["graph"] is None else graph.label
     return {name for name in (column, arguments["label"], drawn) if name is not None}
+
+
+def without_label(
+    table: pd.DataFrame, labels: pd.Series, names: set[str], declared: Collection[object]
+) -> pd.DataFrame:
+    """A column of `y`'s name goes if `y` was made from it, or if the user has `declared` it."""
+    found = [name for name in names if name in table]
+    for name in found:
+        if name not in declared and not _follows(labels, table[name]):
+            raise HoldfastError(
+                f"y is called {name!r}, as is a column of X with other values. If that is a "
+                f"feature, pass y.rename('target'); and else drop={name!r}."
+            )
+    return table.drop(columns=found)
+
+
+def _follows(labels: pd.Series, column: pd.Series) -> bool:
+    """Whether the labels are a recoding of the column, or rise or fall with it."""
+    (y, _), (x, _) = factorize(labels), factorize(column)
+    known = (x != MISSING) & (y != MISSING)
+    x, y = x[known], y[known]
+    if count(combine([x, y], len(x))) > count(x):
+        return False
+    if count(x) <= max(len(x) / 2, count(y)) and not (count(x) == len(x) and is_numeric(column)):
+        return True
+    if not looks_numeric(column):
+        return False
+    order = np.argsort(to_numbers(column)[known], kind="stable")
+    if not looks_numeric(labels):
+        return is_grouped(y[order])
+    steps = np.diff(to_numbers(labels)[known][order])
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def stored_arguments(arguments: Mapping[str, Any], spec: Spec) -> dict[str, Any]:

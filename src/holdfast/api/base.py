@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from holdfast.api.adaptation import Adaptation
+from holdfast.base.groups import Floats
 from holdfast.errors import HoldfastError, noting, quietly, warn
 from holdfast.features.module_inputs import ModuleRows
 from holdfast.features.pretrained.embedding import Runner
@@ -21,19 +23,21 @@ from holdfast.metrics.labels import Classes, Predictions, Quantity
 from holdfast.model import storage, summary
 from holdfast.model.model import Model, Reader
 from holdfast.model.reading import named_table, reader
+from holdfast.tables.cells import is_numeric
 from holdfast.tables.inputs import (
     Names,
     as_names,
     as_table,
+    check_row_order,
+    from_records,
     has_names,
     nuisance_columns,
     respell,
     side_columns,
     take_rows,
-    warn_of_row_order,
 )
 from holdfast.tables.kinds import as_kind, declare_types, warn_of_label_type
-from holdfast.tables.labelled import as_labels, read_weights
+from holdfast.tables.labelled import are_labelled, as_labels, read_weights
 
 if TYPE_CHECKING:
     from holdfast.causal.declaration import GraphSource
@@ -45,6 +49,7 @@ PathLike = str | os.PathLike[str]
 
 class InvariantEstimator(BaseEstimator):
     __metadata_request__fit: ClassVar = {"attributes": True, "env": True}
+    __metadata_request__score: ClassVar = {"attributes": True, "env": True, "sample_weight": True}
     _label_kind: ClassVar[type[Classes | Quantity]]
 
     def __init__(
@@ -132,10 +137,17 @@ class InvariantEstimator(BaseEstimator):
                 column that says so. That column is no feature.
         """
         # Imported here, so that loading a model and predicting need no training code.
-        from holdfast.api.arguments import checked_spec, label_names, stored_arguments
+        from holdfast.api.arguments import (
+            checked_spec,
+            label_names,
+            stored_arguments,
+            without_label,
+        )
         from holdfast.search.fitting import fit_model
 
+        X = from_records(X, [])
         arguments, (table, labels, rows) = self.get_params(deep=False), self._labelled(X, y)
+        check_row_order(X=X, y=y, attributes=attributes, env=env, sample_weight=sample_weight)
         label_column = labels.name if isinstance(labels.name, str) else self.label
         spec = checked_spec(arguments, self._label_kind, label_column, has_env=env is not None)
         graph, roles = spec.graph, spec.roles
@@ -146,16 +158,22 @@ class InvariantEstimator(BaseEstimator):
         if names is not None:
             table = table.drop(columns=weight_column or [])
             table = respell(table, [*graph.nuisances, *roles.names, *roles.causes])
-            table = table.drop(columns=[name for name in of_label if name in table])
+            drawn = graph.label if self.graph is not None else None
+            table = without_label(
+                table, labels, of_label, [self.label, drawn, *as_names(self.drop)]
+            )
         columns = {name: as_kind(column, spec.types.get(name)) for name, column in columns.items()}
         if self._label_kind is Classes:
             warn_of_label_type(spec.types, of_label)
         table = declare_types(table, spec.types, [*columns, *of_label])
-        warn_of_row_order(X=X, y=y, attributes=attributes, env=env, sample_weight=sample_weight)
         inputs, labels = rows or table, labels.rename(graph.label)
-        if weights is not None and not weights.all():
-            kept = np.flatnonzero(weights)
-            inputs, labels, weights = (take_rows(own, kept) for own in (inputs, labels, weights))
+        if any(spec.types.get(name) == "category" for name in of_label):
+            labels = labels if is_numeric(labels) else as_kind(labels, "category")
+        counts = are_labelled(labels) & (True if weights is None else weights > 0)
+        if not counts.all():
+            kept = np.flatnonzero(counts)
+            inputs, labels = take_rows(inputs, kept), labels.iloc[kept].infer_objects()
+            weights = None if weights is None else weights[kept]
             columns = {name: column.iloc[kept] for name, column in columns.items()}
         with noting() as notes:
             model = fit_model(spec, inputs, labels, columns, weights)
@@ -168,6 +186,28 @@ class InvariantEstimator(BaseEstimator):
             weight_column=weight_column,
         )
         return self._adopt(stored)
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, attributes: Any = None, env: Any = None
+    ) -> float:
+        """Accuracy, or R² for a regression, with the declared attributes untied from the label.
+
+        So a search does not pick the model that leans on them. Where their values are neither in X
+        nor in `attributes`, the score is plain, as that of `evaluate` always is.
+        """
+        from holdfast.api.scoring import shift_weights
+
+        model, X = self._model, from_records(X, self._model.encoder.names)
+        check_row_order(X=X, y=y, attributes=attributes, env=env, sample_weight=sample_weight)
+        table, labels, _ = self._labelled(X, y)
+        weights = self._weights(table, labels, sample_weight)
+        kept = np.flatnonzero(weights)
+        truth = model.label_kind.read(labels.iloc[kept])[0]
+        decisions = self._predictions(X).decisions[kept]
+        weights = shift_weights(model, truth, table, attributes, env, weights, must=False)
+        if isinstance(model.label_kind, Classes):
+            return float(np.average(decisions == truth, weights=weights))
+        return float(r2_score(truth, decisions, sample_weight=weights))
 
     def summary(self) -> str:
         """The constraints, what was chosen, and its estimate beside the baselines'."""
@@ -222,7 +262,7 @@ class InvariantEstimator(BaseEstimator):
 
         model, table = self._model, self._named(X)
         labels = None if y is None else as_labels(y, np.shape(table)[0])
-        warn_of_row_order(X=X, y=y)
+        check_row_order(X=X, y=y)
         found = adapt(model, table, labels, self._reader, self._runner)
         adapted = copy(self)._adopt(replace(self._stored, model=repaired(model, found)))
         method = found.repair.method if found.repair else NONE
@@ -285,6 +325,12 @@ class InvariantEstimator(BaseEstimator):
         labels = as_labels(rows.labels() if rows and y is None else y, table.shape[0])
         return table, labels, rows
 
+    def _weights(self, table: Any, labels: pd.Series, sample_weight: Any) -> Floats:
+        """For scoring. A row with no label has none."""
+        weights = read_weights(sample_weight, table)[0]
+        labelled = are_labelled(labels, getattr(self, "classes_", ()))
+        return labelled * (1.0 if weights is None else weights)
+
     def _evaluate(
         self,
         X: Any,
@@ -298,9 +344,12 @@ class InvariantEstimator(BaseEstimator):
     ) -> Any:
         from holdfast.diagnostics import evaluation
 
-        model, read, (table, labels, _) = self._model, self._reader(X), self._labelled(X, y)
+        model, X = self._model, from_records(X, self._model.encoder.names)
+        read, (table, labels, _) = self._reader(X), self._labelled(X, y)
         by, causes, labels = as_names(by), as_names(causes), labels.rename(model.graph.label)
-        request = evaluation.Request(by, causes, against, read_weights(sample_weight, table)[0])
+        request = evaluation.Request(
+            by, causes, against, self._weights(table, labels, sample_weight)
+        )
         if sample_weight is None and self._stored.weight_column in getattr(table, "columns", ()):
             warn(
                 f"The model was trained with the weights {self._stored.weight_column!r}, and these "
@@ -309,7 +358,7 @@ class InvariantEstimator(BaseEstimator):
         table = table if has_names(X) else pd.DataFrame(index=range(len(labels)))
         named = [*by, *(causes or model.causes), *as_names(self.subject), *as_names(self.time)]
         beside = side_columns(attributes, model.graph, len(labels), named)
-        warn_of_row_order(
+        check_row_order(
             X=X, y=y, attributes=attributes, against=against, sample_weight=sample_weight
         )
         table = table.assign(**{name: column.array for name, column in beside.items()})

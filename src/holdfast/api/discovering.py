@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from holdfast.api.arguments import without_label
 from holdfast.causal.graph import from_shifts
 from holdfast.data.spec import Roles, Spec
 from holdfast.diagnostics.discovery import proposals
@@ -14,7 +15,7 @@ from holdfast.diagnostics.discovery.advice import write_sheet
 from holdfast.diagnostics.pages import check_report_path
 from holdfast.errors import HoldfastError, one_of
 from holdfast.metrics.labels import Classes, Quantity
-from holdfast.tables.inputs import Names, as_names, as_table, respell, warn_of_row_order
+from holdfast.tables.inputs import Names, as_names, as_table, check_row_order, respell
 from holdfast.tables.kinds import checked_types, declare_types
 from holdfast.tables.labelled import as_labels
 
@@ -49,7 +50,7 @@ def discover(
     if report is not None:
         check_report_path(Path(report))
     labels = as_labels(y, len(table))
-    warn_of_row_order(X=X, y=y)
+    check_row_order(X=X, y=y)
     label = labels.name if isinstance(labels.name, str) else "label"
     is_number = one_of(task, ("classification", "regression"), "task") == "regression"
     spec = Spec(
@@ -60,7 +61,7 @@ def discover(
         encoders=as_names(encoder),
         verbose=verbose,
     )
-    table = respell(table.drop(columns=label, errors="ignore"), spec.roles.names)
+    table = respell(without_label(table, labels, {label}, spec.roles.drop), spec.roles.names)
     table = declare_types(table, spec.types, [label])
     word_lists = [item.strip(", ").split(",") for item in as_names(words)]
     found = proposals.discover(table, labels.rename(label), spec, word_lists)

@@ -31,7 +31,8 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         image: Columns of paths to image files.
         types: Columns' kinds, in place of the inferred ones: "number", "category" or "date".
         drop: Columns to ignore.
-        keep: Attribute, cause or environment columns to use as features too.
+        keep: Columns to take as they are. Each is a feature, even if it is declared or looks like
+            an id or a leak, and new rows come from the same people and period.
         causes: Columns that say, each for one cause of the label, whether a row has it.
         subject: The column of a person, device or shop with several rows. New rows come from new
             ones, so validation keeps each in one fold.
@@ -67,6 +68,7 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
     """
 
     _label_kind = Classes
+    score = InvariantEstimator.score
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[rows, classes], in the order of `classes_`. Columns are found by name."""
@@ -124,6 +126,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
     """
 
     _label_kind = Quantity
+    score = InvariantEstimator.score
 
     def predict(self, X: Any) -> np.ndarray:
         return self._predictions(X).decisions

@@ -12,11 +12,11 @@ from holdfast.causal.declaration import GraphSource, declare
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL
 from holdfast.data.coded_rows import CodedRows
 from holdfast.data.metadata import Metadata
-from holdfast.data.preparing import checked_rows
+from holdfast.data.preparing import checked_rows, refuse_contradicted
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.metrics.intervals import MIN_COVERAGE
 from holdfast.metrics.labels import Classes, Quantity
-from holdfast.tables.inputs import as_pandas, nuisance_columns, on_host, warn_of_row_order
+from holdfast.tables.inputs import as_pandas, check_row_order, nuisance_columns, on_host
 from holdfast.tables.labelled import as_labels
 
 _MOST_FLOAT_CLASSES = 20
@@ -72,7 +72,7 @@ def shift_accuracy(
     weights = balancing_weights(
         y, attributes, shifts, env=env, graph=graph, anti_causal=anti_causal
     )
-    warn_of_row_order(y=y, predictions=predictions)
+    check_row_order(y=y, predictions=predictions)
     truth, predicted = as_labels(y, len(weights)).to_numpy(), np.asarray(on_host(predictions))
     if predicted.shape != truth.shape or not (seen := pd.Series(predicted).isin(truth)).any():
         raise HoldfastError(
@@ -104,7 +104,7 @@ def read_coded_rows(
 ) -> CodedRows:
     y, attributes, env = map(as_pandas, (y, attributes, env))
     labels = as_labels(y, len(y) if hasattr(y, "__len__") else 0)
-    warn_of_row_order(y=y, attributes=attributes, env=env)
+    check_row_order(y=y, attributes=attributes, env=env)
     if isinstance(env, str):
         raise HoldfastError(f"Here env holds the values, as in env=table[{env!r}].")
     if shifts is None and source is None:
@@ -127,7 +127,8 @@ def read_coded_rows(
     )
     label = (Quantity if is_quantity else Classes).fit(labels.rename(graph.label))
     constraints = derive_constraints(graph) if constrained else []
-    return checked_rows(Metadata.read(graph, constraints, label, columns))
+    refuse_contradicted(metadata := Metadata.read(graph, constraints, label, columns))
+    return checked_rows(metadata)
 
 
 def _name(values: Any, default: str) -> str:

@@ -17,13 +17,12 @@ from holdfast.metrics.labels import Classes, Predictions
 from holdfast.model.model import Model
 from holdfast.tables.inputs import (
     Table,
+    check_row_order,
     has_names,
     nuisance_columns,
     respell,
     side_columns,
-    warn_of_row_order,
 )
-from holdfast.tables.labelled import read_weights
 
 # Where wrappers keep a fitted estimator. Only a frozen or calibrated one has it under the last.
 _WRAPPED = ("best_estimator_", "calibrated_classifiers_", "regressor_", "estimator_", "estimator")
@@ -32,7 +31,7 @@ _WRAPPED = ("best_estimator_", "calibrated_classifiers_", "regressor_", "estimat
 class ShiftScorer:
     """Accuracy, or minus the RMSE, on held-out rows, reweighted as the estimator's graph dictates.
 
-    Pass it as `scoring=`: a plain score would choose the model that leans on the attribute. It
+    Unlike `score`, it serves wrappers too, and refuses rows that it cannot reweight. It
     finds attributes, causes and the environment as `fit` does, in X or through metadata routing.
     """
 
@@ -52,11 +51,11 @@ class ShiftScorer:
             )
         predicted, model = estimator.predict(X), last._model
         table, labels, _ = last._labelled(X, y)
-        warn_of_row_order(X=X, y=y, attributes=attributes, env=env)
-        truth, _ = model.label_kind.read(labels)
-        weights = _weights(
-            model, truth, table, attributes, env, read_weights(sample_weight, table)[0]
-        )
+        check_row_order(X=X, y=y, attributes=attributes, env=env)
+        kept = np.flatnonzero(own := last._weights(table, labels, sample_weight))
+        truth, predicted = model.label_kind.read(labels.iloc[kept])[0], np.asarray(predicted)[kept]
+        weights = shift_weights(model, truth, table, attributes, env, own, must=True)
+
         if isinstance(model.label_kind, Classes):
             predicted = np.searchsorted(model.label_kind.array, predicted)
         return model.metric.merit(model.metric(truth, Predictions.of_decisions(predicted), weights))
@@ -83,32 +82,47 @@ def _innermost(estimator: Any) -> Any:
     )
 
 
-def _weights(
-    model: Model, truth: np.ndarray, table: Table, attributes: Any, env: Any, own: Floats | None
+def shift_weights(
+    model: Model,
+    truth: np.ndarray,
+    table: Table,
+    attributes: Any,
+    env: Any,
+    own: Floats,
+    must: bool,
 ) -> Floats:
-    """With none of `fit`'s checks, which a small fold may fail by chance."""
-    beside = side_columns(attributes, model.graph, len(truth), model.causes)
-    inside = respell(table, model.causes) if has_names(table) else ()
+    """For the rows whose `own` weight is not 0, which `truth` is of.
+
+    Unless it `must` reweight, it gives their own where a column is absent or no weights exist. It
+    makes none of `fit`'s checks, which a small fold may fail by chance.
+    """
+    graph, kept = model.graph, np.flatnonzero(own)
+    beside = side_columns(attributes, graph, len(own), model.causes)
+    inside = respell(table, [*graph.nuisances, *model.causes]) if has_names(table) else ()
+    given = {*beside, *inside, *([graph.env] if env is not None else [])}
     causes = model.causes
-    if absent := [name for name in causes if name not in beside and name not in inside]:
-        warn(f"The scored rows have no column {listing(absent)}, so causes are not evened out.")
-        causes, attributes = [], {name: beside[name] for name in beside if name not in causes}
-    columns = nuisance_columns(model.graph, table, attributes, env, causes)
+    if absent := [name for name in causes if name not in given]:
+        if must:
+            warn(f"The scored rows have no column {listing(absent)}, so causes are not evened out.")
+        causes, beside = [], {name: beside[name] for name in beside if name not in causes}
+    if not must and not (given.issuperset(graph.attributes) and (graph.attributes or causes)):
+        return own[kept]
+    if not must and graph.env is not None and graph.env not in given:
+        env = np.zeros(len(own))
+    columns = nuisance_columns(graph, table, beside, env, causes)
+    columns = {name: column.iloc[kept] for name, column in columns.items()}
     present = read_causes({name: columns[name] for name in causes}) if causes else None
-    nuisances = {
-        nuisance.name: nuisance.read(columns[nuisance.name]) for nuisance in model.nuisances
-    }
-    metadata = Metadata(model.graph, [], model.label_kind, truth, nuisances, present, weights=own)
-    kept, weights = (
-        np.arange(len(truth)) if own is None else np.flatnonzero(own),
-        np.zeros(len(truth)),
+    values = {nuisance.name: nuisance.read(columns[nuisance.name]) for nuisance in model.nuisances}
+    rows = CodedRows.fit(
+        Metadata(graph, [], model.label_kind, truth, values, present, weights=own[kept])
     )
-    rows = CodedRows.fit(metadata.take(kept))
-    refuse_unresolved(rows)
-    if not rows.for_scoring.weights.any():
+    if must:
+        refuse_unresolved(rows)
+    if rows.for_scoring.weights.any():
+        return rows.row_weights * rows.for_scoring.weights
+    if must:
         raise HoldfastError(f"No scored row has a value for {listing(rows.plan.attributes)}.")
-    weights[kept] = rows.row_weights * rows.for_scoring.weights
-    return weights
+    return own[kept]
 
 
 shift_scorer = ShiftScorer()

@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -47,7 +47,10 @@ def locked(folder: Path) -> Iterator[None]:
     from filelock import FileLock
 
     path = folder / ".lock"
-    with FileLock(path):
+    with ExitStack() as held:
+        # Some network drives have no locks. Saving there is still safe for one writer.
+        with suppress(OSError):
+            held.enter_context(FileLock(path))
         try:
             yield
         finally:

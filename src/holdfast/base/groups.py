@@ -46,6 +46,11 @@ def count(codes: Codes) -> int:
     return len(np.unique(codes[codes != MISSING]))
 
 
+def is_grouped(codes: Codes) -> bool:
+    """Whether the rows of each code stand together."""
+    return bool(np.count_nonzero(np.diff(codes)) < count(codes))
+
+
 def sizes(codes: Codes, weights: Floats | None = None) -> Any:
     """For each row, how many rows share its code; or their weight."""
     return np.bincount(codes - MISSING, weights)[codes - MISSING]

@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 from holdfast.algorithms.presets import SWEEP, names_for
 from holdfast.cli import options as shared
+from holdfast.cli.options import echo
 from holdfast.errors import HoldfastError, one_of
 
 BUDGET, MACHINES, OUTPUT = "Budget", "Where to run", "Table"
@@ -184,7 +185,7 @@ def table(
 
     style = _style(style, as_json)
     rows = read_rows(SweepFolder(folder), select)
-    typer.echo(format_rows(list(rows.values()), style, settings))
+    echo(format_rows(list(rows.values()), style, settings))
 
 
 def study(
@@ -221,7 +222,7 @@ def study(
         run_sweep(entrants, sources, budget, Machines(device, workers, ray), out, say)
     found = read_rows(folder, select)
     rows = {entrant: found[entrant] for entrant in entrants}
-    typer.echo(format_rows(list(rows.values()), style, settings))
+    echo(format_rows(list(rows.values()), style, settings))
     if name == "penalty":
         from holdfast.bench.papers.plot import save_penalty_plots
 
@@ -263,7 +264,7 @@ def resumable(saved: str = "Finished trials") -> Iterator[None]:
 
 
 def say(message: str) -> None:
-    typer.echo(message, err=True)
+    echo(message, err=True)
 
 
 def in_context(
@@ -308,7 +309,7 @@ def in_context(
     plan = Plan(shots, rows, seeds, single_cause, data)
     with resumable("Replies"):
         results = run_in_context(datasets, plan, endpoint, workers)
-    typer.echo(json.dumps(results, indent=2) if as_json else format_in_context(results))
+    echo(json.dumps(results, indent=2) if as_json else format_in_context(results))
 
 
 def export(

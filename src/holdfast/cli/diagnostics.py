@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Option
 
 from holdfast.cli import options as shared
+from holdfast.cli.options import echo
 from holdfast.errors import HoldfastError
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def audit(
     passed += [("--encoder", name) for name in encoders] + [("--type", t) for t in types or []]
     words = [word for option, value in passed if value for word in (option, value)]
     command = advice.fit_command(found, str(data), words)
-    typer.echo(
+    echo(
         shared.as_json(advice.as_json(found, command))
         if as_json
         else advice.as_text(found, command)
@@ -130,16 +130,16 @@ def discover(
     passed |= {"--image": image, "--encoder": encoder, "--type": types, "--drop": drop}
     command = _fit_command(found, out, passed) if found.proposals and not apply else None
     if as_json:
-        typer.echo(shared.as_json(advice.as_json(found) | {"command": command}))
+        echo(shared.as_json(advice.as_json(found) | {"command": command}))
     else:
-        typer.echo(advice.as_text(found))
+        echo(advice.as_text(found))
         if command:
             first = "" if out else "Write the columns with --out grouped.csv. "
-            typer.echo(f"\n{first}To declare {found.proposals[0].column}:\n  {command}")
+            echo(f"\n{first}To declare {found.proposals[0].column}:\n  {command}")
     if report is None and any(proposal.medium == "image" for proposal in found.proposals):
-        typer.echo("To see each group's pictures, add --report groups.html", err=True)
+        echo("To see each group's pictures, add --report groups.html", err=True)
     for path in filter(None, (out, report)):
-        typer.echo(f"Saved {path}", err=True)
+        echo(f"Saved {path}", err=True)
 
 
 def _with_groups(
@@ -197,9 +197,9 @@ def explain(
         raise HoldfastError(f"{data} has rows 1 to {len(table)}, so there is no --row {beyond[0]}.")
     rows = [number - 1 for number in row or [1]]
     found = model.explain(table, table.get(label), rows=rows)
-    typer.echo(shared.as_json(advice.as_json(found)) if as_json else advice.as_text(found))
+    echo(shared.as_json(advice.as_json(found)) if as_json else advice.as_text(found))
     if named[1:] and not found.changes_with:
-        typer.echo(
+        echo(
             f"To see whose tie changes, give rows with {label!r} and more than one "
             f"{' or '.join(map(repr, named[1:]))}, such as the training rows.",
             err=True,

@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from holdfast.algorithms.presets import FIT, names_for
 from holdfast.cli import options as shared
-from holdfast.cli.options import COLUMNS, ENCODERS, GOAL, SEARCH
+from holdfast.cli.options import COLUMNS, ENCODERS, GOAL, SEARCH, echo
 
 
 def fit(
@@ -30,7 +29,8 @@ def fit(
         list[str] | None,
         Option(
             metavar="COL",
-            help="A declared column to use as a feature too. Repeatable.",
+            help="A column to take as it is: a feature though it is declared or looks like an id "
+            "or a leak, with new rows from the same people and period. Repeatable.",
             rich_help_panel=COLUMNS,
         ),
     ] = None,
@@ -159,5 +159,5 @@ def fit(
     rows = read_labelled(train, label, image, encoding, separator, needed, model.types)
     model.fit(*rows, sample_weight=weight)
     model.set_params(verbose=None).save(out)
-    typer.echo(shared.as_json(summary.as_json(model._model)) if as_json else model.summary())
-    typer.echo(f"Saved to {out}", err=True)
+    echo(shared.as_json(summary.as_json(model._model)) if as_json else model.summary())
+    echo(f"Saved to {out}", err=True)

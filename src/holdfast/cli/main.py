@@ -2,7 +2,9 @@
 
 import io
 import os
+import signal
 import sys
+import threading
 import warnings
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +16,7 @@ from holdfast.cli import bench, shipping
 from holdfast.cli import options as shared
 from holdfast.cli.diagnostics import audit, discover, explain
 from holdfast.cli.fit import fit
+from holdfast.cli.options import echo
 from holdfast.cli.predict import predict
 from holdfast.errors import HoldfastError, HoldfastWarning
 
@@ -30,7 +33,7 @@ def _print_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        typer.echo(version("holdfast"))
+        echo(version("holdfast"))
         raise typer.Exit
 
 
@@ -51,7 +54,7 @@ def demo() -> None:
     from holdfast.cli.reading import read_labelled
 
     folder = Path(__file__).parents[1] / "data" / "census"
-    typer.echo(
+    echo(
         "Predicting income from census records (UCI Adult; Becker and Kohavi, CC BY 4.0).\n"
         "In training, 90% of high earners are men. In the test, 10% are. This runs:\n\n"
         "  holdfast fit train.csv --label income --shift sex=selected --env site --out model\n"
@@ -59,8 +62,8 @@ def demo() -> None:
     )
     model = InvariantClassifier({"sex": "selected"}, env="site", verbose=True)
     model.fit(*read_labelled(folder / "train.csv.gz", "income"))
-    typer.echo(model.summary() + "\n\nOn the test file, which took no part in any choice:\n")
-    typer.echo(evaluation_text(model.evaluate(*read_labelled(folder / "test.csv.gz", "income"))))
+    echo(model.summary() + "\n\nOn the test file, which took no part in any choice:\n")
+    echo(evaluation_text(model.evaluate(*read_labelled(folder / "test.csv.gz", "income"))))
 
 
 app.command()(audit)
@@ -102,8 +105,9 @@ def evaluate(
     """Show how a model does overall, in every group and on every cause, beside the baselines."""
     from holdfast.api.estimators import load
     from holdfast.cli.printing import evaluation_json, evaluation_text
-    from holdfast.cli.reading import read_labelled
-    from holdfast.tables.inputs import as_names
+    from holdfast.cli.reading import labelled, read_rows
+    from holdfast.tables.cells import spelling
+    from holdfast.tables.inputs import as_names, without_unused_twins
     from holdfast.tables.reading import read_table
 
     model = load(folder)
@@ -112,16 +116,24 @@ def evaluate(
     label, images = model._stored.label_column, model.get_params()["image"]
     named = [*model._model.graph.nuisances, *model._model.causes, *(by or []), *(cause or [])]
     needed = [*model._model.encoder.names, *named, *as_names(model.subject), *as_names(weight)]
-    rows = read_labelled(data, label, images, encoding, separator, needed, model.types, False)
+    table = read_rows(data, images, encoding, separator, [label, *needed])
+    has_blank_word = any(spelling(name) is None for name in getattr(model, "classes_", ()))
+    types = {label: "category"} if has_blank_word else model.types
+    rows = labelled(without_unused_twins(table, [label, *needed]), data, label, types)
     # --encoding is the data's. What predict writes is UTF-8, whatever it read.
-    rival = against and read_table(against, needed=["prediction"], has_options=False)
+    rival = (
+        None if against is None else read_table(against, needed=["prediction"], has_options=False)
+    )
+    if rival is not None and len(rival) == len(table):
+        rival = rival.loc[rows[0].index]
+
     causes = {"causes": cause} if cause else {}
     result = model.evaluate(
         *rows, by=by, sample_weight=weight, against=rival, report=report, **causes
     )
-    typer.echo(shared.as_json(evaluation_json(result)) if as_json else evaluation_text(result))
+    echo(shared.as_json(evaluation_json(result)) if as_json else evaluation_text(result))
     if report is not None:
-        typer.echo(f"Saved the report to {report}", err=True)
+        echo(f"Saved the report to {report}", err=True)
 
 
 app.command()(explain)
@@ -159,7 +171,7 @@ def constraints(
     if not found and not declared.attributes:
         warn(why_no_constraint(declared))
     lines = "\n".join(map(str, found)) or "No constraints."
-    typer.echo(shared.as_json([asdict(constraint) for constraint in found]) if as_json else lines)
+    echo(shared.as_json([asdict(constraint) for constraint in found]) if as_json else lines)
 
 
 for command in (bench.sweep, bench.table, bench.study, bench.in_context, bench.export):
@@ -171,17 +183,20 @@ def run() -> None:
     # On Windows, redirected output has an encoding that lacks most scripts.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if threading.current_thread() is threading.main_thread():
+        # A scheduler's stop then unwinds like an error, and leaves no partial file.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with warnings.catch_warnings():
         warnings.simplefilter("default", HoldfastWarning)
-        warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+        warnings.showwarning = lambda message, *_, **__: echo(f"Warning: {message}", err=True)
         try:
             app(prog_name="holdfast")
         except HoldfastError as error:
-            typer.echo(f"Error: {error}", err=True)
+            echo(f"Error: {error}", err=True)
             raise SystemExit(2) from None
         except OSError as error:
             place = error.filename or "the output"
-            typer.echo(f"Error: Cannot use {place}: {error.strerror or error}.", err=True)
+            echo(f"Error: Cannot use {place}: {error.strerror or error}.", err=True)
             _drop_unwritten_output()
             raise SystemExit(2) from None
 

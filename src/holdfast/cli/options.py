@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 from typing import Annotated
 
+import typer
 from typer import Argument, Option
 
-from holdfast.errors import HoldfastError, one_of
+from holdfast.errors import HoldfastError, one_of, printable
 
 GRAPH = "Causal graph"
 COLUMNS = "Columns"
@@ -155,6 +156,11 @@ Data = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, xlsx or
 
 def as_json(result: object) -> str:
     return json.dumps(result, indent=2, allow_nan=False)
+
+
+def echo(text: str, err: bool = False) -> None:
+    """All of a command's words go through here, since they may quote the user's data."""
+    typer.echo(printable(text), err=err)
 
 
 def is_regression(task: str) -> bool:

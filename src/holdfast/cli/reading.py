@@ -12,7 +12,7 @@ import pandas as pd
 
 from holdfast.errors import HoldfastError, HoldfastWarning
 from holdfast.features.embedded import items_of
-from holdfast.tables.inputs import respell, select, without_unused_twins
+from holdfast.tables.inputs import respell, select
 from holdfast.tables.kinds import declare_types
 from holdfast.tables.labelled import split_labels
 from holdfast.tables.reading import read_table
@@ -57,11 +57,8 @@ def read_labelled(
     separator: str | None = None,
     needed: Sequence[str] = (),
     types: Mapping[str, str] | None = None,
-    reads_all: bool = True,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Unless the command `reads_all` columns, those that are not needed may share a name."""
     table = read_rows(path, images, encoding, separator, [label, *needed])
-    table = table if reads_all else without_unused_twins(table, [label, *needed])
     return labelled(table, path, label, types)
 
 

@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from holdfast.cli import options as shared
+from holdfast.cli.options import echo
 from holdfast.errors import HoldfastError, naming
 
 if TYPE_CHECKING:
@@ -29,8 +30,8 @@ def onnx(
     text = "\n  ".join(
         ["Inputs: doubles with NaN for numbers, and strings for the rest", *describe_kinds(kinds)]
     )
-    typer.echo(shared.as_json({"inputs": inputs.to_dict()}) if as_json else text)
-    typer.echo(f"Saved to {out}. Serve it with onnxruntime 1.24.4 or later.", err=True)
+    echo(shared.as_json({"inputs": inputs.to_dict()}) if as_json else text)
+    echo(f"Saved to {out}. Serve it with onnxruntime 1.24.4 or later.", err=True)
 
 
 def check(
@@ -52,9 +53,9 @@ def check(
 
     model = load(folder)
     result = model.check(_read(model, data, encoding, separator), report=report)
-    typer.echo(shared.as_json(check_json(result)) if as_json else check_text(result))
+    echo(shared.as_json(check_json(result)) if as_json else check_text(result))
     if report is not None:
-        typer.echo(f"Saved the report to {report}", err=True)
+        echo(f"Saved the report to {report}", err=True)
     raise typer.Exit(int(strict and len(result.problems) > 0))
 
 
@@ -79,12 +80,12 @@ def adapt(
     label, table = model._stored.label_column, _read(model, data, encoding, separator)
     table = respell(as_table(table, [label, *model._model.encoder.names]), [label])
     if label not in table:
-        typer.echo(f"{data} has no column {label!r}, so adapt goes without labels.", err=True)
+        echo(f"{data} has no column {label!r}, so adapt goes without labels.", err=True)
     with naming(data):
         result = model.adapt(table, table.get(label))
     result.model.save(out)
-    typer.echo(shared.as_json(adaptation_json(result)) if as_json else adaptation_text(result))
-    typer.echo(f"Saved {'an unchanged copy ' * (result.figures is None)}to {out}", err=True)
+    echo(shared.as_json(adaptation_json(result)) if as_json else adaptation_text(result))
+    echo(f"Saved {'an unchanged copy ' * (result.figures is None)}to {out}", err=True)
 
 
 def _read(

@@ -36,6 +36,7 @@ class Contradiction(NamedTuple):
     first: str
     second: str
     given: tuple[str, ...]
+    strength: float
 
 
 def dependence(first: Codes, second: Codes, given: Sequence[Codes] = ()) -> Evidence:
@@ -133,7 +134,7 @@ def contradictions(
         if given is not None:
             found = dependence(codes[first], codes[second], [codes[name] for name in given])
             if found.p_value < _SURE:
-                yield Contradiction(first, second, tuple(given))
+                yield Contradiction(first, second, tuple(given), found.strength)
 
 
 def _known(first: Codes, second: Codes, given: Sequence[Codes]) -> list[Codes]:

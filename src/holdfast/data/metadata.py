@@ -36,7 +36,7 @@ class Origins(NamedTuple):
     def read(cls, roles: Roles, columns: Mapping[str, pd.Series]) -> "Origins":
         return cls(
             None if roles.subject is None else _subjects(columns[roles.subject]),
-            None if roles.time is None else _times(columns[roles.time]),
+            None if roles.time is None else read_time(columns[roles.time]),
         )
 
     def take(self, rows: Codes) -> "Origins":
@@ -68,7 +68,7 @@ def _subjects(column: pd.Series) -> Codes:
     return codes
 
 
-def _times(column: pd.Series) -> Floats:
+def read_time(column: pd.Series) -> Floats:
     times = _in_order(column)
     blank = np.isnan(times)
     if len(np.unique(times[~blank])) < 2:

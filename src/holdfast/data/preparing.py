@@ -15,17 +15,20 @@ from holdfast.data.coded_rows import CodedRows
 from holdfast.data.data import Data
 from holdfast.data.independence import Contradiction, contradictions
 from holdfast.data.metadata import Metadata
-from holdfast.data.spec import Roles, Spec
-from holdfast.data.suspects import find_suspects
+from holdfast.data.spec import Spec
 from holdfast.errors import HoldfastError, listing, suggestion, warn
 from holdfast.features.attributes import refuse_too_many_values
 from holdfast.features.embedded import EmbeddedColumn, find_encoders
 from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.features.module_inputs import ModuleInputs, ModuleRows
 from holdfast.features.pretrained.embedding import Runner
-from holdfast.tables.inputs import Table, array_names
+from holdfast.tables.inputs import Table
 
 MAX_GROUPS = 20_000
+
+# Cramér's V. In a large table a weaker tie is certain too, but a constraint against it costs
+# little.
+_HARMFUL_TIE = 0.05
 
 
 def checked_rows(metadata: Metadata) -> CodedRows:
@@ -44,6 +47,14 @@ def checked_rows(metadata: Metadata) -> CodedRows:
     if rows.plan.attributes:
         _check_plan(rows.plan, graph, rows.codes)
     return rows.usable()
+
+
+def refuse_contradicted(metadata: Metadata) -> None:
+    """A sweep may study a wrong graph. A model that is trained and judged under one misleads."""
+    codes, ranks = metadata.coded
+    for found in contradictions(metadata.graph, codes, list(ranks)):
+        if found.strength >= _HARMFUL_TIE:
+            raise HoldfastError(_why_contradicted(metadata.graph, found))
 
 
 def _check_plan(plan: BalancingPlan, graph: CausalGraph, codes: Mapping[str, Codes]) -> None:
@@ -151,7 +162,6 @@ def prepare(spec: Spec, metadata: Metadata, inputs: Any, needs_masks: bool = Fal
         reader = ModuleInputs(roles.features(inputs, graph))
         return Data(spec, metadata, coded, reader.rows_of(inputs), reader)
     encoder, has_causes = fit_encoder(inputs, spec), bool(roles.causes) or needs_masks
-    _warn_of_suspects(inputs, encoder, roles, coded.y, has_causes)
     data = Data(spec, metadata, coded, inputs, encoder, has_causes and not spec.finetune)
     matrix, basic_width = data.views["scaled"]
     if basic_width == 0 or matrix.min() == matrix.max() == 0:
@@ -188,20 +198,6 @@ def fit_encoder(table: Table, spec: Spec) -> TableEncoder | SparseEncoder:
     if twice := [name for name in (*roles.text, *roles.image) if name in spec.types]:
         raise HoldfastError(f"{listing(twice)} has a type, and is text or an image. Give it one.")
     return TableEncoder.fit(table[names], roles.text, embedded, spec.types)
-
-
-def _warn_of_suspects(
-    table: Table, encoder: TableEncoder | SparseEncoder, roles: Roles, y: Codes, has_causes: bool
-) -> None:
-    # Unnamed columns come out of a pipeline, and are nothing that a user could drop.
-    if not encoder.names or list(table.columns) == array_names(table.shape[1]):
-        return
-    for suspect in find_suspects(
-        table, [n for n in encoder.names if n not in roles.names], y, roles
-    ):
-        # A cause is meant to determine the label.
-        if suspect.kind != "leak" or not has_causes:
-            warn(str(suspect))
 
 
 def _check_causes(causes: Codes, names: Sequence[str], needs_masks: bool) -> None:

@@ -17,7 +17,8 @@ from holdfast.tables.inputs import require
 class Roles:
     text: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
-    # Attributes and the environment are features only if they are named here.
+    # Columns to take as they are. Only these are features though they are declared or suspect, and
+    # new rows share their values or their period.
     keep: tuple[str, ...] = ()
     # Columns that say which causes a row has. They too are features only if they are kept.
     causes: tuple[str, ...] = ()
@@ -37,17 +38,14 @@ class Roles:
 
     def features(self, table: pd.DataFrame, graph: CausalGraph) -> list[str]:
         for option in ("text", "image", "drop", "keep"):
-            require(table, getattr(self, option), f"is named as {option}")
+            named = [name for name in getattr(self, option) if name != graph.label]
+            require(table, named, f"is named as {option}")
         if both := [name for name in self.text if name in self.image]:
             raise HoldfastError(f"{listing(both)} is named as text and as image. Give it one role.")
         declared = {*graph.nuisances, *self.causes, *self.origins}
-        if stray := [name for name in self.keep if name not in declared]:
-            raise HoldfastError(
-                f"keep names {listing(stray)}, which is not an attribute, a cause, the "
-                "environment, the subject or the time. Other columns are features already."
-            )
+
         left_out = {*self.drop, *declared} - (set(self.keep) - set(self.drop))
-        if clash := [name for name in (*self.text, *self.image, *self.keep) if name in left_out]:
+        if clash := [name for name in (*self.text, *self.image) if name in left_out]:
             raise HoldfastError(
                 f"{listing(clash)} is named as a feature, but is also dropped or is an attribute, "
                 "a cause, the subject or the time. Give it one role."

@@ -40,8 +40,9 @@ class Request(NamedTuple):
     by: Sequence[str]
     causes: Sequence[str]
     # The user's own predictions.
-    against: Any = None
-    weights: Floats | None = None
+    against: Any
+    # A row with none is left out.
+    weights: Floats
 
 
 def evaluate(
@@ -49,10 +50,11 @@ def evaluate(
 ) -> Scored:
     """`table` holds the columns that the request or the model names."""
     kind, label, metrics = model.label_kind, model.graph.label, model.metrics
-    weights = np.ones(len(labels)) if request.weights is None else request.weights
-    kept, own = np.flatnonzero(weights), {}
+    weights, kept, own = request.weights, np.flatnonzero(request.weights), {}
     if request.against is not None:
-        own[AGAINST] = read_against(request.against, model, table, kind.read(labels)[0]).take(kept)
+        own[AGAINST] = read_against(
+            request.against, model, table, kind.read(labels.iloc[kept])[0], kept
+        )
     predictions = model.predict_each(model.ensembles, read)
     if len(kept) < len(weights):
         predictions = [found.take(kept) for found in predictions]

@@ -31,8 +31,10 @@ STRONGEST_FIRST = ("lightgbm", "balanced_linear", "plain")
 _STRICTER = 1.5
 
 
-def read_against(against: Any, model: Model, table: pd.DataFrame, truth: np.ndarray) -> Predictions:
-    """Labels, probabilities or both, for the rows of `table` in order."""
+def read_against(
+    against: Any, model: Model, table: pd.DataFrame, truth: np.ndarray, kept: Codes
+) -> Predictions:
+    """Labels, probabilities or both, for the `kept` rows of `table`, which `truth` is of."""
     with naming("the predictions to compare against"):
         own, kind = _as_frame(against, model), model.label_kind
         if len(own) != len(table):
@@ -41,7 +43,7 @@ def read_against(against: Any, model: Model, table: pd.DataFrame, truth: np.ndar
                 "the same order, and in a file under a header."
             )
         own = respell(own, [_PREDICTION, *_probability_names(model)])
-        own = _without_labels(_without_keys(own, table, model), model, truth)
+        own = _without_labels(_without_keys(own, table, model).iloc[kept], model, truth)
         if not isinstance(kind, Classes):
             return Predictions.of_decisions(kind.read(_prediction(own, model))[0])
         scores = _probabilities(own, model, kind, truth)

@@ -15,7 +15,7 @@ _BLANK = rf"(?i)\s*({'|'.join(map(re.escape, sorted(BLANKS)))})\s*"
 _MONTH_AND_DAY = r"(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31"
 _LEAP_YEAR = r"\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00"
 _TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?"
-_ZONE = r"Z|[+-]\d\d:\d\d"
+_ZONE = r"Z|[+-]\d\d(:\d\d)?"
 _ISO = rf"(\d\d\d\d-({_MONTH_AND_DAY})|({_LEAP_YEAR})-02-29)([T ]{_TIME}({_ZONE})?)?"
 _WITH_ZONE = rf".*{_TIME}({_ZONE})"
 # A split is as wide as its longest row, so this one goes along. Every split finds its fields in it.
@@ -34,9 +34,9 @@ def date_parts(graph: Graph, column: DateColumn) -> str:
     is_date = graph("RegexFullMatch", column.name, pattern=_ISO)
     is_blank = graph("RegexFullMatch", column.name, pattern=_BLANK)
     remedy = f"{column.name} must be a date like 2024-01-31 or 2024-01-31T09:30:00, or empty"
-    # There is no third row to take.
-    row = graph("Where", is_date, 0, graph("Where", is_blank, 1, 2))
-    blanks = graph("Gather", [[0.0], [np.nan]], row, name=graph.remedy(remedy))
+    is_other = graph("Not", graph("Or", is_date, is_blank))
+    blanks = graph.column(graph.stop_if(is_other, graph("Where", is_date, 0.0, np.nan), remedy))
+
     seconds = _seconds(graph, column, graph("Where", is_date, column.name, ["1970-01-01"]))
 
     shifted = graph("Add", seconds, [0, 0, _THURSDAY * _DAY, 0])

@@ -10,7 +10,9 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 
 ML = "ai.onnx.ml"
 # The first with operators on strings, and with trees in double precision.
-_OPSETS, _IR_VERSION = {"": 20, ML: 5}, 10
+_OPSETS = {"": 20, ML: 5}
+# onnxruntime before 1.24 gets some trees wrong, and refuses a file of this version.
+_IR_VERSION = 12
 # No column's name starts so, since names are trimmed when they are matched.
 _OWN = " #"
 
@@ -58,6 +60,12 @@ class Graph:
     def remedy(self, text: str) -> str:
         """As a node's name. The runtime names one that fails, and has no other way to say why."""
         return f"{text}{_OWN}{next(self._numbers)}"
+
+    def stop_if(self, is_faulty: str, tensor: str, remedy: str) -> str:
+        """The tensor, but the run stops if any flag is set. Every provider checks a shape."""
+        faults = self("ReduceSum", self.cast(is_faulty, int), keepdims=0)
+        shape = self("Add", self("Shape", tensor), faults)
+        return self("Reshape", tensor, shape, allowzero=1, name=self.remedy(remedy))
 
     def cast(self, value: Any, dtype: type = float) -> str:
         return self("Cast", value, to=_type(dtype))

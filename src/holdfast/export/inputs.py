@@ -3,13 +3,16 @@
 A single row's time goes with the number of operators, so all columns of a kind are read together.
 """
 
-import warnings
+from collections import Counter
+from functools import cache, partial
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from holdfast.base.groups import MISSING, Codes
+from holdfast.errors import quietly
 from holdfast.export.dates import date_parts
 from holdfast.export.graph import ML, Graph
 from holdfast.features.category_column import CategoryColumn
@@ -17,14 +20,20 @@ from holdfast.features.columns import PlainColumn
 from holdfast.features.date_column import DateColumn
 from holdfast.features.number_column import NumberColumn
 from holdfast.features.plan import parts_of
-from holdfast.tables.cells import BLANKS
-from holdfast.tables.numerals import TRUTHS
+from holdfast.tables.cells import BLANKS, likeness
+from holdfast.tables.numerals import TRUTHS, read_numeral
 
 _DESCRIPTIONS = {
     "number": "a number, or NaN",
     "category": "a category, or empty",
     "date": "a date like 2024-01-31T09:30:00, or empty",
 }
+
+# What Python trims and the runtime does not.
+_PADDING = "".join(c for c in map(chr, range(0x3001)) if c.isspace() and c != " ")
+# A whole number with zeros after its mark, or a float that another type has lengthened.
+_RESPELT_NUMBER = r"-?\d+(\.00+|,00?)|-?\d+\.\d{9,}|-?\d(\.\d+)?e\+\d\d"
+_NOTHING = r"[^\s\S]"
 
 
 class Inputs(NamedTuple):
@@ -91,16 +100,54 @@ def _codes(graph: Graph, columns: list[CategoryColumn]) -> str:
         values_tensor=np.array([*table.values()]),
         default_tensor=np.array([np.nan]),
     )
-    return graph("Transpose", codes)
+    is_doubtful = graph("RegexFullMatch", keys, pattern=_unmatched_spellings(columns))
+    remedy = "write each category as training did, in plain letters with no other padding"
+    is_faulty = graph("And", graph("IsNaN", codes), is_doubtful)
+    return graph("Transpose", graph.stop_if(is_faulty, codes, remedy))
+
+
+def _unmatched_spellings(columns: list[CategoryColumn]) -> str:
+    """A pattern for the keys that no table can list, though `predict` may know their value."""
+    patterns, letters = [], set("".join([*BLANKS, *TRUTHS, ". "]))
+    for number, column in enumerate(columns):
+        keys = Counter(map(likeness, column.values))
+        letters.update(*keys)
+        own = []
+        if any(read_numeral(value).is_number for value in column.values):
+            own.append(_RESPELT_NUMBER)
+        if _case_matters(column):
+            words = [key for key, values in keys.items() if values == 1]
+            words += sorted(BLANKS) if column.flags_blanks else []
+            own.append(rf"(?i:{'|'.join(map(_literal, words)) or _NOTHING})\.?")
+        patterns += [f"{number}:(?:{pattern})" for pattern in own]
+    parts = {*normalize("NFD", "".join(letters))} - letters
+    folding = [letter for letter, folded in _foldings() if letters.issuperset(folded)]
+    marks = _literal("".join(sorted({*folding, *(c for c in parts if not c.isascii())})))
+    padding = _literal(_PADDING)
+    return "(?s)" + "|".join([*patterns, f".*[{marks}].*", rf"\d+:[{padding}].*|.*[{padding}]"])
+
+
+@cache
+def _foldings() -> list[tuple[str, str]]:
+    """Each character past ASCII that `likeness` changes, with what it becomes."""
+    pairs = ((c, normalize("NFKC", c).casefold()) for c in map(chr, range(128, 0x30000)))
+    return [(letter, folded) for letter, folded in pairs if letter != folded]
+
+
+def _literal(text: str) -> str:
+    return "".join(rf"\x{{{ord(letter):x}}}" for letter in text)
 
 
 def _spellings(column: CategoryColumn) -> dict[str, int]:
     """The column itself reads each likely spelling, so that its rules are not written twice."""
     words = {*column.values, *BLANKS, *TRUTHS, "NaN", "NaT"}
     words |= {f"{word}.0" for word in column.values if word.lstrip("-").isdigit()}
+    words |= {*column.unpadded, *(f"{word}.0" for word in column.unpadded)}
+    words |= {form for word in column.values for form in (f"{word}.", word.removesuffix("."))}
+    words |= {form(word) for word in words for form in (likeness, partial(normalize, "NFD"))}
     cases = (str, str.lower, str.upper, str.title, str.capitalize)
     spellings = sorted({case(word) for word in words for case in cases})
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         codes = column.read(pd.Series(spellings, dtype=object))
     return {text: code for text, code in zip(spellings, codes, strict=True) if code != MISSING}
 

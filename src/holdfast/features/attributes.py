@@ -18,7 +18,7 @@ from holdfast.base.groups import (
     sizes,
 )
 from holdfast.errors import HoldfastError
-from holdfast.tables.cells import factorize, is_declared, warn_of_lookalikes, warn_of_merged
+from holdfast.tables.cells import factorize, is_declared, refuse_na_among_codes
 from holdfast.tables.quantities import looks_numeric, to_numbers
 
 MAX_VALUES = 10_000
@@ -45,8 +45,7 @@ class AttributeValues:
         may_bin &= not is_declared(column)
         if may_bin and len(values) > _ALWAYS_DISCRETE and looks_numeric(column):
             return cls(codes, to_numbers(column))
-        warn_of_lookalikes(column.name, values)
-        warn_of_merged(column)
+        refuse_na_among_codes(column)
         return cls(codes, keeps_case=is_declared(column))
 
     def take(self, rows: Codes) -> "AttributeValues":

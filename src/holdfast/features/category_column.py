@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,13 +12,13 @@ import pandas as pd
 from holdfast.base.groups import MISSING, Codes
 from holdfast.errors import listing, warn
 from holdfast.tables.cells import (
+    as_categories,
     factorize,
     is_declared,
     likeness,
     positions,
+    refuse,
     spelling,
-    warn_of_lookalikes,
-    warn_of_merged,
 )
 from holdfast.tables.dates import read_stamp
 from holdfast.tables.numerals import TRUTHS, read_numeral
@@ -29,9 +30,9 @@ _HARMLESS_VALUES = 20
 # Where training had no more values, one new one is worth a warning; and else a share of the rows.
 _FEW_VALUES, _UNSEEN_SHARE = 50, 0.2
 _VALUES_SAMPLED = 500
-# Fewer values still draw a warning from this many on, if so few rows keep them from their kind.
+# Fewer values are still refused from this many on, if so few rows keep them from their kind.
 _FEWEST_OF_A_QUANTITY, _STRAY_SHARE = 6, 0.02
-_OTHER_ANSWERS = 3
+_OTHER_ANSWERS, _FEW_STRAYS = 3, 4
 # A number that stands by itself, unlike those of A12 and SKU-12.
 _LONE_NUMBER = re.compile(r"(?<![\w-])0(?!-)")
 _LONG_FLOAT = re.compile(r"-?\d+\.\d{9,}|-?\d(?:\.\d+)?e\+\d\d")
@@ -46,33 +47,42 @@ class CategoryColumn:
     flags_blanks: bool
     # Whether `values` covered nearly all training rows, so that new ones are a surprise.
     closed: bool
-    # Those that training saw only once, where it saw few in all.
-    rare: list[str] = field(default_factory=list)
+    # Whether training had values that it saw only once, and so did not keep.
+    had_rare: bool = False
     # Whether Y may stand for yes, and a float for the same one in another type.
     takes_synonyms: bool = True
+    # Whether a value is found by its `likeness`, or when it has lost its leading zeros.
+    takes_lookalikes: bool = True
     kind: Literal["category"] = "category"
 
     @classmethod
     def fit(cls, column: pd.Series) -> "CategoryColumn":
         codes, values = factorize(column)
-        warn_of_lookalikes(column.name, values)
-        if _are_answers(values) and not is_declared(column):
-            warn_of_merged(column, _truth)
+        if are_answers(values) and not is_declared(column):
             codes = _merge_answers(codes, values)
         elif not is_declared(column):
-            warn_of_merged(column)
-            _warn_if_not_categories(str(column.name), values, codes)
+            _check_are_categories(column, values, codes)
         counts = np.bincount(codes[codes != MISSING], minlength=len(values))
         common = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
         kept = [values[code] for code in sorted(common) if counts[code] > 1]
         closed = bool(counts[common][counts[common] > 1].sum() > 0.9 * counts.sum())
-        once = np.flatnonzero((counts == 1) & (len(values) <= _FEW_VALUES))
-        rare, has_blanks = [values[code] for code in once], bool((codes == MISSING).any())
-        return cls(str(column.name), kept, has_blanks, closed, rare)
+        has_blanks, had_rare = bool((codes == MISSING).any()), bool((counts == 1).any())
+        return cls(str(column.name), kept, has_blanks, closed, had_rare)
 
     @property
     def widths(self) -> tuple[int, int]:
         return len(self.values) + self.flags_blanks, 0
+
+    @cached_property
+    def unpadded(self) -> dict[str, int]:
+        """Codes as a spreadsheet leaves them, where that tells which is meant."""
+        padded = [(value.lstrip("0") or "0", code) for code, value in enumerate(self.values)]
+        meant = Counter(short for short, _ in padded)
+        return {
+            short: code
+            for short, code in padded
+            if meant[short] == 1 and short.isdigit() and short != self.values[code]
+        }
 
     def read(self, column: pd.Series) -> Codes:
         of_row, _, codes, blank = self._match(column)
@@ -80,15 +90,18 @@ class CategoryColumn:
 
     def doubt(self, column: pd.Series, _: Codes) -> str | None:
         of_row, found, codes, blank = self._match(column)
-        unseen = (codes == MISSING) & ~blank & (positions(found, self.rare) == MISSING)
-        new = [found[code] for code in np.flatnonzero(unseen)]
-        if respelt := _respelling(self.name, new, self.values):
-            return respelt
-        share, is_few = unseen[of_row].mean(), len(self.values) <= _FEW_VALUES
-        if self.closed and self.values and share > (0 if is_few else _UNSEEN_SHARE):
+        unseen = (codes == MISSING) & ~blank
+        rows, is_complete = unseen[of_row].sum(), len(self.values) <= _FEW_VALUES
+        is_complete &= not self.had_rare
+        if (
+            self.closed
+            and self.values
+            and rows > (0 if is_complete else _UNSEEN_SHARE * len(of_row))
+        ):
             return (
-                f"In {unseen[of_row].sum()} of {len(of_row)} rows, {self.name!r} has a value that "
-                f"training never saw, such as {new[0]!r}. It saw {listing(self.values, 3)}."
+                f"In {rows} of {len(of_row)} rows, {self.name!r} has a value that training never "
+                f"saw{' twice' * self.had_rare}, such as {found[unseen.argmax()]!r}. It saw "
+                f"{listing(self.values, 3)}."
             )
         words = [value for value in self.values if spelling(value) is None or value == "None"]
         if words and not self.flags_blanks and blank[of_row].any():
@@ -104,23 +117,26 @@ class CategoryColumn:
         NA is a blank unless training had it as a value.
         """
         of_row, found = factorize(column, as_written=True)
-        codes = positions(found, self.values)
+        codes = positions(found, self.values, likeness if self.takes_lookalikes else str.casefold)
         blank = (codes == MISSING) & np.array([*(spelling(v) is None for v in found), True])
         if self.takes_synonyms and len(unseen := np.flatnonzero((codes == MISSING) & ~blank)):
-            meaning = _truth if _are_answers(self.values) else _shortest
+            meaning = truth_of if are_answers(self.values) else _shortest
             meant = Counter(map(meaning, self.values))
             code_of = {meaning(value): code for code, value in enumerate(self.values)}
             for place in unseen:
                 if meant[key := meaning(found[place])] == 1:
                     codes[place] = code_of[key]
+        if self.takes_lookalikes and self.unpadded:
+            lost = np.array([*(self.unpadded.get(value, MISSING) for value in found), MISSING])
+            codes = np.where(codes == MISSING, lost, codes)
         return of_row, found, codes, blank
 
 
-def _truth(value: str) -> object:
-    return TRUTHS.get(value.casefold(), value.casefold())
+def truth_of(value: str) -> object:
+    return TRUTHS.get(value.casefold(), likeness(value))
 
 
-def _are_answers(values: list[str]) -> bool:
+def are_answers(values: list[str]) -> bool:
     """Yes and no, perhaps beside "unknown". Another letter or a number shows them to be codes."""
     words = {value.casefold() for value in values}
     truths, others = {TRUTHS[word] for word in words & TRUTHS.keys()}, words - TRUTHS.keys()
@@ -134,8 +150,8 @@ def _are_answers(values: list[str]) -> bool:
 def _merge_answers(codes: Codes, values: list[str]) -> Codes:
     """Each yes takes the commonest spelling of yes, and each no that of no."""
     counts = np.bincount(codes[codes != MISSING])
-    commonest = {_truth(values[code]): code for code in np.argsort(counts, kind="stable")}
-    return np.array([*(commonest[_truth(value)] for value in values), MISSING])[codes]
+    commonest = {truth_of(values[code]): code for code in np.argsort(counts, kind="stable")}
+    return np.array([*(commonest[truth_of(value)] for value in values), MISSING])[codes]
 
 
 def _shortest(value: str) -> str:
@@ -146,21 +162,6 @@ def _shortest(value: str) -> str:
         return str(int(float(value)))
     is_single = abs(float(value)) < 1e30 and float(np.float32(value)) == float(value)
     return str(np.float32(value)) if is_single else value
-
-
-def _respelling(name: str, unseen: list[str], seen: list[str]) -> str | None:
-    def key(value: str) -> str:
-        return value.lstrip("0") if value.isdigit() else likeness(value)
-
-    by_key = {key(value): value for value in seen} if unseen else {}
-    for value in unseen:
-        if twin := by_key.get(key(value)):
-            hint = "Spreadsheets drop leading zeros unless the column is text."
-            return (
-                f"{name!r} has {value!r} where training had {twin!r}, and they count as different. "
-                + (hint if value.isdigit() else "Spell it as in training.")
-            )
-    return None
 
 
 def _has_strays(values: list[str], counts: Codes) -> bool:
@@ -175,50 +176,44 @@ def _has_strays(values: list[str], counts: Codes) -> bool:
     return bool(0 < strays <= _STRAY_SHARE * counts.sum())
 
 
-def _warn_if_not_categories(name: str, values: list[str], codes: Codes) -> None:
-    rows, counts = len(codes), np.bincount(codes[codes != MISSING])
+def _check_are_categories(column: pd.Series, values: list[str], codes: Codes) -> None:
+    """The warnings are saved with the model, so they quote no value."""
+    name, counts = column.name, np.bincount(codes[codes != MISSING])
     if len(values) <= _HARMLESS_VALUES and not (
         len(values) > _FEWEST_OF_A_QUANTITY and _has_strays(values, counts)
     ):
         return
     sample = values[:: len(values) // _VALUES_SAMPLED + 1]
-    numbers = sum(read_numeral(value).is_number for value in sample)
-    dates = sum(read_stamp(value) is not None for value in sample)
-    shapes = {re.sub(r"\d+", "0", value) for value in sample}
-    settle = f"or pass --type {name}=category."
-    if numbers > len(sample) / 2:
-        warn(f"Column {name!r} {_why_not_numbers(name, values)}, {settle}")
-    elif dates > len(sample) / 2:
-        odd = next((value for value in values if read_stamp(value) is None), values[0])
+    shapes, settle = {re.sub(r"\d+", "0", value) for value in sample}, as_categories(name)
+
+    def refuse_values(strays: list[bool], reason: str) -> None:
+        refuse(column, np.array([*strays, False])[codes], f"{reason}, or pass {settle}")
+
+    if sum(read_numeral(value).is_number for value in sample) > len(sample) / 2:
+        numerals = [*map(read_numeral, values)]
+        units = Counter(numeral.unit for numeral in numerals if numeral.is_number)
+        strays = [not numeral.is_number for numeral in numerals]
+        # Diagnoses and part numbers have many codes with a letter, and many without.
+        are_codes = sum(bool(re.match(r"[^\W\d]+-?\d", value)) for value in values) > _FEW_STRAYS
+        if not are_codes and len(units) <= _FEW_STRAYS:
+            refuse_values(strays, "among numbers. Correct such cells or leave them blank")
+            usual = units.most_common(1)[0][0]
+            others = [numeral.unit != usual and numeral.by_point != 0 for numeral in numerals]
+            refuse_values(others, "among numbers in another unit. Convert them to one")
         warn(
-            f"Column {name!r} is mostly dates, but values like {odd!r} make it categories. Write "
-            f"them like 2024-01-31 or leave them blank, {settle}"
+            f"Column {name!r} is read as categories, since its numbers have letters or leading "
+            f"zeros as codes do. For a quantity, pass --type {name}=number; and else {settle}."
         )
+    elif sum(read_stamp(value) is not None for value in sample) > len(sample) / 2:
+        strays = [read_stamp(value) is None for value in values]
+        refuse_values(strays, "among dates. Write it like 2024-01-31 or leave it blank")
     elif len(shapes) < len(sample) / 3 and all(map(_LONE_NUMBER.search, shapes)):
         warn(
-            f"Column {name!r} has values like {values[0]!r}, which are read as categories. If they "
-            f"are quantities or dates, write them like 1234.5 or 2024-01-31; {settle}"
+            f"Column {name!r} has numbers within words, which are read as categories. If they are "
+            f"quantities or dates, write them like 1234.5 or 2024-01-31; and else pass {settle}."
         )
-    elif len(values) > rows / 2:
+    elif len(values) > len(codes) / 2:
         warn(
-            f"Column {name!r} has {len(values)} different values in {rows} rows, so it is of "
+            f"Column {name!r} has {len(values)} different values in {len(codes)} rows, so it is of "
             "little use as categories. Name it with --text if it is prose, or with --drop."
         )
-
-
-def _why_not_numbers(name: str, values: list[str]) -> str:
-    numerals = {value: read_numeral(value) for value in values}
-    if stray := [value for value, numeral in numerals.items() if not numeral.is_number]:
-        return (
-            f"is mostly numbers, but values like {stray[0]!r} make it categories. If it is a "
-            "quantity, correct them or leave them blank"
-        )
-    if len(units := {numeral.unit: value for value, numeral in numerals.items()}) > 1:
-        return (
-            f"has units that differ, as in {listing(units.values(), 2)}, which make it categories. "
-            "Convert them to one"
-        )
-    return (
-        f"has leading zeros, as in {values[0]!r}, so it is read as categories. For a quantity, "
-        f"pass --type {name}=number"
-    )

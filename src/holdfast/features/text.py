@@ -110,12 +110,13 @@ class Vocabulary:
     @classmethod
     def fit(cls, unit: Unit, words: Pieces) -> "Vocabulary":
         counts, terms = count_terms(unit, words)
-        documents = pd.Series(
-            np.bincount(counts.indices, minlength=len(terms)), pd.Index(terms, object)
-        )
-        kept = documents[documents > 1].sort_index().nlargest(MAX_TERMS).sort_index()
-        idf = np.log((1 + len(words.sizes)) / (1 + kept.to_numpy())) + 1
-        return cls(unit, kept.index.tolist(), idf.round(4).tolist())
+        documents = np.bincount(counts.indices, minlength=len(terms))
+        # Not a Series by term: NumPy would find the word __array_interface__ as its attribute.
+        repeated = sorted(np.flatnonzero(documents > 1).tolist(), key=terms.__getitem__)
+        order = np.array(repeated, int)
+        kept = order[np.sort(np.argsort(-documents[order], kind="stable")[:MAX_TERMS])]
+        idf = np.log((1 + len(words.sizes)) / (1 + documents[kept])) + 1
+        return cls(unit, terms[kept].tolist(), idf.round(4).tolist())
 
     @cached_property
     def _index(self) -> pd.Index:

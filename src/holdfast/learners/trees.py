@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise, product
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.boosted import BoostedObjective
@@ -35,6 +36,9 @@ _MOST_LONE_CATEGORIES = 64
 _CELLS_AS_COSTLY_AS_AN_MLP = 400_000
 # The share of the held-out loss that a checkpoint must gain on the last, for boosting to go on.
 _LEAST_GAIN = 0.004
+
+# LightGBM's cut beside 0, and ours. They are of one length, since the text lists its trees' sizes.
+_ZERO, _PAST_RESIDUE, _TINY = "1.0000000180025095e-35", "1.0000000180025095e-12", 1e-11
 _FIXED: dict[str, Any] = {
     "lambda_l2": 5.0,
     "max_bin": 255,
@@ -169,7 +173,18 @@ class TreeLearner(Learner):
                 on_round()
                 # It tells of a round with no split, but the next round draws other columns.
                 booster.update(fobj=objective)
-            yield Forest.of(booster.model_to_string(), np.arange(width), train.prior)
+            text = booster.model_to_string().replace(_ZERO, self._zero)
+            yield Forest.of(text, np.arange(width), train.prior)
+
+    @cached_property
+    def _zero(self) -> str:
+        """Where trees part 0 from the rest: past rounding residue, unless values are as small."""
+        matrix = self.features.matrix
+        sample = (
+            matrix.data if sparse.issparse(matrix) else matrix[:: len(matrix) // _MOST_ROWS + 1]
+        )
+        has_tiny = ((sample != 0) & (abs(sample) < _TINY)).any()
+        return _ZERO if has_tiny else _PAST_RESIDUE
 
 
 def _held_out_loss(folds: Sequence[Fold], result: Result) -> float:

@@ -16,8 +16,8 @@ from scipy.special import softmax
 
 from holdfast.base.groups import Coded, Codes, Floats, bin_codes, bin_edges, bin_names, rank_of
 from holdfast.errors import HoldfastError, listing, warn
-from holdfast.tables.cells import is_numeric, refuse, warn_of_lookalikes
-from holdfast.tables.labelled import label_key, warn_of_twins, warn_of_wild_label
+from holdfast.tables.cells import is_numeric, refuse
+from holdfast.tables.labelled import in_one_spelling, label_key
 from holdfast.tables.quantities import to_numbers
 
 MAX_CLASSES = 1000
@@ -156,6 +156,7 @@ class Classes(LabelKind):
 def _encode(labels: pd.Series) -> tuple[Codes, np.ndarray]:
     """Each row's code, and the sorted classes."""
     _refuse_blanks(labels)
+    labels = in_one_spelling(labels)
     try:
         classes, codes = np.unique(labels.astype(object).to_numpy(), return_inverse=True)
     except TypeError as error:
@@ -189,8 +190,6 @@ def _encode(labels: pd.Series) -> tuple[Codes, np.ndarray]:
             "For a quantity, use --task regression (InvariantRegressor in Python, or floats for "
             "balancing_weights)."
         )
-    warn_of_twins(classes, "are separate classes")
-    warn_of_lookalikes(labels.name, list(map(str, classes)))
     return codes, classes
 
 
@@ -243,7 +242,6 @@ class Quantity(LabelKind):
                 f"The label {labels.name!r} has one value in all its {len(numbers)} sample(s). "
                 "Training needs two."
             )
-        warn_of_wild_label(labels, numbers)
         return cls._of(numbers, np.ones(len(numbers))), numbers
 
     @classmethod

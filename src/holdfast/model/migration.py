@@ -65,6 +65,7 @@ def _to_version_3(model: Record) -> None:
         if column["kind"] == "category":
             # In format 1, Y did not stand for yes.
             column.setdefault("takes_synonyms", False)
+            column |= {"had_rare": bool(column.pop("rare", ())), "takes_lookalikes": False}
         elif column["kind"] == "date":
             # There the clock was that of UTC, and 69 stood for 1969.
             column.setdefault("clock", None)

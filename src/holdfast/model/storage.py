@@ -40,6 +40,9 @@ _TENSOR, _ESTIMATOR = "$tensor", "$estimator"
 _HEADER = ("format", "format_version", "weights", "checksum")
 _LONGEST_NAME = 255
 
+# Those that a loaded model reads. The checksum does not cover them.
+_ARGUMENT_TYPES = {"image": list, "types": dict, "subject": str, "time": str, "batch_size": int}
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -141,6 +144,9 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Stored:
             ) from error
         where = ".".join(map(str, error.errors()[0]["loc"]))
         raise HoldfastError(damaged.replace("{}", f"{MANIFEST} has no valid {where}")) from error
+    for name, kind in _ARGUMENT_TYPES.items():
+        if not isinstance(stored.parameters.get(name), kind | None):
+            raise HoldfastError(damaged.replace("{}", f"{MANIFEST} has no valid parameters.{name}"))
     if "checksum" not in manifest:
         if not _fits_together(stored.model):
             raise HoldfastError(damaged.replace("{}", "its parts do not fit together"))

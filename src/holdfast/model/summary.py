@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
+from holdfast.errors import printable
 from holdfast.features.encoding import TableEncoder
 from holdfast.metrics.goal import described
 from holdfast.metrics.intervals import MIN_COVERAGE
@@ -105,7 +106,8 @@ def as_text(model: Model) -> str:
         sections["With parts of each row hidden at random, which is what chose the model"] = [
             f"{outcome.chosen.estimate.masked:.1%}. This is no estimate for any one cause."
         ]
-    return "\n".join("\n  ".join([name, *lines]) for name, lines in sections.items() if lines)
+    shown = ("\n  ".join([name, *lines]) for name, lines in sections.items() if lines)
+    return printable("\n".join(shown))
 
 
 def estimate_table(model: Model) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """`adapt`: use the labels that the new rows have, and else their shares."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from holdfast.base.groups import MISSING
-from holdfast.errors import HoldfastError, listing, warn
+from holdfast.errors import HoldfastError, listing, quietly, warn
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.metrics.groups import index_groups
 from holdfast.metrics.labels import Classes
@@ -57,7 +56,7 @@ def _with_labels(model: Model, labels: pd.Series) -> np.ndarray:
     if not (len(filled) and isinstance(kind := model.label_kind, Classes)):
         return filled
     # Its warning speaks of scoring.
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         codes, (_, names) = kind.read(labels.iloc[filled])
     if unseen := names[len(kind.labels) :]:
         warn(

@@ -49,7 +49,8 @@ class NewRows:
             alone = TableEncoder([column])
             try:
                 # Any one cell can make `predict` fail, but images are too slow to read them all.
-                own = alone.read(sampled if alone.embedded else table, runner)[0]
+                rows = sampled if alone.embedded else table
+                own = alone.read(rows[[column.name]] if column.name in rows else rows, runner)[0]
                 read.append(own if alone.embedded else own[sample])
             except HoldfastError as error:
                 refusals[column.name] = str(error)

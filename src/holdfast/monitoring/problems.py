@@ -4,7 +4,6 @@ Tests alone would fire on any large table. So a changed column is given training
 again, and counts only if that moves the predictions.
 """
 
-import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from holdfast.base.groups import Floats
-from holdfast.errors import listing
+from holdfast.errors import listing, quietly
 from holdfast.features.category_column import CategoryColumn
 from holdfast.features.date_column import DateColumn
 from holdfast.features.encoding import TableEncoder
@@ -110,7 +109,7 @@ class Inspection:
         }
         causes = {s.column.name: diagnose(s) for s in suspects[:_MOST_SUSPECTS]} | causes
         # Reading one column as another draws warnings that mean nothing.
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             causes |= find_swaps(suspects[:_MOST_FOR_SWAPS])
         for name, partner in list(self._broken.items())[:_MOST_SUSPECTS]:
             causes[name] = Cause(

@@ -27,6 +27,7 @@ _ROUNDS, _SETTLED = 500, 1e-5
 # than the second, unless it is a very small part of the change. It is never a large part.
 _CHANGED, _LEFT_OVER = 8.0, 2.0
 _SMALL_PART, _LARGE_PART = 0.05, 0.25
+_OFFSETS_TRIED, _AS_WELL = 3, 4.0
 
 
 class Misfit(NamedTuple):
@@ -118,6 +119,8 @@ class NewShares:
     after: Misfit
     # The rows' moments.
     means: Floats
+    # The other explanation: training's shares, and an offset in the feature that is its `worst`.
+    offset: Misfit
 
     @property
     def trained(self) -> Floats:
@@ -136,7 +139,13 @@ class NewShares:
     @property
     def explains(self) -> bool:
         allowed = max(_LEFT_OVER * self.after.error, _SMALL_PART * self.before.size)
-        return self.has_changed and self.after.size <= min(allowed, _LARGE_PART * self.before.size)
+        fits = self.after.size <= min(allowed, _LARGE_PART * self.before.size)
+        return self.has_changed and fits and not self.may_be_an_offset
+
+    @property
+    def may_be_an_offset(self) -> bool:
+        """Whether one sensor that reads too high or too low explains the rows as well."""
+        return self.offset.size <= max(self.after.size, 0) + _AS_WELL * self.offset.error
 
     @property
     def adjustment(self) -> Adjustment:
@@ -169,7 +178,19 @@ def new_shares(cells: CellModel, rows: ScoredInputs, value: Codes | None = None)
         misfit(moments, mix, means, len(usual))
         for mix in (moments.rows / moments.rows.sum(), shares.ravel())
     )
-    return NewShares(cells, usual, shares, before, after, means)
+    return NewShares(cells, usual, shares, before, after, means, _of_an_offset(moments, rows[1]))
+
+
+def _of_an_offset(moments: Moments, features: Matrix) -> Misfit:
+    """The least that is left, once one of the most changed features is moved back."""
+    trained, rows = moments.rows / moments.rows.sum(), features.shape[0]
+    centred = _centred(features, moments.features, moments.centre)
+    gaps, found = centred.mean(axis=0), [Misfit(np.inf, 0.0, None)]
+    for place in np.argsort(-(gaps**2) / moments.variances[: len(gaps)])[:_OFFSETS_TRIED]:
+        moved = centred - gaps * (np.arange(len(gaps)) == place)
+        left = misfit(moments, trained, _statistics(moved, moments.direction).mean(axis=0), rows)
+        found.append(left._replace(worst=int(moments.features[place])))
+    return min(found, key=lambda left: left.size)
 
 
 def likeliest_shares(usual: Floats, source: Floats) -> Floats:

@@ -16,8 +16,14 @@ from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import from_shifts
 from holdfast.data.data import Data
 from holdfast.data.metadata import Metadata, Origins, count_ties
-from holdfast.data.preparing import prepare
+from holdfast.data.preparing import prepare, refuse_contradicted
 from holdfast.data.spec import Spec
+from holdfast.data.suspects import (
+    refuse_telling_spellings,
+    refuse_totals,
+    refuse_wild_label,
+    unfit_features,
+)
 from holdfast.errors import warn
 from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.learners.jobs import train_candidates
@@ -27,9 +33,12 @@ from holdfast.metrics.labels import Quantity
 from holdfast.model.model import AnyEncoder, Model
 from holdfast.monitoring.reference import Training, fit_reference
 from holdfast.search.candidates import check_algorithm, line_up
+from holdfast.search.origins import find_origins
 from holdfast.search.price import why_too_costly
 from holdfast.search.run import Train, Trainers, search
 from holdfast.search.validation import Validation, plan_validation
+from holdfast.tables.inputs import array_names
+from holdfast.tables.kinds import inferred_kind
 
 _SHARE_OF_SCREENING = 0.3
 
@@ -50,11 +59,12 @@ def fit_model(
         declared, derive_constraints(declared), (kind, values), columns, spec.roles.causes, weights
     )
     metadata = replace(metadata, origins=Origins.read(spec.roles, columns))
+    refuse_contradicted(metadata)
+    spec = _without_suspects(spec, inputs, labels, columns, metadata)
     if goal.metric == WORST_GROUP and find_preset(spec.algorithm).is_search:
         metadata = _for_the_worst_group(metadata)
-    data = prepare(
-        replace(spec, graph=metadata.graph, goal=goal), metadata, inputs, Need.MASKS in needs
-    )
+    spec = replace(spec, graph=metadata.graph, goal=goal)
+    data = _with_origins(prepare(spec, metadata, inputs, Need.MASKS in needs))
 
     validation = plan_validation(data, needs)
     lineup = line_up(data, len(validation.folds))
@@ -84,6 +94,39 @@ def fit_model(
         causes=list(spec.roles.causes),
         ties=count_ties(graph, nuisances, columns, metadata.strata, metadata.row_weights),
     )
+
+
+def _without_suspects(
+    spec: Spec, table: Any, labels: pd.Series, columns: Mapping[str, pd.Series], metadata: Metadata
+) -> Spec:
+    roles, y = spec.roles, metadata.coded[0][spec.graph.label]
+    for name in spec.graph.nuisances:
+        refuse_telling_spellings(columns[name], y)
+    is_table = isinstance(table, pd.DataFrame) and spec.module is None
+    if is_table:
+        refuse_totals(table, labels)
+    if spec.label_kind is Quantity and spec.graph.label not in roles.keep:
+        refuse_wild_label(labels, metadata.label)
+    # Unnamed columns come out of a pipeline, and are nothing that a user could drop.
+    if not is_table or list(table.columns) == array_names(table.shape[1]):
+        return spec
+    unfit = unfit_features(table, spec, labels, y)
+    spec = replace(spec, roles=replace(roles, drop=(*roles.drop, *unfit)))
+    for name in spec.roles.features(table, spec.graph):
+        is_plain = name not in (*roles.text, *roles.image, *spec.types)
+        if is_plain and inferred_kind(table[name]) == "category":
+            refuse_telling_spellings(table[name], y)
+    return spec
+
+
+def _with_origins(data: Data) -> Data:
+    origins, roles = find_origins(data)
+    if origins is data.metadata.origins:
+        return data
+    spec, metadata = replace(data.spec, roles=roles), replace(data.metadata, origins=origins)
+    if roles == data.spec.roles:
+        return replace(data, metadata=metadata)
+    return prepare(spec, metadata, data.inputs)
 
 
 def _trainers(data: Data, validation: Validation, progress: Progress) -> Trainers:

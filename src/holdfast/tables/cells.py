@@ -4,13 +4,14 @@ import numbers
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import MISSING, Coded, Codes
-from holdfast.errors import HoldfastError, warn
+from holdfast.base.groups import MISSING, Coded, Codes, sizes
+from holdfast.errors import HoldfastError
 
 # Excel writes them in its own language: here those in which months are read.
 _SPREADSHEET_ERRORS = (
@@ -30,6 +31,9 @@ BLANKS = frozenset({"", "?", "na", "n/a", "nan", "null", "<na>", "nat", *_EXPORT
 
 # Only whole numbers are respelt: "007" and "250.10" may be codes, apart from "7" and "250.1".
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0+|,00?)")
+
+# No longer text is a number or a date. The patterns for those take more than linear time.
+LONGEST_VALUE = 120
 
 # A spelling is common with this many rows, if it has this share of those that merge with it.
 _COMMON_ROWS, _COMMON_SHARE = 5, 0.1
@@ -94,16 +98,16 @@ def place(column: pd.Series, position: int) -> str:
 def factorize(column: pd.Series, as_written: bool | None = None) -> Coded:
     """Codes into the column's sorted values. Padding does not tell values apart.
 
-    Nor does case, and words such as NA are blanks, unless values are kept as they are written.
+    Nor does `likeness`, and words such as NA are blanks, unless values are kept as written.
     By default those of declared categories are.
     """
     raw, cells = distinct(column)
     as_written = is_declared(column) if as_written is None else as_written
-    key = str if as_written else str.casefold
+    key = str if as_written else likeness
     texts = [spelling(cell, as_written) for cell in cells]
     by_key = {key(text): text for text in reversed(texts) if text is not None}
     values = sorted(by_key.values(), key=lambda text: (text.casefold(), text))
-    return positions(texts, values)[raw], values
+    return positions(texts, values, likeness)[raw], values
 
 
 def is_declared(column: pd.Series) -> bool:
@@ -111,28 +115,31 @@ def is_declared(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def warn_of_merged(column: pd.Series, key: Callable[[str], object] = str.casefold) -> None:
-    """A stray spelling is a slip. Two common ones may be different things, as genotypes are."""
+def common_twins(column: pd.Series, key: Callable[[str], object]) -> tuple[str, str] | None:
+    """Two common spellings with one key. All blanks have one, and an empty cell is spelt ""."""
+    codes, values = factorize(column, as_written=True)
+    values, rows = ["", *values], np.bincount(codes + 1, minlength=len(values) + 1)
+    meanings = {value: "" if spelling(value) is None else str(key(value)) for value in values}
+    merged = pd.factorize(np.array([*meanings.values()], object))[0]
+    is_common = (rows >= _COMMON_ROWS) & (rows >= _COMMON_SHARE * sizes(merged, 1.0 * rows))
+    return first_alike(compress(values, is_common), meanings.get)
+
+
+def refuse_na_among_codes(column: pd.Series) -> None:
+    """For a label or a nuisance, whose blank rows are set aside."""
     if is_declared(column) or is_numeric(column):
         return
-    if (pair := common_twins(column, key)) is not None:
-        warn(
-            f"{column.name!r} has both {pair[0]!r} and {pair[1]!r}, which count as one value. If "
-            f"they differ, pass --type {column.name}=category, or a pandas Categorical."
+    values = factorize(column, as_written=True)[1]
+    if "NA" in values and len(values) > 2 and all(len(v) == 2 and v.isupper() for v in values):
+        raise HoldfastError(
+            f"{column.name!r} has 'NA' among codes of two letters, so it may be a code or a blank. "
+            f"Empty those cells, or keep it as a code with {as_categories(column.name)}."
         )
 
 
-def common_twins(column: pd.Series, key: Callable[[str], object]) -> tuple[str, str] | None:
-    """Two common spellings with one key. All blanks have one, and an empty cell is spelt ""."""
-
-    def meaning(value: str) -> object:
-        return "" if spelling(value) is None else str(key(value))
-
-    codes, values = factorize(column, as_written=True)
-    rows = pd.Series(np.bincount(codes + 1, minlength=len(values) + 1), ["", *values])
-    merged = rows.groupby(meaning).transform("sum")
-    common = rows[(rows >= _COMMON_ROWS) & (rows >= _COMMON_SHARE * merged)].index
-    return first_alike(common, meaning)
+def as_categories(name: object) -> str:
+    """The remedy that keeps a column's values as they are written."""
+    return f"--type {name}=category (in Python, a pandas Categorical)"
 
 
 def first_alike(values: Iterable[str], key: Callable[[str], object]) -> tuple[str, str] | None:
@@ -144,27 +151,23 @@ def first_alike(values: Iterable[str], key: Callable[[str], object]) -> tuple[st
 
 
 def likeness(text: str) -> str:
-    """What is left of a value without a final full stop, or the width of its letters."""
+    """What is left of a value without its case, a final full stop, or the width of its letters."""
     return normalize("NFKC", text).casefold().removesuffix(".")
 
 
-def warn_of_lookalikes(name: object, values: Sequence[str]) -> None:
-    but_for_case = {value.casefold(): value for value in reversed(values)}
-    if (pair := first_alike(reversed(but_for_case.values()), likeness)) is not None:
-        warn(f"{name!r} has both {pair[0]!r} and {pair[1]!r}. They count as different values.")
-
-
-def positions(texts: Sequence[str | None], values: list[str]) -> Codes:
+def positions(
+    texts: Sequence[str | None], values: list[str], key: Callable[[str], str] = str.casefold
+) -> Codes:
     """Where each text is in `values`, or MISSING. One more MISSING follows, for code -1 to pick.
 
-    A text in another case is found too, unless several values differ only in case.
+    A text is also found by its `key`, unless several values have that one.
     """
     exact = {value: code for code, value in enumerate(values)}
     loose: dict[str, int] = {}
-    for code, value in enumerate(values):
-        loose[value.casefold()] = MISSING if value.casefold() in loose else code
+    for code, own in enumerate(map(key, values)):
+        loose[own] = MISSING if own in loose else code
     codes = [
-        MISSING if text is None else exact.get(text, loose.get(text.casefold(), MISSING))
+        MISSING if text is None else exact[text] if text in exact else loose.get(key(text), MISSING)
         for text in texts
     ]
     return np.array([*codes, MISSING], dtype=np.int64)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from holdfast.base.groups import Floats
 from holdfast.errors import HoldfastError
-from holdfast.tables.cells import distinct, is_numeric, refuse, text_of
+from holdfast.tables.cells import LONGEST_VALUE, distinct, is_numeric, refuse, text_of
 
 # In English, German, French, Spanish, Italian, Portuguese and Dutch.
 _MONTHS = (
@@ -111,7 +111,8 @@ class Stamp(NamedTuple):
 
 
 def read_stamp(text: str) -> Stamp | None:
-    text = " ".join(text.lower().split())
+    if len(text := " ".join(text.lower().split())) > LONGEST_VALUE:
+        return None
     if stamp := _read_stamp(text):
         return stamp
     plainer = text

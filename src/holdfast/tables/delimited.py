@@ -35,8 +35,11 @@ _ROWS_WITH_NAMES = 20
 _SEPARATORS = ",;\t| "
 _EXCELS_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n?', re.IGNORECASE)
 # What database clients print: a rule under the header, and a count below the rows. DOS ends in ^Z.
-_RULE = re.compile(r"[-+|: ]*--[-+|: ]*")
+_RULE = re.compile(r"(?=.*--)[-+|: ]*")
 _ENDING = re.compile(r"\(\d+ rows?(?: affected)?\)|\x1a")
+
+# The apostrophe that keeps a spreadsheet from running a cell, as `writing` adds it.
+_ESCAPED = r"^'('*\s*[=+\-@])"
 
 
 def read_delimited(
@@ -69,7 +72,7 @@ def read_delimited(
         if not "".join(chain(*following)).strip():
             following = []
         cells.index += max(done - 1, 0)
-        table = under_header(cells, filled, path, is_last=not following)
+        table = under_header(cells, filled, path)
         mark = note_decimal_mark(table, has_semicolons=separator == ";", earlier=mark)
         done = cells.index[-1] + 1
         yield table
@@ -180,7 +183,7 @@ def _grid(header: list[str], rows: Iterator[list[str]]) -> tuple[pd.DataFrame, n
     columns: list[list[pa.Array]] = [[] for _ in header]
     filled = []
     while block := list(islice(flat, size)):
-        cells = pa.array(block, pa.large_string())
+        cells = pc.replace_substring_regex(pa.array(block, pa.large_string()), _ESCAPED, r"\1")
         lengths = pc.binary_length(pc.utf8_trim_whitespace(cells))
         filled.append(lengths.to_numpy().reshape(-1, width) > 0)
         height = len(block) // width

@@ -14,7 +14,7 @@ from sklearn.utils import check_array
 
 from holdfast.base.groups import Codes
 from holdfast.causal.graph import CausalGraph
-from holdfast.errors import HoldfastError, listing, suggestion, warn
+from holdfast.errors import HoldfastError, listing, suggestion
 
 # A DataFrame with text for column names, or a CSR matrix.
 Table = Any
@@ -62,7 +62,7 @@ def as_table(data: Any, read: Collection[str] | None = None) -> Table:
     checks = {"ensure_all_finite": False, "ensure_min_samples": fewest}
     if sparse.issparse(data):
         return sparse.csr_array(check_array(data, accept_sparse="csr", dtype=np.float64, **checks))
-    array = check_array(data, dtype=None, **checks)
+    array = check_array(on_host(data), dtype=None, **checks)
     return pd.DataFrame(array, columns=array_names(array.shape[1]))
 
 
@@ -78,25 +78,27 @@ def without_unused_twins(table: pd.DataFrame, used: Collection[str]) -> pd.DataF
     return table.loc[:, is_used | ~table.columns.duplicated(keep=False)]
 
 
-def warn_of_row_order(**inputs: Any) -> None:
-    """Rows are paired by position. Aligning them would be wrong after a `reset_index`."""
+def check_row_order(**inputs: Any) -> None:
+    """One index in two orders has two readings: aligning would be wrong after a `reset_index`."""
     for name, values in list(inputs.items()):
         if isinstance(values, Mapping):
             inputs |= {f"{name}[{key!r}]": column for key, column in values.items()}
     indexed = [(n, v.index) for n, v in inputs.items() if isinstance(v, pd.Series | pd.DataFrame)]
     for (first, order), (name, index) in combinations(indexed, 2):
         if len(index) == len(order) and not index.equals(order) and set(index) == set(order):
-            warn(
-                f"{first} and {name} have the same index in another order, and their rows are "
-                f"paired by position. To pair them by index, pass {name}.loc[{first}.index]; or "
-                "else reset both indexes."
+            raise HoldfastError(
+                f"{first} and {name} have the same index in another order. To pair their rows by "
+                f"index, pass {name}.loc[{first}.index]; to pair them by position, reset both."
             )
-            return
 
 
 def on_host(values: Any) -> Any:
     """A tensor, on any device, as an array. Anything else as it is."""
-    return values.detach().cpu().numpy() if hasattr(values, "detach") else values
+    if not hasattr(values, "detach") or has_names(values) or isinstance(values, pd.Series):
+        return values
+    # NumPy has no bfloat16.
+    is_half = values.is_floating_point() and values.element_size() < 4
+    return (values.float() if is_half else values).detach().cpu().numpy()
 
 
 def array_names(width: int) -> list[str]:

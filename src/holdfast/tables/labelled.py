@@ -10,13 +10,16 @@ from sklearn.utils import column_or_1d
 from holdfast.base.groups import MISSING, Floats
 from holdfast.errors import HoldfastError, warn
 from holdfast.tables.cells import (
+    as_categories,
+    common_twins,
+    distinct,
     factorize,
-    first_alike,
-    first_of,
     is_declared,
     is_numeric,
+    likeness,
     place,
     refuse,
+    refuse_na_among_codes,
     spelling,
 )
 from holdfast.tables.inputs import (
@@ -29,30 +32,60 @@ from holdfast.tables.inputs import (
     require,
     respell,
 )
+from holdfast.tables.numerals import TRUTHS
 from holdfast.tables.quantities import looks_numeric, read_numbers, to_numbers
 
 # A few decimals may be grades or codes. More are a quantity, as they are in a typed file.
 _MOST_DECIMAL_CLASSES = 10
-_FEWEST_ROWS_FOR_OUTLIER = 20
-# A label is wild if it lies this many times farther out than any other.
-_WILD = 20
+
+_LONGEST_CODE = 3
 
 
 def split_labels(table: pd.DataFrame, label: str) -> tuple[pd.DataFrame, pd.Series]:
     """A file's labelled rows, as the other columns and the labels."""
     table = respell(as_table(table), [label])
     require(table, [label], "is the label")
-    labelled = factorize(table[label])[0] != MISSING
-    if not labelled.any():
-        raise HoldfastError(f"The label {label!r} is blank in every row.")
-    unlabelled = table[~labelled].map(spelling).notna().any(axis=1)
-    if unlabelled.any():
-        warn(
-            f"{unlabelled.sum()} of {len(table)} rows have no {label!r} (the first is "
-            f"{place(unlabelled, int(unlabelled.argmax()))}) and are left out."
-        )
-    table = table[labelled]
+    table = table[labelled := are_labelled(table[label])]
     return table.drop(columns=label), _from_file(table[label], had_blanks=not labelled.all())
+
+
+def are_labelled(labels: pd.Series, classes: Iterable[object] = ()) -> np.ndarray:
+    """Which rows have a label. A word such as NA is one, if it is among a model's `classes`."""
+    if labels.dtype.kind in "biuf":
+        labelled = labels.notna().to_numpy()
+    elif any(spelling(known) is None for known in classes):
+        labelled = factorize(labels, as_written=True)[0] != MISSING
+    else:
+        refuse_na_among_codes(labels)
+        labelled = factorize(labels)[0] != MISSING
+    name = "label" if labels.name is None else repr(labels.name)
+    if not labelled.any():
+        raise HoldfastError(f"No row has a {name}: it is blank (NaN) in all of them.")
+    if not labelled.all():
+        first = place(labels, int(labelled.argmin()))
+        warn(
+            f"{(~labelled).sum()} of {len(labels)} rows have no {name} (the first is {first}) and "
+            "are left out."
+        )
+    return labelled
+
+
+def in_one_spelling(labels: pd.Series) -> pd.Series:
+    """Each class of text as most of its rows have it. Yes and YES are one; AA and Aa may be two."""
+    if is_declared(labels) or pd.api.types.infer_dtype(labels) != "string":
+        return labels
+    pair = common_twins(labels, likeness)
+    if pair and len(pair[0]) <= _LONGEST_CODE and likeness(pair[0]) not in TRUTHS:
+        raise HoldfastError(
+            f"The labels {pair[0]!r} and {pair[1]!r} may be one class or two. Spell them alike, or "
+            f"keep both with {as_categories(labels.name)}."
+        )
+    (of_row, cells), codes = distinct(labels), factorize(labels)[0]
+    cells, rows = cells.tolist(), np.bincount(of_row - MISSING)[1:]
+    of_cell = dict(zip(of_row.tolist(), codes.tolist(), strict=True))
+    commonest = {of_cell[cell]: cell for cell in np.lexsort((-np.arange(len(rows)), rows))}
+    chosen = [cells[commonest[of_cell[cell]]] for cell in range(len(cells))]
+    return labels if chosen == cells else labels.map(dict(zip(cells, chosen, strict=True)))
 
 
 def _from_file(column: pd.Series, had_blanks: bool) -> pd.Series:
@@ -67,8 +100,7 @@ def _from_file(column: pd.Series, had_blanks: bool) -> pd.Series:
         is_grouped = notation.mark == "," and "." in "".join(values)
         if (numbers % 1).any() or is_grouped:
             return pd.Series(numbers, index=column.index, name=column.name)
-    if not is_declared(column):
-        warn_of_twins(column.unique(), "are taken for one class")
+    codes, values = factorize(in_one_spelling(column))
     classes = pd.Series(values, dtype=object)
     if set(values) <= {"True", "False"}:
         classes = classes == "True"
@@ -76,7 +108,7 @@ def _from_file(column: pd.Series, had_blanks: bool) -> pd.Series:
         classes = classes.astype(np.int64)
     labels = pd.Series(classes.to_numpy()[codes], index=column.index, name=column.name)
     labels.attrs = column.attrs
-    return labels
+    return labels.astype("category") if is_declared(column) and classes.dtype == object else labels
 
 
 def as_labels(y: Any, rows: int) -> pd.Series:
@@ -98,30 +130,8 @@ def as_labels(y: Any, rows: int) -> pd.Series:
     return y
 
 
-def warn_of_twins(labels: Iterable[object], fate: str) -> None:
-    if (pair := first_alike(map(str, labels), label_key)) is not None:
-        warn(f"The labels {pair[0]!r} and {pair[1]!r} differ only in spelling. They {fate}.")
-
-
-def warn_of_wild_label(labels: pd.Series, numbers: Floats) -> None:
-    """Squared error lets one total, or one placeholder such as 99999, spoil a regression."""
-    distance = abs(numbers - np.median(numbers))
-    wildest = numbers == numbers[distance.argmax()]
-    rest = numbers[~wildest]
-    if len(rest) < _FEWEST_ROWS_FOR_OUTLIER or rest.min() == rest.max():
-        return
-    is_sum = wildest.sum() == 1 and np.isclose(numbers[wildest][0], rest.sum(), rtol=1e-3)
-    if is_sum and distance.max() > 3 * distance[~wildest].max():
-        warn(f"{first_of(labels, wildest)}, the sum of the other labels. Delete a row of totals.")
-    elif wildest.mean() < 0.05 and distance.max() > _WILD * distance[~wildest].max():
-        warn(
-            f"{first_of(labels, wildest)}, far beyond all other labels, so it will rule the fit. "
-            "If it is a total or a placeholder, leave such rows out."
-        )
-
-
 def label_key(label: str) -> str:
-    return (spelling(label) or label).casefold()
+    return likeness(spelling(label) or label)
 
 
 def read_weights(sample_weight: Any, table: Table) -> tuple[Floats | None, str | None]:

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from holdfast.tables.cells import LONGEST_VALUE
+
 # The unit of clock times and durations, which are read as seconds.
 DURATION = "duration"
 # Booleans, as Excel writes them in the languages in which months are read.
@@ -69,6 +71,8 @@ class Numeral(NamedTuple):
 
 
 def read_numeral(text: str) -> Numeral:
+    if len(text) > LONGEST_VALUE:
+        return Numeral()
     text = text.translate(_PLAIN_MARKS)
     text = _NO_CENTS.sub(r"\g<1>00", text)
     if (word := text.lower()) in _BOOLEANS:

@@ -1,8 +1,10 @@
 """A Parquet file, or a folder of them with any columns that the names of its subfolders hold."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -13,6 +15,8 @@ from holdfast.tables.sheets import check_width, rows_in_a_part
 
 # What a cell is taken to weigh, as text.
 _CHARACTERS_IN_A_CELL = 8
+
+_TABLE_LOGS = ("_delta_log", ".hoodie")
 
 
 def read_parquet(path: Path, in_parts: bool) -> Iterator[pd.DataFrame]:
@@ -35,19 +39,34 @@ def stored_types(path: Path) -> dict[str, pa.DataType]:
 def _dataset(path: Path) -> Any:
     from pyarrow import dataset
 
-    files = dataset.dataset(path, format="parquet", partitioning="hive" if path.is_dir() else None)
+    if any((path / log).is_dir() for log in _TABLE_LOGS) or any(path.glob("metadata/*.avro")):
+        raise HoldfastError(
+            f"{path} is a Delta, Hudi or Iceberg table, whose files also hold removed rows. "
+            "Export its current rows to Parquet."
+        )
+    files = dataset.dataset(path, format="parquet")
     if not files.files:
         raise HoldfastError(f"{path} is a folder with no Parquet files. Name a table.")
-    check_width(len(files.schema), path)
-    if keys := dataset.get_partition_keys(next(files.get_fragments()).partition_expression):
-        # The names of folders are text, in which 01 need not be 1.
-        as_text = pa.schema([(name, pa.string()) for name in files.schema.names if name in keys])
-        files = dataset.dataset(
-            path, format="parquet", partitioning=dataset.HivePartitioning(as_text)
-        )
     # One file may have a column that the first lacks, or has only blanks in.
     schemas = [files.schema, *(file.physical_schema for file in files.get_fragments())]
-    return files.replace_schema(pa.unify_schemas(schemas, promote_options="permissive"))
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    check_width(len(schema), path)
+    # The names of folders are text, in which 01 need not be 1. polars has them in the files too.
+    folders = Path(files.files[0]).parent.parts[len(path.parts) :]
+    keys = [unquote(name.partition("=")[0]) for name in folders if "=" in name]
+    keyed = pa.schema([(key, pa.string()) for key in keys if key not in schema.names])
+    return dataset.dataset(
+        sorted(files.files, key=_by_number),
+        pa.unify_schemas([schema, keyed]),
+        "parquet",
+        partitioning=dataset.HivePartitioning(keyed),
+        partition_base_dir=str(path),
+    )
+
+
+def _by_number(name: str) -> list[int | str]:
+    """So that Dask's part.2 comes before its part.10."""
+    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", name))]
 
 
 def _parts(files: Any, size: int) -> Iterator[pa.Table]:

@@ -14,8 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from holdfast.base.groups import MISSING, Codes, Floats
-from holdfast.errors import warn
-from holdfast.tables.cells import BLANKS, distinct, first_of, is_numeric, refuse, text_of
+from holdfast.tables.cells import BLANKS, distinct, is_numeric, refuse, text_of
 from holdfast.tables.numerals import (
     DURATION,
     TRUTHS,
@@ -188,7 +187,7 @@ def _read_texts(column: pd.Series, trained: Notation | None) -> tuple[Floats, st
             )
         numbers = np.where(is_open & takes_comma, by_comma, numbers)
     if unit == DURATION:
-        _warn_of_minutes(column, by_point)
+        _refuse_minutes(column, by_point)
     return numbers, mark, unit
 
 
@@ -233,16 +232,16 @@ def _outside(numbers: Floats, trained: Notation) -> Floats:
     return abs(np.log(abs(np.clip(numbers, trained.low, trained.high) / numbers) + 1e-9))
 
 
-def _warn_of_minutes(column: pd.Series, seconds: Floats) -> None:
+def _refuse_minutes(column: pd.Series, seconds: Floats) -> None:
     """A race's times go from 59:08 to 1:02:03, where those of a clock have hours throughout."""
     of_row, cells = distinct(column)
     short = np.array([*(may_be_minutes(str(cell).strip()) for cell in cells), False])[of_row]
     full = seconds[~short & ~np.isnan(seconds)]
-    if len(full) and (longer := short & (seconds > max(full.max(), _SECONDS["day"]))).any():
-        warn(
-            f"{first_of(column, longer)}, which is read as hours and minutes. If it is minutes and "
-            "seconds, write it like 0:59:08."
-        )
+    refuse(
+        column,
+        short & (seconds > max(full.max(), _SECONDS["day"]) if len(full) else False),
+        "which may be hours and minutes, or minutes and seconds. Write it like 0:59:08",
+    )
 
 
 def _conversion(column: pd.Series, found: Floats, unit: str, notation: Notation) -> float:
@@ -253,13 +252,8 @@ def _conversion(column: pd.Series, found: Floats, unit: str, notation: Notation)
         return _SECONDS[unit] / _SECONDS[trained]
     had = "training had " + {"": "plain numbers", DURATION: "times"}.get(trained, repr(trained))
     given = abs(found) > 0
-    if unit and (trained or unit in (DURATION, *_MULTIPLES)):
+    if (unit and trained) or {unit, trained} & {DURATION, *_MULTIPLES}:
         refuse(column, given, f"but {had}. Convert the column")
-    if trained in (*_MULTIPLES, DURATION):
-        warn(
-            f"{first_of(column, given)}, but {had}. It is read as "
-            f"{found[given][0]:g}{' seconds' if trained == DURATION else trained}."
-        )
     if "%" not in (unit, trained):
         return 1
     # A workbook holds 0.45 where its CSV shows 45%. Training's range tells which is meant.

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from holdfast.errors import HoldfastError, listing, warn
+from holdfast.tables.cells import LONGEST_VALUE
 from holdfast.tables.inputs import loose
 from holdfast.tables.numerals import groups_thousands, proven_mark, read_numeral
 from holdfast.tables.quantities import FILE_MARK, SEMICOLONS
@@ -27,11 +28,6 @@ MAX_COLUMNS = 20_000
 _CELLS_SAMPLED = 100_000
 _ROWS_IN_A_PART, _CHARACTERS_IN_A_PART = 100_000, 16_000_000
 _MARKED_NUMBER = re.compile(r"\D{0,4}\d[\d' \u00a0\u202f]*[.,][\d.,]*\d\D{0,8}")
-_TOTAL = re.compile(
-    r"\s*(?:(?:grand |eind)?tota+l[se]?(?: g[eé]n[eé]ral| geral| complessivo)?|sum(?:a|me)?|"
-    r"gesamt(?:ergebnis|summe)?|[合总總総][计計]):?\s*",
-    re.IGNORECASE,
-)
 
 
 class Header(NamedTuple):
@@ -102,9 +98,7 @@ def no_content(path: Path) -> HoldfastError:
     return HoldfastError(f"{path} is empty. It needs a line of column names, then rows.")
 
 
-def under_header(
-    cells: pd.DataFrame, filled: np.ndarray, path: Path, is_last: bool = True
-) -> pd.DataFrame:
+def under_header(cells: pd.DataFrame, filled: np.ndarray, path: Path) -> pd.DataFrame:
     """The first row of `cells` is the header. `filled` says which cells hold anything."""
     if 2 * filled[0].sum() < filled.any(axis=0).sum():
         raise HoldfastError(
@@ -127,8 +121,6 @@ def under_header(
             f"Data row {alike.index[again][0]} of {path} repeats the column names, as where two "
             "files were joined. Delete it."
         )
-    if is_last and table.index.max() > 1 and len(header) > 1:
-        _warn_of_total(table.iloc[:, filled[used[-1], kept].argmax()], path)
     return table
 
 
@@ -138,7 +130,9 @@ def note_decimal_mark(table: pd.DataFrame, has_semicolons: bool, earlier: str = 
     `earlier` is what its earlier parts showed.
     """
     sample = table.iloc[:: table.size // _CELLS_SAMPLED + 1].to_numpy(dtype=object)
-    texts = {cell for cell in sample.ravel() if isinstance(cell, str)}
+    texts = {
+        cell for cell in sample.ravel() if isinstance(cell, str) and len(cell) <= LONGEST_VALUE
+    }
     marked = {text: read_numeral(text) for text in filter(_MARKED_NUMBER.fullmatch, texts)}
     mark = proven_mark(marked.values())
     if has_semicolons and not any(numeral.decimal_mark for numeral in marked.values()):
@@ -150,9 +144,3 @@ def note_decimal_mark(table: pd.DataFrame, has_semicolons: bool, earlier: str = 
         table.attrs[SEMICOLONS] = True
     table.attrs[FILE_MARK] = mark = mark or earlier
     return mark
-
-
-def _warn_of_total(first: pd.Series, path: Path) -> None:
-    last = first.iloc[-1]
-    if _TOTAL.fullmatch(str(last)) and (first == last).sum() == 1:
-        warn(f"The last row of {path} begins with {last!r}. If it sums up the others, delete it.")

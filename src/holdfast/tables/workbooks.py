@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
-from holdfast.errors import warn
+from holdfast.errors import HoldfastError, listing
+from holdfast.tables.inputs import loose
 from holdfast.tables.sheets import (
     MAX_TITLE_ROWS,
     find_header,
@@ -18,14 +19,8 @@ from holdfast.tables.sheets import (
     under_header,
 )
 
-# The reader gives both as blanks, so they are counted in the file itself.
-_LOST_CELLS = {
-    rb'<c (?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>': (
-        "formula(s) with no stored value, which are read as blanks. Open it in a spreadsheet "
-        "program, and save it again"
-    ),
-    rb'<c [^>]*t="e"': "cell(s) with an error such as #DIV/0!, which are read as blanks",
-}
+# A formula with no stored value. The reader gives a blank, so it is sought in the file itself.
+_UNCOMPUTED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 
 
 def read_workbook(path: Path, needed: Collection[str]) -> pd.DataFrame:
@@ -40,46 +35,42 @@ def read_workbook(path: Path, needed: Collection[str]) -> pd.DataFrame:
     filled = np.vectorize(lambda cell: bool(str(cell).strip()), otypes=[bool])(cells)
     table = under_header(pd.DataFrame(cells, dtype=object), filled, path)
     if not filled.all():
-        _warn_of_lost_cells(path)
+        _refuse_uncomputed(path)
     note_decimal_mark(table, has_semicolons=False)
     return table
 
 
 def _place(workbook: pd.ExcelFile, needed: Collection[str], path: Path) -> tuple[str, int]:
     """The first visible sheet with the most of the needed columns, and the row of its header."""
-    visible = [
-        sheet.name
-        for sheet in workbook.book.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-    ]
-    best = None
-    for name in visible:
-        head = _cells(workbook, name, MAX_TITLE_ROWS + 1).to_numpy(dtype=object)
-        header = find_header([[str(cell) for cell in row] for row in head], needed)
-        if header and (best is None or header.names_found > best[1].names_found):
-            best = name, header
-        if best and best[1].names_found >= len(set(needed)):
-            break
-    if best is None:
+    found = []
+    for sheet in workbook.book.sheets_metadata:
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
+            head = _cells(workbook, sheet.name, MAX_TITLE_ROWS + 1).to_numpy(dtype=object)
+            rows = [[str(cell) for cell in row] for row in head]
+            if header := find_header(rows, needed):
+                found.append((sheet.name, header, {*map(loose, rows[header.row])} - {""}))
+    if not found:
         raise no_content(path)
-    if len(visible) > 1:
-        warn(f"{path} has {len(visible)} sheets. Only {best[0]!r} is read.")
-    return best[0], best[1].row
+    name, header, columns = max(found, key=lambda entry: entry[1].names_found)
+    if len(alike := [other for other, _, own in found if own == columns]) > 1:
+        raise HoldfastError(
+            f"The sheets {listing(alike)} of {path} have the same columns. Put the rows that you "
+            "mean on one sheet, and hide or delete the others."
+        )
+    return name, header.row
 
 
 def _cells(workbook: pd.ExcelFile, name: str, rows: int | None = None) -> pd.DataFrame:
     return pd.read_excel(workbook, name, header=None, dtype=object, na_filter=False, nrows=rows)
 
 
-def _warn_of_lost_cells(path: Path) -> None:
+def _refuse_uncomputed(path: Path) -> None:
     if not zipfile.is_zipfile(path):
         return
-    counts = dict.fromkeys(_LOST_CELLS, 0)
     with zipfile.ZipFile(path) as archive:
-        for name in filter(re.compile(r"xl/worksheets/[^/]*\.xml").fullmatch, archive.namelist()):
-            sheet = archive.read(name)
-            for pattern in counts:
-                counts[pattern] += len(re.findall(pattern, sheet))
-    for pattern, count in counts.items():
-        if count:
-            warn(f"{path} has {count} {_LOST_CELLS[pattern]}.")
+        sheets = filter(re.compile(r"xl/worksheets/[^/]*\.xml").fullmatch, archive.namelist())
+        if any(_UNCOMPUTED.search(archive.read(name)) for name in sheets):
+            raise HoldfastError(
+                f"{path} has formulas with no stored value. Open it in a spreadsheet program, and "
+                "save it again."
+            )

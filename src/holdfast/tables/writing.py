@@ -1,13 +1,14 @@
 """Predictions as a file."""
 
 import csv
+import json
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,16 @@ import pyarrow as pa
 
 from holdfast.base.files import replacing
 from holdfast.base.groups import Floats
-from holdfast.errors import HoldfastError, listing, warn
+from holdfast.errors import HoldfastError, listing, printable, warn
+from holdfast.tables.cells import refuse
 from holdfast.tables.formats import compressor, format_of
 
 Types = Mapping[str, pa.DataType]
 
-# What a spreadsheet would run as a formula. A number or a lone sign is harmless.
-_FORMULA = re.compile(r"(?![+-][\d.,]*(?:\d[eE][+-]?\d+)?$)\s*[=+\-@]")
+# What a spreadsheet would run as a formula, also behind the apostrophes that reading takes one of.
+# A number, with any percent sign or currency, is harmless, and so is a lone sign.
+_FORMULA = re.compile(r"(?![+-][$€£¥]?[\d.,]*+(?:[eE][+-]?\d+)?%?$)'*\s*[=+\-@]")
+_OF_A_MODEL = re.compile(r"model\.json|.*\.safetensors")
 
 
 def prediction_table(
@@ -50,6 +54,8 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
                     f"--out would overwrite or add to {source}, which is an input. Choose another "
                     "name."
                 )
+    if _OF_A_MODEL.fullmatch(path.name.lower()):
+        raise HoldfastError(f"{path} is a name that saved models use. Choose another for --out.")
     kind = format_of(path)
     if kind == "workbook" or (kind == "Parquet" and compressor(path)):
         raise HoldfastError(f"Cannot write {path}. Use .csv, .tsv, .parquet or .jsonl.")
@@ -65,7 +71,8 @@ def write_parts(parts: Iterable[pd.DataFrame], path: Path | None, types: Types) 
     `types` are those that columns had in the input, which one part's values may not show.
     """
     if path is None:
-        _write(parts, "CSV", sys.stdout.buffer, types)
+        shown = (table.map(_shown).rename(columns=_shown) for table in parts)
+        _write(shown if sys.stdout.isatty() else parts, "CSV", sys.stdout.buffer, types)
         sys.stdout.flush()
         return
     packer = compressor(path)
@@ -83,17 +90,30 @@ def inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
+def _shown(cell: Any) -> Any:
+    return printable(cell) if isinstance(cell, str) else cell
+
+
 def _write(parts: Iterable[pd.DataFrame], kind: str, file: IO[bytes], types: Types) -> None:
     if kind == "Parquet":
         _write_parquet((_as_arrow(table, types) for table in parts), file)
         return
     for number, table in enumerate(parts):
-        if kind != "JSON Lines":
+        for name in [name for name in table if table[name].dtype == object]:
+            is_binary = table[name].map(lambda cell: isinstance(cell, bytes)).to_numpy(bool)
+            refuse(table[name], is_binary, "which is binary. Write it to a .parquet file")
+        if kind == "JSON Lines":
+            # pandas' own writer rounds floats and times.
+            records = table.astype(object).where(table.notna(), None).to_dict("records")
+            file.writelines(f"{json.dumps(row, default=_as_json)}\n".encode() for row in records)
+        else:
             _write_delimited(table, "\t" if kind == "TSV" else ",", file, header=not number)
-        elif len(table):
-            table.to_json(
-                file, orient="records", lines=True, double_precision=15, date_format="iso"
-            )
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
 def _as_arrow(table: pd.DataFrame, types: Types) -> pa.Table:
@@ -132,7 +152,8 @@ def _write_delimited(table: pd.DataFrame, separator: str, file: IO[bytes], heade
     if risky := sorted(filter(_FORMULA.match, texts)):
         warn(
             f"A spreadsheet would take {listing(risky, 3)} for a formula, so an apostrophe is "
-            "written before it. For the exact values, use --out with .parquet or .jsonl."
+            "written before it, which holdfast takes off again. For other programs, use --out with "
+            ".parquet or .jsonl."
         )
         safe = worded.astype(object).map(lambda c: inert(c) if isinstance(c, str) else c)
         table = table.assign(**safe).rename(columns=inert)

@@ -105,7 +105,7 @@ class Explanation:
 
 
 def suits_report(model: Model, table: Any) -> bool:
-    """The time grows as the square of the columns, and a report must not wait for it."""
+    """A report must not wait for the explanation of a wide table."""
     return not _why_not(model, table) and len(model.encoder.names) <= _MOST_COLUMNS_IN_REPORT
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import sparse
 from scipy.special import logit
 
 from holdfast.base.groups import Codes, Floats
+from holdfast.base.progress import show_progress
 from holdfast.diagnostics.words import Presence, association
 from holdfast.errors import quietly
 from holdfast.features.encoding import TableEncoder
@@ -23,7 +25,7 @@ _SUREST = 1e-12
 
 # Altered rows to predict for all columns together, and for one of them.
 _BUDGET, _MOST_SWAPS, _FEWEST_SWAPS = 24_000, 2000, 100
-_DONORS = 32
+_DONORS, _MOST_ALONE = 32, 240
 
 # Characters of altered text to predict. An encoder reads them more slowly than tf-idf.
 _WORD_BUDGET, _BUDGET_WITH_ENCODER = 1_000_000, 120_000
@@ -75,12 +77,12 @@ class Encoded:
             [self._chunks[id(state)]] = self._read(state)
         return [self._chunks[id(state)]]
 
-    def swapped(self, rows: Codes, column: int, donors: Codes) -> Reader:
-        """Each of the rows, with the column as its donor has it."""
+    def swapped(self, rows: Codes, columns: Codes, donors: Codes) -> Reader:
+        """Each of the rows, with the columns as its donor has them."""
 
         def swap(views: Views, view: View) -> Features:
             matrix, basic_width = views[view]
-            is_own = self._owners[view] == column
+            is_own = np.isin(self._owners[view], columns)
             return Features(_mixed(matrix, rows, donors, is_own), basic_width)
 
         return lambda state: [Views(lambda view: swap(self.read(state)[0], view))]
@@ -117,17 +119,34 @@ def column_effects(probe: Probe, table: pd.DataFrame, asked: Codes, others: Code
     usual = np.arange(min(size, _DONORS))
     rows = np.concatenate([sampled, own.repeat(len(usual))])
     donors = np.concatenate([donors, np.tile(usual, len(own))])
-    moves, of_asked = [], []
-    for column in range(columns):
-        after = probe.scores(encoded.swapped(rows, column, donors))
+    by_row = np.zeros((2, columns, size))
+    of_asked = np.zeros((len(own), columns, before.shape[2]))
+
+    def measure(block: Codes) -> float:
+        after = probe.scores(encoded.swapped(rows, block, donors))
         move = abs(after[:, : len(sampled)] - before[:, sampled]).sum(axis=2)
         # What one class gains, others lose, so the sum counts it twice.
-        moves.append(move.reshape(2, repeats, size).mean(axis=1) / (2 if probe.classes else 1))
+        move = move.reshape(2, repeats, size).mean(axis=1) / (2 if probe.classes else 1)
         others_values = after[0, len(sampled) :].reshape(len(own), len(usual), after.shape[2])
-        of_asked.append(probe.margins(before[0, own]) - probe.margins(others_values).mean(axis=1))
-    by_row = np.stack(moves, axis=1)
-    error = by_row.std(axis=2) / np.sqrt(size)
-    return ColumnEffects(by_row.mean(axis=2), error, np.stack(of_asked, axis=1))
+        added = probe.margins(before[0, own]) - probe.margins(others_values).mean(axis=1)
+        # Independent moves add in squares.
+        by_row[:, block] = move[:, None] / len(block) ** 0.5
+        of_asked[:, block] = added[:, None] / len(block)
+        return float(move.mean(axis=1).max())
+
+    # Each swap reads every column, so a wide table goes in blocks, and the weightiest are parted.
+    blocks = np.array_split(np.arange(columns), min(columns, _MOST_ALONE))
+    with show_progress(None, "Explaining") as progress:
+        weights = []
+        for block in blocks:
+            weights.append(measure(block))
+            progress(1 / len(blocks) / (1 + (columns > _MOST_ALONE)))
+        weightiest = (blocks[place] for place in np.argsort(weights)[::-1])
+        parted = chain.from_iterable(block for block in weightiest if len(block) > 1)
+        for column in islice(parted, _MOST_ALONE):
+            measure(np.array([column]))
+            progress(0.5 / _MOST_ALONE)
+    return ColumnEffects(by_row.mean(axis=2), by_row.std(axis=2) / np.sqrt(size), of_asked)
 
 
 class WordEffects(NamedTuple):

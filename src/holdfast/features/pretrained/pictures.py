@@ -1,10 +1,9 @@
 """Image files as upright RGB."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from holdfast.errors import HoldfastError
 
@@ -13,6 +12,17 @@ MAX_PIXELS = 150_000_000
 # A JPEG decodes several times faster at a reduced size, and encoders need no more than this.
 _ENOUGH = (1024, 1024)
 _LONGEST_RATIO = 20
+
+# By EXIF orientation.
+_TURNS = {
+    2: "FLIP_LEFT_RIGHT",
+    3: "ROTATE_180",
+    4: "FLIP_TOP_BOTTOM",
+    5: "TRANSPOSE",
+    6: "ROTATE_270",
+    7: "TRANSVERSE",
+    8: "ROTATE_90",
+}
 _TOO_LARGE = f"it has over {MAX_PIXELS:,} pixels, which is the limit. Shrink it"
 
 
@@ -33,15 +43,12 @@ def read_bytes(path: str) -> bytes:
 def read_image(path: str, stretches_colour: bool = True) -> Image.Image:
     """Models of format 1 stretch only grey images of 16 bits."""
     try:
-        with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(path) as file,
-        ):
+        with Image.open(path) as file:
             too_large = file.width * file.height > MAX_PIXELS
             file.draft("RGB", _ENOUGH)
             # Pillow gives only the upper 8 bits of 16-bit colour, and says so nowhere else.
-            is_deep = stretches_colour and any(";16" in str(tile[3]) for tile in file.tile)
-            image = None if too_large else _rgb(ImageOps.exif_transpose(file), is_deep)
+            is_deep = stretches_colour and any(";16" in str(tile[3]) for tile in file.tile or ())
+            image = None if too_large else _rgb(_upright(file), is_deep)
     except Image.DecompressionBombError:
         image = None
     except (OSError, ValueError, SyntaxError) as error:
@@ -54,6 +61,14 @@ def read_image(path: str, stretches_colour: bool = True) -> Image.Image:
     # Encoders enlarge the short side, which would make a thin strip enormous.
     longest = _LONGEST_RATIO * min(image.size)
     return image.resize((min(image.width, longest), min(image.height, longest)))
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` writes all tags out again, and fails on an odd one."""
+    # Loading a TIFF turns it, and takes the tag away.
+    image.load()
+    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image.copy() if turn is None else image.transpose(Image.Transpose[turn])
 
 
 def _rgb(image: Image.Image, is_deep: bool) -> Image.Image:
