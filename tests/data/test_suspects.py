@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from samples import QUICK, tied_table
+from samples import tied_table
 
 from holdfast import HoldfastWarning, InvariantClassifier
+from holdfast.api.estimators import InvariantRegressor
 from holdfast.data.spec import Roles
 from holdfast.data.suspects import find_suspects
+from holdfast.errors import HoldfastError, quietly
 
 RNG = np.random.default_rng(0)
 Y = (RNG.random(400) < 0.2).astype(int)
@@ -51,16 +53,69 @@ def test_suspects_are_told_from_honest_columns(name, values, kind, sort):
     assert [suspect.kind for suspect in found] == [kind] * bool(kind)
 
 
-def test_fit_warns_unless_the_column_is_dropped():
-    table = tied_table(200).assign(id=range(200))
-    with pytest.warns(HoldfastWarning, match="'id' looks like an identifier"):
-        InvariantClassifier(**QUICK).fit(table, table.y)
-    InvariantClassifier(drop="id", **QUICK).fit(table, table.y)
+TABLE = tied_table(200).drop(columns=["lamp", "site"])
 
 
-def test_a_repeated_id_draws_a_warning_until_it_is_declared():
-    table = tied_table(200).assign(patient=np.arange(200) // 4)
-    for options in ({}, {"drop": "patient"}):
-        with pytest.warns(HoldfastWarning, match="'patient' looks like an id with.*--subject"):
-            InvariantClassifier(**options, **QUICK).fit(table, table.y)
-    InvariantClassifier(subject="patient", **QUICK).fit(table, table.y)
+def features(table, labels=None, kind=InvariantClassifier, **options):
+    model = kind(trials=1, steps=5, **options).fit(table, table.y if labels is None else labels)
+    return set(model._model.encoder.names) - {"signal", "glare"}
+
+
+@pytest.mark.parametrize("numbers", [np.arange(200), 17 * np.arange(200) ** 2])
+def test_the_row_numbers_of_a_sorted_table_are_left_out_unless_they_are_kept(numbers):
+    table = TABLE.sort_values("y").assign(entry=numbers)
+    with pytest.warns(HoldfastWarning, match="'entry' looks like an identifier"):
+        assert features(table) == set()
+    assert features(table, keep="entry") == {"entry"}
+
+
+def test_a_copy_of_the_label_is_left_out_under_any_name():
+    with pytest.warns(HoldfastWarning, match="'y' is a copy of the label"):
+        assert features(TABLE, TABLE.y.to_numpy()) == set()
+
+
+@pytest.mark.parametrize("share", [1, 0.4])
+def test_a_column_of_one_class_is_refused_until_it_is_dropped_or_kept(share):
+    is_filled = (TABLE.y == "b") & (np.arange(200) % 10 < 10 * share)
+    table = TABLE.assign(refund=TABLE.signal.where(is_filled))
+    with pytest.raises(HoldfastError, match="'refund' is filled in for one class only"):
+        features(table)
+    assert (features(table, drop="refund"), features(table, keep="refund")) == (set(), {"refund"})
+
+
+@pytest.mark.parametrize(("one", "other"), [("Aa", "aa"), ("NA", None), ("yes", "Y")])
+def test_two_spellings_are_one_value_unless_the_label_tells_them_apart(one, other):
+    def spelt(is_first):
+        return TABLE.assign(gene=np.where(TABLE.index % 3, np.where(is_first, one, other), "no"))
+
+    assert features(spelt(TABLE.index % 2)) == {"gene"}
+    with pytest.raises(HoldfastError, match=r"'gene' has both .* their labels differ"):
+        features(spelt(TABLE.signal > 1))
+    assert features(spelt(TABLE.signal > 1), types={"gene": "category"}) == {"gene"}
+
+
+@pytest.mark.parametrize("title", ["Total", "North total", "Gesamtergebnis", "Subtotal"])
+def test_a_row_of_totals_is_refused_wherever_it_stands(title):
+    table = TABLE.assign(shop=["Total Wine", "north"] * 100, signal=TABLE.signal + 9)
+    assert features(table) == {"shop"}
+    table["shop"] = table.shop.replace("Total Wine", "south")
+    table.loc[50, ["shop", "signal"]] = title, table.signal[:50].sum()
+    with pytest.raises(HoldfastError, match=f"'{title}' in row 51, a row of totals"):
+        features(table)
+
+
+def test_a_wild_label_is_refused_unless_it_is_kept():
+    table = TABLE.assign(y=np.where(TABLE.index == 7, 99_999, TABLE.signal + TABLE.glare))
+    with pytest.raises(HoldfastError, match=r"in row 8, far beyond all other labels.*--keep y"):
+        features(table, kind=InvariantRegressor)
+    assert features(table, kind=InvariantRegressor, keep="y") == set()
+
+
+def test_a_saved_model_has_no_value_that_it_does_not_use(tmp_path):
+    names = [f"Ann Smith-{n}" for n in range(30)]
+    with quietly():
+        model = InvariantClassifier(trials=1, steps=5).fit(
+            TABLE[:30].assign(who=names), TABLE.y[:30]
+        )
+    model.save(tmp_path)
+    assert "Smith" not in (tmp_path / "model.json").read_text()

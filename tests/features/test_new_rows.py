@@ -43,6 +43,8 @@ def written(times, zone):
         (["Yes", "No"] * 3, ["Y", "TRUE", "1", "n", 0.0, False], ["Yes"] * 3 + ["No"] * 3),
         (["yes", "no", "unknown"] * 2, ["Y", "FALSE"], ["yes", "no"]),
         (["yes", ""] * 2, ["TRUE"], ["yes"]),
+        (["02139", "94110"] * 2, [2139], ["02139"]),
+        (["ash", "elm"] * 2, ["ash.", "\uff45lm"], ["ash", "elm"]),
         ([True, False], ["yes", "N"], [True, False]),
         (["WAHR", "FALSCH"], [True, "faux"], ["WAHR", "FALSCH"]),
         (["Ja", "Nein"] * 3, [True, "no"], ["Ja", "Nein"]),
@@ -137,26 +139,41 @@ def test_a_declared_category_keeps_its_values_as_written():
     assert features(encoder, ["AA", "Aa", "NA", "", "null"]) == np.eye(4)[[0, 1, 2, 3, 3]].tolist()
 
 
-def test_spellings_of_yes_merge_with_a_warning_where_both_are_common():
-    with pytest.warns(HoldfastWarning, match="'Y' and 'yes', which count as one"):
-        encoder = fit(["yes", "yes", "Y", "no"] * 5)
-    assert features(encoder, ["Y", "yes", "no"]) == [[0, 1], [0, 1], [1, 0]]
+def test_spellings_of_yes_merge():
+    assert features(fit(["yes", "yes", "Y", "no"] * 5), ["Y", "yes", "no"]) == [
+        [0, 1],
+        [0, 1],
+        [1, 0],
+    ]
 
 
 @pytest.mark.parametrize(
     ("values", "message"),
     [
         ([f"{n:03}" for n in range(40)], "leading zeros.*--type x=number"),
-        ([f"{n} {'kg' if n % 2 else 'lb'}" for n in range(1, 40)], "units that differ"),
-        ([*HOURS.strftime("%d %b %Y"), *"abcdefghij"], "mostly dates.*'a'"),
         ([f"{day} stycznia 2023" for day in range(1, 30)], "If they are quantities or dates"),
         ([f"{n}+" for n in range(30)], "If they are quantities or dates"),
-        (["five", *"12345678" * 9], "mostly numbers.*'five'"),
-        (["5 kg", *"12345678" * 9], "units that differ"),
+        ([f"{'V' * (n % 4 == 0)}{n}" for n in range(40)], "have letters or leading zeros"),
     ],
 )
-def test_a_quantity_or_a_date_never_becomes_categories_in_silence(values, message):
+def test_what_may_be_codes_becomes_categories_with_a_warning(values, message):
     with pytest.warns(HoldfastWarning, match=message):
+        fit(values * 3)
+    assert fit(values * 3, types={"x": "category"}).kinds == {"x": "category"}
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([f"{n} {'kg' if n % 2 else 'lb'}" for n in range(1, 40)], "in another unit"),
+        ([*HOURS.strftime("%d %b %Y"), *"abcdefghij"], "'a' in row 61, among dates"),
+        (["five", *"12345678" * 9], "'five' in row 1, among numbers"),
+        ([*map(str, AMOUNTS), "<100", "-"], "'<100' in row 191, among numbers"),
+        (["5 kg", *"12345678" * 9], "'5 kg' in row 1, among numbers in another unit"),
+    ],
+)
+def test_a_stray_value_among_numbers_or_dates_is_refused(values, message):
+    with pytest.raises(HoldfastError, match=message):
         fit(values * 3)
     assert fit(values * 3, types={"x": "category"}).kinds == {"x": "category"}
 

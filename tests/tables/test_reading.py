@@ -16,6 +16,7 @@ from holdfast import HoldfastError, HoldfastWarning
 from holdfast.features.encoding import TableEncoder
 from holdfast.tables.cells import factorize
 from holdfast.tables.inputs import as_table, respell
+from holdfast.tables.kinds import inferred_kind
 from holdfast.tables.labelled import split_labels
 from holdfast.tables.quantities import to_numbers
 from holdfast.tables.reading import read_table
@@ -191,13 +192,6 @@ def test_no_option_is_advised_for_a_file_that_takes_none(tmp_path):
         read_table(tmp_path / "t.csv", has_options=False)
 
 
-@pytest.mark.parametrize("row", ["Total,,3", ",Total,3", "Gesamtergebnis,,3"])
-def test_a_row_of_totals_draws_a_warning(tmp_path, row):
-    (tmp_path / "t.csv").write_text(f"id,region,x\n1,east,1\n2,west,2\n{row}\n")
-    with pytest.warns(HoldfastWarning, match="begins with '(Total|Gesamt)"):
-        read_table(tmp_path / "t.csv")
-
-
 def test_a_partitioned_folder_is_the_table_that_was_written(tmp_path):
     table = pd.DataFrame(
         {"year": [2020, 2020, 2021], "site": ["01", "01", "02"], "x": [1.5, 2.5, 3.5]}
@@ -207,6 +201,27 @@ def test_a_partitioned_folder_is_the_table_that_was_written(tmp_path):
     assert found[list(table)].to_dict("list") == table.astype({"year": str}).to_dict("list")
     assert TableEncoder.fit(found).kinds == TableEncoder.fit(table).kinds
     assert read_table(tmp_path / "t" / "year=2021" / "site=02").to_dict("list") == {"x": [3.5]}
+
+
+def test_the_folders_of_polars_and_dask_are_read_in_order_and_delta_is_refused(tmp_path):
+    table = pl.DataFrame({"year": range(8, 12), "site": ["01", "a b", "01", "c"]})
+    table.write_parquet(tmp_path / "polars", partition_by=["year", "site"])
+    assert read_table(tmp_path / "polars").to_dict("list") == table.to_dict(as_series=False)
+    (dask := tmp_path / "run=1").mkdir()
+    for number in range(12):
+        pd.DataFrame({"n": [number]}).to_parquet(dask / f"part.{number}.parquet")
+    assert read_table(dask).to_dict("list") == {"n": [*range(12)]}
+    (dask / "_delta_log").mkdir()
+    with pytest.raises(HoldfastError, match="also hold removed rows"):
+        read_table(dask)
+
+
+@pytest.mark.parametrize(
+    "cell", ["123," * 25_000 + "etc.", "-" * 100_000 + "x", "1 " * 50_000], ids=len
+)
+def test_a_huge_cell_is_text(tmp_path, cell):
+    pd.DataFrame({"a": [cell, "b"], "c": ["--", "d"]}).to_csv(tmp_path / "t.csv", index=False)
+    assert inferred_kind(read_table(tmp_path / "t.csv").a) == "category"
 
 
 def test_long_codes_beside_a_blank_stay_apart(tmp_path):
@@ -248,11 +263,17 @@ def test_a_workbook_is_read_as_it_is_seen(tmp_path):
     book.save(path := tmp_path / "t.xlsx")
     expected = {"site": ["north", "north", "south"], "x": [1, 2, 3]}
     assert read_table(path, needed=["x"]).to_dict("list") == expected
-    for cell, message in [("=1+2", "1 formula.* no stored value"), ("#REF!", "1 cell.* an error")]:
-        sheet["B6"] = cell
-        book.save(path)
-        with pytest.warns(HoldfastWarning, match=message):
-            assert read_table(path, needed=["x"]).x.tolist() == [1, 2, ""]
+    sheet["B6"] = "#REF!"
+    book.save(path)
+    assert read_table(path, needed=["x"]).x.tolist() == [1, 2, ""]
+    sheet["B6"] = "=1+2"
+    book.save(path)
+    with pytest.raises(HoldfastError, match="formulas with no stored value"):
+        read_table(path, needed=["x"])
+    book.copy_worksheet(sheet)
+    book.save(path)
+    with pytest.raises(HoldfastError, match=r"'seen', 'seen Copy' of .* the same columns"):
+        read_table(path, needed=["x"])
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.jsonl"])

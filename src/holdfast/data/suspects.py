@@ -35,7 +35,7 @@ _SUBJECT_NAME = re.compile(
     r"author|household|account|device|machine|shop|store)[\W_]?(no|nr|nbr|num|number|code|key)?",
     re.IGNORECASE,
 )
-_MOMENT_NAME = re.compile(r"year|date|timestamp", re.IGNORECASE)
+MOMENT_NAME = re.compile(r"year|date|timestamp", re.IGNORECASE)
 BIRTH_NAME = re.compile(r"birth|born|(^|[\W_])dob($|[\W_])", re.IGNORECASE)
 _FEWEST_SUBJECTS, _LEAST_REPEATED = 10, 0.05
 _FEWEST_IN_CLASS = 10
@@ -184,7 +184,7 @@ def _tells_time(column: pd.Series, value: np.ndarray) -> bool:
     name = str(column.name).strip()
     if BIRTH_NAME.search(name) or len(np.unique(value)) < 3:
         return False
-    return bool(_MOMENT_NAME.fullmatch(name) if is_numeric(column) else date_format(column))
+    return bool(MOMENT_NAME.fullmatch(name) if is_numeric(column) else date_format(column))
 
 
 def _ordered(column: pd.Series) -> np.ndarray:

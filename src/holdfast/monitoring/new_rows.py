@@ -1,6 +1,7 @@
 """New rows as a model reads them, with the columns that it cannot read set aside."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +11,9 @@ import pandas as pd
 from holdfast.base.groups import Codes, Floats
 from holdfast.errors import HoldfastError
 from holdfast.features.encoding import SparseEncoder, TableEncoder
+from holdfast.features.number_column import NumberColumn
 from holdfast.features.pretrained.embedding import Runner
-from holdfast.features.views import Views
+from holdfast.features.views import Matrix, Views
 from holdfast.model.model import Model
 from holdfast.model.reference import Reference
 from holdfast.monitoring.cells import ScoredInputs, attribute_values, value_codes
@@ -21,6 +23,7 @@ from holdfast.tables.inputs import Table, require, respell
 
 # More rows would sharpen no figure by much.
 _MOST_ROWS = 10_000
+_OFFSETS_TRIED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +103,21 @@ class NewRows:
     def shares(self) -> NewShares | None:
         if (cells := self.reference.cells) is None:
             return None
-        return new_shares(cells, self.rows, self._value(cells.attributes, cells.values))
+        found = new_shares(cells, self.rows, self._value(cells.attributes, cells.values))
+        moved = self._moved_back() if found.has_changed else ()
+        return replace(found, offsets={name: found.left_by(features) for name, features in moved})
+
+    def _moved_back(self) -> Iterator[tuple[str, Matrix]]:
+        """The features with one column's mean as in training, for each of the most changed."""
+        columns = self.model.encoder.columns if isinstance(self.model.encoder, TableEncoder) else []
+        gaps = []
+        for place, (column, numbers) in enumerate(zip(columns, self.read, strict=True)):
+            if isinstance(column, NumberColumn) and column.scale and np.isfinite(numbers).any():
+                gap = np.nanmean(numbers) - column.centre
+                gaps.append((abs(gap) / column.scale, place, gap))
+        for _, place, gap in sorted(gaps, reverse=True)[:_OFFSETS_TRIED]:
+            read = [own - gap if n == place else own for n, own in enumerate(self.read)]
+            yield columns[place].name, self.views_of(read)["scaled"].matrix
 
     def _value(self, attributes: list[str], values: list[str]) -> Codes | None:
         if not attributes or not set(attributes) <= set(getattr(self.table, "columns", ())):

@@ -4,7 +4,8 @@ Saerens et al. (2002), over cells as in Sun et al. (2023). It holds only if each
 did, so the features' moments are compared with those that the new shares imply.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ _ROUNDS, _SETTLED = 500, 1e-5
 # than the second, unless it is a very small part of the change. It is never a large part.
 _CHANGED, _LEFT_OVER = 8.0, 2.0
 _SMALL_PART, _LARGE_PART = 0.05, 0.25
-_OFFSETS_TRIED, _AS_WELL = 3, 4.0
+_AS_WELL = 3.0
 
 
 class Misfit(NamedTuple):
@@ -119,8 +120,8 @@ class NewShares:
     after: Misfit
     # The rows' moments.
     means: Floats
-    # The other explanation: training's shares, and an offset in the feature that is its `worst`.
-    offset: Misfit
+    # The other explanation: training's shares, and an offset in one column. What each such leaves.
+    offsets: Mapping[str, Misfit] = field(default_factory=dict)
 
     @property
     def trained(self) -> Floats:
@@ -140,12 +141,19 @@ class NewShares:
     def explains(self) -> bool:
         allowed = max(_LEFT_OVER * self.after.error, _SMALL_PART * self.before.size)
         fits = self.after.size <= min(allowed, _LARGE_PART * self.before.size)
-        return self.has_changed and fits and not self.may_be_an_offset
+        return self.has_changed and fits and self.offset_column is None
 
     @property
-    def may_be_an_offset(self) -> bool:
-        """Whether one sensor that reads too high or too low explains the rows as well."""
-        return self.offset.size <= max(self.after.size, 0) + _AS_WELL * self.offset.error
+    def offset_column(self) -> str | None:
+        """A sensor that reads too high or too low, if that explains the rows as well."""
+        most = max(self.after.size, 0) + _AS_WELL * self.before.error
+        fitting = [name for name, left in self.offsets.items() if left.size <= most]
+        return min(fitting, key=lambda name: self.offsets[name].size, default=None)
+
+    def left_by(self, features: Matrix) -> Misfit:
+        """Of other features of these rows, under training's shares."""
+        means = mean_statistics(self.cells.moments, features)
+        return misfit(self.cells.moments, self.trained.ravel(), means, len(self.usual))
 
     @property
     def adjustment(self) -> Adjustment:
@@ -178,19 +186,7 @@ def new_shares(cells: CellModel, rows: ScoredInputs, value: Codes | None = None)
         misfit(moments, mix, means, len(usual))
         for mix in (moments.rows / moments.rows.sum(), shares.ravel())
     )
-    return NewShares(cells, usual, shares, before, after, means, _of_an_offset(moments, rows[1]))
-
-
-def _of_an_offset(moments: Moments, features: Matrix) -> Misfit:
-    """The least that is left, once one of the most changed features is moved back."""
-    trained, rows = moments.rows / moments.rows.sum(), features.shape[0]
-    centred = _centred(features, moments.features, moments.centre)
-    gaps, found = centred.mean(axis=0), [Misfit(np.inf, 0.0, None)]
-    for place in np.argsort(-(gaps**2) / moments.variances[: len(gaps)])[:_OFFSETS_TRIED]:
-        moved = centred - gaps * (np.arange(len(gaps)) == place)
-        left = misfit(moments, trained, _statistics(moved, moments.direction).mean(axis=0), rows)
-        found.append(left._replace(worst=int(moments.features[place])))
-    return min(found, key=lambda left: left.size)
+    return NewShares(cells, usual, shares, before, after, means)
 
 
 def likeliest_shares(usual: Floats, source: Floats) -> Floats:

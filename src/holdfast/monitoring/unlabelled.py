@@ -67,11 +67,10 @@ def _why_not(new: NewRows, shares: NewShares) -> str | None:
     if not shares.has_changed:
         back = " Use the model that fit wrote." if repair else ""
         return f"These rows are like training's, as far as {len(new)} of them can show.{back}"
-    if shares.may_be_an_offset:
-        name = _column_of(model, shares.offset.worst)
+    if shares.offset_column is not None:
         return (
-            f"An offset in {listing([name]) if name else 'one feature'} explains these rows as "
-            f"well as {shares.subject} do, and following those would then do harm. {_LABEL_SOME}"
+            f"An offset in {shares.offset_column!r} explains these rows as well as "
+            f"{shares.subject} do, and following those would then do harm. {_LABEL_SOME}"
         )
     if not shares.explains:
         name = _column_of(model, shares.after.worst)

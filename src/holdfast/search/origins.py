@@ -21,7 +21,7 @@ from holdfast.base.groups import MISSING, Codes, Floats, count, is_grouped, rank
 from holdfast.data.data import Data
 from holdfast.data.metadata import Origins, read_time
 from holdfast.data.spec import Roles
-from holdfast.data.suspects import BIRTH_NAME, TIME_NAME, is_repeated_id
+from holdfast.data.suspects import BIRTH_NAME, MOMENT_NAME, TIME_NAME, is_repeated_id
 from holdfast.errors import HoldfastError, quietly, warn
 from holdfast.features.encoding import TableEncoder
 from holdfast.features.views import Matrix
@@ -30,9 +30,10 @@ from holdfast.tables.cells import distinct, factorize, is_numeric
 from holdfast.tables.dates import date_format
 from holdfast.tables.quantities import typed
 
+_FEWEST_PERIODS = 4
 _FEWEST_ROWS, _MOST_ROWS, _MOST_VALUES = 40, 3000, 300_000
-_MOST_TARGETS, _TREES, _FOLDS, _BLOCKS = 10, 20, 3, 12
-_FEWEST_SUBJECTS, _LEAST_ROWS_SAMPLED, _MOST_TRIED = 10, 8, 3
+_MOST_TARGETS, _TREES, _FOLDS, _BLOCKS, _SAMPLES = 10, 20, 3, 12, 3
+_FEWEST_SUBJECTS, _LARGEST_SUBJECT, _LEAST_ROWS_SAMPLED, _MOST_TRIED = 10, 0.25, 8, 3
 # A category with so many values, and so few rows for each, is hardly told from an id.
 _VALUES_OF_AN_ID, _ROWS_OF_AN_ID = 30, 30
 # Shares of the label's variance: what related rows must have in common to be tried, and what the
@@ -83,16 +84,21 @@ def _with_subject(probe: "_Probe", found: Found) -> Found:
 
 
 def _with_time(probe: "_Probe", found: Found) -> Found:
-    times = [entry for entry in probe.times() if probe.shared(_runs(entry[1])) > _LEAST_SHARED]
+    times = [*probe.times()]
     if any(name in probe.data.spec.roles.keep for name, _, _ in times):
         return found
     for name, time, is_date in times[:_MOST_TRIED]:
         careful = found.origins._replace(time=time)
-        if roles := probe.roles_if_flattering(found, careful, name, is_date):
+        roles, why = None, f"Models do clearly worse on rows that come later by {name!r}"
+        if is_date and probe.has_periods(time):
+            roles, why = found.roles, f"The environments are periods of {name!r}"
+        elif probe.shared(_runs(time)) > _LEAST_SHARED:
+            roles = probe.roles_if_flattering(found, careful, name, is_date)
+        if roles:
             warn(
-                f"Models do clearly worse on rows that come later by {name!r}, so it is taken for "
-                "the time: validation goes forwards, and the estimate is for later rows. If new "
-                f"rows will come from the same period, pass --keep {name}."
+                f"{why}, so it is taken for the time: validation goes forwards, and the estimate "
+                "is for later rows. If new rows will come from the same period, pass --keep "
+                f"{name}."
             )
             return Found(careful, replace(roles, time=name))
     return found
@@ -149,8 +155,15 @@ class _Probe:
             if is_numeric(column) and (column.to_numpy(float, na_value=0) % 1).any():
                 continue
             codes = distinct(column)[0] if is_numeric(column) else factorize(column)[0]
-            if _FEWEST_SUBJECTS <= count(codes) < 0.9 * len(codes) and not _is_date(column):
-                blank = codes == MISSING
+            blank = codes == MISSING
+            is_spread = not blank.all() and sizes(codes)[~blank].max() <= _LARGEST_SUBJECT * len(
+                codes
+            )
+            if (
+                _FEWEST_SUBJECTS <= count(codes) < 0.9 * len(codes)
+                and is_spread
+                and not _is_date(column)
+            ):
                 yield str(column.name), np.where(blank, codes.max() + blank.cumsum(), codes)
 
     def times(self) -> Iterator[tuple[str, Floats, bool]]:
@@ -161,7 +174,8 @@ class _Probe:
                 column.is_monotonic_increasing or column.is_monotonic_decreasing
             )
             is_named = is_numeric(column) and bool(TIME_NAME.search(name))
-            if (is_date or is_sorted or is_named) and not BIRTH_NAME.search(name):
+            is_moment = is_named and MOMENT_NAME.fullmatch(name.strip())
+            if (is_date or is_sorted or is_moment) and not BIRTH_NAME.search(name):
                 with quietly(), suppress(HoldfastError):
                     time = read_time(column)
                     y = self.data.coded.y[np.argsort(time, kind="stable")]
@@ -173,6 +187,13 @@ class _Probe:
         """The share of the label's variance that rows of one unit have in common."""
         others = np.column_stack([sizes(unit, own) - own for own in self._targets.T])
         return float(((self._targets * others).sum(axis=1) / (sizes(unit) - 1).clip(min=1)).mean())
+
+    def has_periods(self, time: Floats) -> bool:
+        """Whether the environments follow one another."""
+        if (env := self.data.spec.graph.env) is None:
+            return False
+        codes = self.data.coded.codes[env]
+        return count(codes) >= _FEWEST_PERIODS and is_grouped(codes[np.lexsort((codes, time))])
 
     def near_copies(self) -> Codes | None:
         """A code for each row, where a sample of them shares its label with near copies."""
@@ -224,22 +245,30 @@ class _Probe:
         return replace(found.roles, keep=(*found.roles.keep, name)) if is_plain else None
 
     def flatters(self, usual: Origins, careful: Origins, without: str | None = None) -> bool:
-        rng, encoder, matrix = (
-            np.random.default_rng(0),
-            self.data.encoder,
-            self.data.views["raw"][0],
-        )
+        """On each of a few samples, since a forest on few rows may lose once by chance."""
+        encoder, matrix = self.data.encoder, self.data.views["raw"].matrix
         if without is not None and isinstance(encoder, TableEncoder):
             owners = encoder.plan.owners("raw")
             matrix = matrix[:, np.flatnonzero(owners != encoder.names.index(without))]
-        if not matrix.shape[1]:
-            return False
+        rngs = map(np.random.default_rng, range(_SAMPLES))
+        return matrix.shape[1] > 0 and all(self._costs(matrix, usual, careful, r) for r in rngs)
+
+    def _costs(
+        self, matrix: Matrix, usual: Origins, careful: Origins, rng: np.random.Generator
+    ) -> bool:
         is_of_time = careful.time is not usual.time
         unit = np.arange(len(self.data)) if careful.subject is None else careful.subject
         most = int(np.clip(_MOST_VALUES // matrix.shape[1], _MOST_ROWS // 3, _MOST_ROWS))
-        rows = _whole_units(unit, most, rng)
+        rows = _whole_units(unit := rng.permutation(unit.max() + 1)[unit], most, rng)
+        careful = careful if careful.subject is None else careful._replace(subject=unit)
         features = matrix[rows].astype(np.float32) if sparse.issparse(matrix) else matrix[rows]
-        losses = [self._losses(features, rows, own.take(rows), rng) for own in (usual, careful)]
+        before, after = (self._splits(rows, own.take(rows), rng) for own in (usual, careful))
+        if not (before and after):
+            return False
+        # Both learn from as many rows, so that only which rows they are makes a difference.
+        size = int(np.mean([len(split.train) for split in after]))
+        before = [split._replace(train=rng.permutation(split.train)[:size]) for split in before]
+        losses = [self._losses(features, self._targets[rows], own) for own in (before, after)]
         if (scored := ~np.isnan(cost := losses[1] - losses[0])).sum() < _FEWEST_SUBJECTS:
             return False
         unit = unit[rows][scored]
@@ -249,17 +278,16 @@ class _Probe:
         error = np.linalg.norm(np.bincount(renumber(unit), cost[scored] - mean)) / scored.sum()
         return bool(mean > max(_LEAST_COST, _ERRORS * error))
 
-    def _losses(
-        self, features: Matrix, rows: Codes, origins: Origins, rng: np.random.Generator
-    ) -> Floats:
+    @staticmethod
+    def _losses(features: Matrix, targets: Floats, splits: list[Split]) -> Floats:
         """NaN for a row that no fold holds out."""
-        targets, losses = self._targets[rows], np.full(len(rows), np.nan)
+        losses = np.full(len(targets), np.nan)
         if sparse.issparse(features):
             features.data = np.nan_to_num(features.data)
         else:
             features = np.nan_to_num(features.clip(-1e30, 1e30))
         share = "sqrt" if features.shape[1] > _DIMENSIONS else 0.7
-        for train, out in self._splits(rows, origins, rng):
+        for train, out in splits:
             forest = ExtraTreesRegressor(
                 _TREES, min_samples_leaf=2, max_features=share, random_state=0
             )
@@ -294,4 +322,4 @@ def _whole_units(unit: Codes, most: int, rng: np.random.Generator) -> Codes:
     rows = rng.permutation(len(unit))
     rank = pd.Series(unit[rows]).groupby(unit[rows]).cumcount().to_numpy()
     rows = rows[rank < max(most // count(unit), _LEAST_ROWS_SAMPLED)]
-    return np.sort(rows[np.argsort(rng.permutation(unit.max() + 1)[unit[rows]])[:most]])
+    return np.sort(rows[np.argsort(unit[rows], kind="stable")[:most]])

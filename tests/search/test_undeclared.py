@@ -1,0 +1,75 @@
+"""Subjects, times and near copies that nobody declared must not flatter the estimate."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from holdfast import HoldfastWarning, InvariantClassifier, InvariantRegressor
+
+TREES = {"algorithm": "trees", "trials": 1, "steps": 30}
+RNG = np.random.default_rng(0)
+WHO = RNG.permutation(np.arange(600) // 5)
+# The label is a coin toss for each person, whose readings hardly vary.
+LUCK = RNG.integers(2, size=120)[WHO]
+READINGS = pd.DataFrame(RNG.normal(size=(120, 5))[WHO] + 0.03 * RNG.normal(size=(600, 5)))
+READINGS = READINGS.add_prefix("x")
+
+
+def fit(table, labels, warning, **options):
+    with pytest.warns(HoldfastWarning, match=warning):
+        return InvariantClassifier(**TREES, **options).fit(table, labels)
+
+
+@pytest.mark.parametrize("ids", [WHO * 7 % 997, [f"q{n}" for n in WHO]], ids=["numbers", "words"])
+@pytest.mark.parametrize("drop", [None, "v3"])
+def test_a_subject_is_found_whatever_its_name(ids, drop):
+    model = fit(READINGS.assign(v3=ids), LUCK, "'v3' give each other's labels away", drop=drop)
+    assert model.shift_accuracy_ < 0.65
+    assert "v3" not in model._model.encoder.names
+    assert "No v3 is both trained on and scored" in " ".join(model.summary().split())
+
+
+def test_an_id_that_is_all_that_tells_people_apart_is_found_and_stays_a_feature():
+    table = pd.DataFrame({"x": RNG.normal(size=600), "v3": [f"q{n}" for n in WHO]})
+    model = fit(table, LUCK, "'v3' give each other's labels away")
+    assert model.shift_accuracy_ < 0.65
+    assert "v3" in model._model.encoder.names
+
+
+@pytest.mark.parametrize("drop", [None, "v3"])
+def test_keep_says_that_the_same_people_come_again(drop):
+    model = InvariantClassifier(keep="v3", drop=drop, **TREES).fit(READINGS.assign(v3=WHO), LUCK)
+    assert model.shift_accuracy_ > 0.8
+    assert ("v3" in model._model.encoder.names) == (drop is None)
+
+
+def test_near_copies_stay_in_one_fold():
+    assert fit(READINGS, LUCK, "near copies of 1[12]").shift_accuracy_ < 0.65
+
+
+@pytest.mark.parametrize("kind", ["date", "counter"])
+def test_a_time_is_found(kind):
+    regime = np.arange(800) // 20
+    when = pd.date_range("2020-01-01", periods=800) if kind == "date" else np.arange(800) / 8
+    drifting = np.column_stack([np.sin(np.arange(800) / period) for period in (50, 130)])
+    table = pd.DataFrame(drifting, columns=["a", "b"]).assign(v3=when)
+    model = fit(table, RNG.permutation(np.arange(40) % 2)[regime], "later by 'v3'")
+    assert model.shift_accuracy_ < 0.72
+
+
+def test_environments_that_follow_one_another_are_periods():
+    days = pd.date_range("2020-01-01", periods=600)
+    table = pd.DataFrame(
+        {"x": RNG.normal(size=600), "day": days, "part": days.to_period("Q").astype(str)}
+    )
+    assert fit(table, table.x.to_numpy() > 0, "periods of 'day'", env="part")._model.outcome.time
+
+
+def test_honest_columns_change_no_fold():
+    rng = np.random.default_rng(1)
+    job, age = rng.integers(15, size=900), rng.integers(18, 80, 900)
+    days = pd.date_range("2018-01-01", periods=900, freq="2D")
+    table = pd.DataFrame({"job": [f"j{n}" for n in job], "age": age, "day": days})
+    table["sorted"] = np.linspace(0, 1, 900)
+    y = job % 3 + age / 20 + np.sin(days.day_of_year.to_numpy() / 58) + rng.normal(size=900)
+    assert InvariantRegressor(**TREES).fit(table, y)._model.outcome.method == "ordinary"
