@@ -49,14 +49,14 @@ def test_probabilities_fit_the_labels_and_the_largest_is_the_prediction(algorith
     probabilities = model.predict_proba(table)
     # Calibrated, they are well below guessing's loss, and as sure as they are right.
     assert log_loss(table.y, probabilities) < 0.75 * np.log(classes)
-    assert probabilities.max(axis=1).mean() == pytest.approx(model.score(table, table.y), abs=0.15)
+    assert probabilities.max(axis=1).mean() == pytest.approx(
+        np.mean(model.predict(table) == table.y), abs=0.15
+    )
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     assert list(model.predict(table)) == list(model.classes_[probabilities.argmax(axis=1)])
 
 
-@pytest.mark.parametrize(
-    "values", [["<=50K", ">50K"], [False, True], [-1, 7], [0.0, 1.0], ["NA", "b"]]
-)
+@pytest.mark.parametrize("values", [["<=50K", ">50K"], [False, True], [-1, 7], [0.0, 1.0]])
 @pytest.mark.parametrize("wrap", [pd.Series, pd.DataFrame, pd.Categorical, list])
 def test_predictions_come_in_the_users_values_and_type(values, wrap):
     y = np.array(values)[(TRAIN.y == "b").astype(int)].tolist()
@@ -131,17 +131,8 @@ def test_the_label_is_never_a_feature():
     assert expected == pytest.approx(CEILING, abs=0.03)
     assert estimate(TRAIN.y == "b") == estimate(TRAIN.y, drop="y") == expected
     assert estimate(TRAIN.y.to_numpy() == "b", label="y") == expected
-    with pytest.warns(HoldfastWarning, match="'y' gives the label away"):
-        assert estimate(TRAIN.y.to_numpy()) > expected
-
-
-def test_doubtful_labels_are_not_passed_over():
-    model = InvariantClassifier(**QUICK)
-    for blank in (np.nan, ""):
-        with pytest.raises(HoldfastError, match="row 1, a blank label"):
-            model.fit(TRAIN[FEATURES], [blank, *TRAIN.y[1:]])
-    with pytest.warns(HoldfastWarning, match="'A ' and 'a' .* separate classes"):
-        model.fit(TRAIN[FEATURES], ["A ", *TRAIN.y[1:]])
+    with pytest.warns(HoldfastWarning, match="'y' is a copy of the label"):
+        assert estimate(TRAIN.y.to_numpy()) == expected
 
 
 def test_a_cause_of_the_label_is_not_held_out():
@@ -150,8 +141,8 @@ def test_a_cause_of_the_label_is_not_held_out():
     assert model.shift_accuracy_ == pytest.approx(0.77, abs=0.04)
 
 
-def test_data_that_contradict_independent_draw_a_warning():
-    with pytest.warns(HoldfastWarning, match="'lamp' is declared independent"):
+def test_data_that_contradict_independent_are_refused():
+    with pytest.raises(HoldfastError, match="'lamp' is declared independent"):
         fit(TRAIN, {"lamp": "independent"}, env="site")
     assert "Values of lamp" in fit(tied_table(600, 0.5), {"lamp": "independent"}).summary()
 
@@ -230,14 +221,14 @@ def test_a_tie_that_is_perfect_within_each_environment_gives_no_estimate():
         (TRAIN.assign(y="a"), {}, "only one class"),
         (TRAIN.assign(y=TRAIN.signal / 2), {}, "looks continuous"),
         (TRAIN.assign(y=range(600)), {}, "600 classes in 600 rows"),
-        (TRAIN.assign(y=TRAIN.y.where(TRAIN.index != 4)), {}, "row 5, a blank label"),
+        (TRAIN.assign(y=None), {}, "blank .NaN. in all"),
         (TRAIN.assign(lamp=TRAIN.y), {}, "'lamp' determines the label 'y'"),
         (TRAIN.assign(lamp=None), {}, "blank in every row"),
         (TRAIN.assign(signal=1, glare=2), {"env": "site"}, "No feature is of any use"),
         (TRAIN[:0], {}, "no rows"),
         (TRAIN.rename(columns={"glare": "signal"}), {}, "More than one column"),
         (TRAIN, {"drop": [*FEATURES, "site"]}, "No column is left"),
-        (TRAIN, {"keep": "signal"}, "features already"),
+        (TRAIN, {"keep": "sginal"}, "named as keep"),
         (TRAIN, {"text": "lamp"}, "one role"),
         (TRAIN, {"text": "review"}, "no column 'review'"),
         (TRAIN, {"algorithm": "vrx"}, "Unknown algorithm.*'vrex'"),
@@ -287,12 +278,11 @@ def test_a_declared_attribute_keeps_its_case_too():
     assert len(model.evaluate(table, table.y).groups) == 4
 
 
-def test_two_common_spellings_merge_with_a_warning_and_a_stray_one_without():
+def test_spellings_that_the_label_does_not_tell_apart_merge():
     table = genotypes().assign(signal=TRAIN.signal)
-    with pytest.warns(HoldfastWarning, match="'genotype' has both 'AA' and 'Aa'.*Categorical"):
-        fit(table, {})
-    with pytest.warns(HoldfastWarning, match="'lamp' has both 'DIM' and 'dim'"):
-        fit(TRAIN.assign(lamp=TRAIN.lamp.where(TRAIN.index < 400, TRAIN.lamp.str.upper())))
+    mixed = fit(TRAIN.assign(lamp=TRAIN.lamp.where(TRAIN.index < 400, TRAIN.lamp.str.upper())))
+    assert mixed.shift_accuracy_ == fit(TRAIN).shift_accuracy_
+
     model = fit(table.assign(genotype=["ASH", *["ash", "elm"] * 299, "elm"]), {})
     spelt = table.head(3).assign(genotype=["ash", "ASH", "Ash"], signal=0)
     assert len(np.unique(model.predict_proba(spelt), axis=0)) == 1

@@ -34,14 +34,14 @@ def test_polars_gives_the_model_that_pandas_gives():
     np.testing.assert_array_equal(balancing_weights(frame["y"], beside), weights)
 
 
-def test_one_index_in_two_orders_draws_a_warning(fitted):
+def test_one_index_in_two_orders_is_refused(fitted):
     lamp, model = TABLE.lamp[::-1], InvariantClassifier({"lamp": "selected"}, **BRIEF)
     for use in (
         lambda: model.fit(X.to_numpy(), TABLE.y, attributes={"lamp": lamp}),
         lambda: fitted.evaluate(TABLE, TABLE.y[::-1]),
         lambda: balancing_weights(TABLE.y, lamp),
     ):
-        with pytest.warns(HoldfastWarning, match="same index in another order"):
+        with pytest.raises(HoldfastError, match="same index in another order"):
             use()
 
 
@@ -96,9 +96,9 @@ def test_a_type_that_cannot_hold_is_named(options, message):
 
 
 @pytest.mark.parametrize(("last", "message"), [(None, "sum of the other"), (99_999, "placeholder")])
-def test_one_wild_label_draws_a_warning(last, message):
+def test_one_wild_label_is_refused(last, message):
     y = 50 + TABLE.signal[:-1]
-    with pytest.warns(HoldfastWarning, match=f"in row 200, .*{message}"):
+    with pytest.raises(HoldfastError, match=f"in row 200, .*{message}"):
         InvariantRegressor(**BRIEF).fit(X[["glare"]], [*y, last or y.sum()])
 
 

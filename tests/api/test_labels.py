@@ -41,7 +41,12 @@ def test_a_stray_spelling_is_its_class_and_a_blank_is_left_out(holdfast, labels,
 
 
 @pytest.mark.parametrize(
-    ("labels", "message"), [(["AS", "EU", "NA"], "'NA' among codes"), (["AA", "Aa", "b"], "or two")]
+    ("labels", "message"),
+    [
+        (["AS", "EU", "NA"], "'NA' among codes"),
+        (["N/A", "bad", "good"], "a class or a blank"),
+        (["AA", "Aa", "b"], "or two"),
+    ],
 )
 def test_labels_with_two_readings_are_refused_until_they_are_declared(holdfast, labels, message):
     assert message in both_ways(holdfast, labels * 40)

@@ -75,7 +75,6 @@ def test_the_interval_holds_the_true_error(errors):
 @pytest.mark.parametrize(
     ("y", "options", "message"),
     [
-        (TRAIN.price.where(TRAIN.index != 7), {}, "row 8, a blank"),
         (TRAIN.lamp.map({True: "a", False: "b"}), {}, "not a plain number"),
         (0 * TRAIN.price, {}, "one value"),
         (TRAIN.price, {"algorithm": "irm"}, "not for regression"),

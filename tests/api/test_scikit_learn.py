@@ -35,9 +35,9 @@ def test_estimator_checks(estimator, check):
 
 
 @pytest.mark.parametrize(
-    ("scoring", "winner"), [(shift_scorer, "auto"), (None, "erm"), ("roc_auc", "erm")]
+    ("scoring", "winner"), [(shift_scorer, "auto"), (None, "auto"), ("roc_auc", "erm")]
 )
-def test_only_the_shift_scorer_passes_over_the_spurious_model(scoring, winner):
+def test_the_default_score_and_the_shift_scorer_pass_over_the_spurious_model(scoring, winner):
     model = InvariantClassifier({"lamp": "selected"}, env="site", **QUICK)
     search = GridSearchCV(model, GRID, scoring=scoring, cv=2, error_score="raise", refit=False)
     assert search.fit(TABLE.drop(columns="y"), TABLE.y).best_params_ == {"algorithm": winner}

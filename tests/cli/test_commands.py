@@ -57,11 +57,6 @@ def test_labels_come_back_as_the_file_has_them(holdfast, classes):
     assert json.loads(holdfast("evaluate model train.csv --json").out)["accuracy"] > 0.7
 
 
-def test_spellings_of_a_label_are_merged_with_a_warning(holdfast):
-    TABLE.assign(y=[*TABLE.y[:-1], "A"]).to_csv("train.csv", index=False)
-    assert "'a' and 'A' differ only in spelling. They are taken for one" in holdfast(FIT).err
-
-
 @pytest.mark.parametrize("name", ["p.csv", "p.tab", "p.tsv.gz", "p.jsonl.gz", "p.parquet", "p.zst"])
 def test_predictions_are_written_in_the_format_that_the_name_reads_as(holdfast, fitted, name):
     holdfast(f"predict saved train.csv --out {name}")

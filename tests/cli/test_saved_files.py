@@ -77,11 +77,12 @@ def test_codes_keep_their_leading_zeros(holdfast):
     assert [line.split(",")[0] for line in lines] == ["01", "1", "01"]
 
 
-def test_a_code_that_lost_its_zeros_draws_a_warning(holdfast):
+def test_a_code_that_lost_its_zeros_is_that_code(holdfast):
     Path("t.csv").write_text("\n".join(["zip,y", *["02139,a", "94110,b", "10001,b"] * 5]))
     holdfast("fit t.csv --label y --trials 1 --steps 9 --out m")
-    Path("t.csv").write_text("zip\n2139\n94110")
-    assert "'2139' where training had '02139'" in holdfast("predict m t.csv").err
+    Path("t.csv").write_text("zip\n2139\n02139\n94110")
+    _, lost, whole, other = holdfast("predict m t.csv").out.splitlines()
+    assert lost == whole != other
 
 
 def test_a_whole_number_with_a_decimal_comma_is_that_number(holdfast):
@@ -111,8 +112,8 @@ def test_a_whole_number_with_a_decimal_comma_is_that_number(holdfast):
         (
             "t.csv",
             "x,y\n" + "".join(f"{n % 25} {'kl'[n % 3 > 0]}g,{n % 2}\n" for n in range(99)),
-            0,
-            "has units",
+            2,
+            "in another unit",
         ),
         ("t.tsv", "x;y\n" + "1.234;a\n2.345;b\n" * 3, 2, "thousands or decimals"),
         ("t.csv", "x,y\n", 2, "t.csv has no rows"),
@@ -128,12 +129,13 @@ def test_a_doubtful_file_names_its_cause(holdfast, name, content, status, messag
 
 @pytest.mark.parametrize("respell", ["{}.".format, lambda text: chr(ord(text) + 0xFEE0)])
 @pytest.mark.parametrize("name", ["x", "a", "y"])
-def test_a_value_that_only_looks_like_another_draws_a_warning(holdfast, name, respell):
+def test_a_value_that_only_looks_like_another_is_that_one(holdfast, name, respell):
     table = pd.DataFrame({"x": [*"pq"] * 12, "a": [*"rrs"] * 8, "y": [*"uuvv"] * 6})
     Path("t.csv").write_text(csv(table))
     line = "fit t.csv --label y --shift a=causal --trials 1 --steps 5 --out"
     holdfast(f"{line} m")
     table.loc[:3, name] = table[name][:4].map(respell)
     Path("t.csv").write_text(csv(table), "utf-8")
-    assert f"'{name}' has both" in holdfast(f"{line} other").err
-    assert ("where training had" in holdfast("predict m t.csv").err) == (name == "x")
+    holdfast(f"{line} other")
+    clean, other = (holdfast(f"predict {folder} t.csv") for folder in ("m", "other"))
+    assert (clean.err, other) == ("", clean)

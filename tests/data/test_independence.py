@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from samples import QUICK, tied_table
 from scipy import stats
 
-from holdfast import HoldfastWarning, InvariantClassifier
+from holdfast import InvariantClassifier
 from holdfast.base.groups import MISSING
 from holdfast.data.independence import change, dependence
+from holdfast.errors import HoldfastError
 
 
 @given(st.integers(0, 10**6))
@@ -56,12 +57,11 @@ def test_false_alarms_keep_to_the_level_in_small_strata():
         ({"graph": "digraph {Xc -> y -> lamp; ward}", "env": "ward"}, "'ward' is declared indep"),
     ],
 )
-def test_fit_warns_where_the_data_contradict_any_graph(options, message):
+def test_fit_refuses_where_the_data_contradict_any_graph(options, message):
     table = tied_table(1000)
     table["ward"] = table.lamp.where(table.index % 2 == 0, "dim")
-    with pytest.warns(HoldfastWarning) as caught:
+    with pytest.raises(HoldfastError, match=message):
         InvariantClassifier(**options, **QUICK).fit(table, table.y)
-    assert pd.Series([str(w.message) for w in caught]).str.contains(message).any()
 
 
 def test_a_rare_class_beside_rare_values_raises_few_false_alarms_and_a_real_tie_is_found():

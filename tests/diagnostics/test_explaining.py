@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.special import logit
 
 from holdfast import HoldfastError, InvariantClassifier, InvariantRegressor, load
+from holdfast.diagnostics.explaining.probe import Encoded
 
 SAVED = sorted((Path(__file__).parents[1] / "saved_models").iterdir())
 
@@ -138,3 +139,12 @@ def test_a_words_rows_are_counted_beyond_those_that_were_tried(worded, monkeypat
     monkeypatch.setattr("holdfast.diagnostics.explaining.probe._BUDGET", 1000)
     rows = model.explain(table).words.set_index("word").rows
     assert rows.good == table.text.str.contains(r"\bgood\b", case=False).sum()
+
+
+def test_a_wide_table_is_explained_in_as_many_swaps_and_its_one_useful_column_found(monkeypatch):
+    monkeypatch.setattr("holdfast.diagnostics.explaining.probe._MOST_ALONE", 8)
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 60))).add_prefix("c")
+    model = InvariantClassifier(trials=1, steps=40).fit(X, X.c41 + X.c7 / 9 > 0)
+    swapped, swaps = Encoded.swapped, []
+    monkeypatch.setattr(Encoded, "swapped", lambda *given: swaps.append(1) or swapped(*given))
+    assert (model.explain(X).columns.column[0], len(swaps)) == ("c41", 16)

@@ -128,13 +128,9 @@ def test_a_faulty_value_is_named(train, new, message):
         encode(train, new)
 
 
-@pytest.mark.parametrize(
-    ("values", "message"),
-    [([*range(40), "unknown"], "values like 'unknown'"), ([f"id{n}" for n in range(40)], "--drop")],
-)
-def test_doubtful_categories_draw_a_warning(values, message):
-    with pytest.warns(HoldfastWarning, match=message):
-        encode(values)
+def test_categories_that_all_differ_draw_a_warning():
+    with pytest.warns(HoldfastWarning, match="--drop"):
+        encode([f"id{n}" for n in range(40)])
 
 
 def test_an_attribute_never_gets_one_cell_for_each_row():

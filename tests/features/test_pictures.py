@@ -3,7 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from holdfast import HoldfastError
 from holdfast.features.pretrained import pictures
@@ -71,3 +71,20 @@ def test_an_image_past_the_limit_is_refused_before_it_is_decoded(tmp_path, monke
     monkeypatch.setattr(pictures, "MAX_PIXELS", 20)
     with pytest.raises(HoldfastError, match="which is the limit"):
         read_image(str(path))
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_turned_as_pillow_turns_it(tmp_path, orientation, suffix):
+    (exif := Image.Exif())[0x0112] = orientation
+    Image.fromarray(GREY).save(path := tmp_path / f"t.{suffix}", exif=exif)
+    with Image.open(path) as image:
+        expected = ImageOps.exif_transpose(image).convert("RGB")
+    np.testing.assert_array_equal(read_image(str(path)), expected)
+
+
+def test_an_odd_exif_tag_is_passed_over(tmp_path):
+    tags = struct.pack("<HHII", 274, 3, 1, 6) + struct.pack("<HHI4s", 282, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    Image.fromarray(GREY).save(tmp_path / "t.jpg", exif=exif)
+    assert read_image(str(tmp_path / "t.jpg")).size == (4, 6)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
-from holdfast.features.text import TOKEN, Pieces, count_terms
+from holdfast.features.text import TOKEN, Pieces, Vocabulary, count_terms
 
 PEERS = {
     "tokens": {"ngram_range": (1, 2), "tokenizer": TOKEN.findall, "token_pattern": None},
@@ -21,3 +21,8 @@ def test_the_counts_are_those_of_scikit_learn(unit, texts):
     cut = CountVectorizer(**PEERS[unit]).build_analyzer()
     for text, row in zip(texts, counts.toarray(), strict=True):
         assert {t: n for t, n in zip(terms, row, strict=True) if n} == Counter(cut(text))
+
+
+def test_a_word_that_numpy_looks_up_is_a_word():
+    words = Pieces.words(["fails __array_interface__", "__array_interface__ works"])
+    assert Vocabulary.fit("tokens", words).terms == ["__array_interface__"]

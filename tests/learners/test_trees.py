@@ -17,6 +17,7 @@ from holdfast import CACMPenalty, InvariantClassifier, InvariantRegressor, load
 from holdfast.algorithms.boosted import BoostedObjective
 from holdfast.algorithms.lookup import find_algorithm
 from holdfast.base.groups import MISSING, Cells, Continuum, rank_of
+from holdfast.errors import quietly
 from holdfast.learners.jobs import train_candidates
 from holdfast.learners.learner import Candidate
 from holdfast.learners.trees import TREES, TreeLearner
@@ -83,9 +84,9 @@ def test_auto_takes_trees_where_the_signal_has_many_steps():
     assert model.shift_accuracy_ > 0.85
 
 
-def one_candidate(features, y, steps=60):
+def one_candidate(features, y, steps=60, **options):
     """Plain trees of six leaves: nothing is declared, so they lead the list."""
-    return InvariantClassifier(algorithm="trees", trials=1, steps=steps).fit(features, y)
+    return InvariantClassifier(algorithm="trees", trials=1, steps=steps, **options).fit(features, y)
 
 
 @pytest.mark.filterwarnings("ignore:.*gives the label away")
@@ -103,7 +104,6 @@ def test_trees_see_a_heavy_tail_as_lightgbm_does():
     assert ours > theirs - 0.03 > 0.85
 
 
-@pytest.mark.filterwarnings("ignore:.*gives the label away")
 @pytest.mark.parametrize(
     "column",
     [
@@ -120,7 +120,7 @@ def test_a_few_small_trees_read_blanks_categories_and_tiny_numbers(column, tmp_p
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=2000)
     table = pd.DataFrame({"x": column(y, rng)})
-    one_candidate(table, y, steps=3).save(tmp_path)
+    one_candidate(table, y, steps=3, keep="x").save(tmp_path)
     assert load(tmp_path).score(table, y) > 0.98
 
 
@@ -175,3 +175,13 @@ def test_boosting_stops_once_held_out_rows_gain_nothing(is_noise, last):
     with patch.object(Selector, "offer", noting):
         InvariantRegressor(algorithm="trees", trials=1).fit(table, y)
     assert max(steps) == last
+
+
+def test_a_blank_or_rounding_residue_in_a_rare_flag_is_not_read_as_set():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"flag": 1.0 * (rng.random(800) < 0.1), "load": rng.normal(size=800)})
+    model = one_candidate(table, table.flag + table.load / 3 > 0.5, steps=20)
+    with quietly():
+        new = pd.DataFrame({"flag": [0, np.nan, 0.1 + 0.2 - 0.3, 1], "load": 0.0})
+        clear, blank, residue, is_set = model.predict_proba(new)[:, 1]
+    assert clear == blank == residue < 0.5 < is_set

@@ -34,7 +34,7 @@ def test_fits_that_overlap_leave_the_numbers_of_threads_as_they_were():
 
 
 def test_a_job_is_a_plain_value():
-    data = tied_data(200, steps=5, trials=4)
+    data = tied_data(200, steps=5, trials=4, domain=None)
     folds = plan_validation(data).folds
     for job in plan_jobs(data, line_up(data, len(folds)).ours.candidates, folds):
         here, there = (train_job(own, float) for own in (job, pickle.loads(pickle.dumps(job))))

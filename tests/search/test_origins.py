@@ -90,7 +90,7 @@ def people(count, seed):
 def test_a_subject_keeps_memorising_from_passing_for_skill():
     (train, y), (test, truth) = people(40, 0), people(200, 1)
     options = {"algorithm": "trees", "trials": 2, "steps": 40}
-    naive = InvariantRegressor(drop="who", **options).fit(train, y)
+    naive = InvariantRegressor(drop="who", keep="who", **options).fit(train, y)
     model = InvariantRegressor(subject="who", **options).fit(train, y)
     error = np.sqrt(np.mean((model.predict(test.drop(columns="who")) - truth) ** 2))
     assert naive.shift_rmse_ < 0.5

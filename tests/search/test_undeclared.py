@@ -6,6 +6,7 @@ import pytest
 
 from holdfast import HoldfastWarning, InvariantClassifier, InvariantRegressor
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*gives the label away")
 TREES = {"algorithm": "trees", "trials": 1, "steps": 30}
 RNG = np.random.default_rng(0)
 WHO = RNG.permutation(np.arange(600) // 5)

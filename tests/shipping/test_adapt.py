@@ -107,6 +107,19 @@ def test_without_labels_nothing_changes_unless_shares_explain_the_rows(clinic, t
     np.testing.assert_array_equal(result.model.predict_proba(table), clinic.predict_proba(table))
 
 
+def test_an_offset_in_the_one_telling_sensor_is_not_taken_for_new_shares():
+    def readings(seed, offset):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(2, size=800)
+        X = np.outer(y, [1.2, 0.3, 0.3]) + rng.normal(size=(800, 3)) + np.array([offset, 0, 0])
+        return pd.DataFrame(X, columns=[*"abc"]), y
+
+    model = InvariantClassifier(trials=1, steps=100).fit(*readings(0, 0))
+    found = [model.adapt(readings(seed, 0.35)[0]) for seed in range(1, 7)]
+    assert {result.method for result in found} == {"none"}
+    assert any("An offset in 'a'" in result.reason for result in found)
+
+
 def test_a_miss_cost_is_kept_and_a_balanced_aim_is_left_alone():
     table, new = patients(2000).drop(columns="site"), patients(2000, 0.05, seed=1)
     costly, balanced = (

@@ -4,8 +4,10 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import onnx
@@ -24,7 +26,7 @@ from holdfast.export.dates import date_parts
 from holdfast.export.graph import Graph
 from holdfast.features.date_column import DateColumn
 from holdfast.model.predictors import Binned, DenseNetwork, Rescaled
-from holdfast.tables.dates import ISO
+from holdfast.tables.dates import ISO, to_dates
 
 SAVED = Path(__file__).parents[1] / "saved_models"
 BRIEF = {"trials": 1, "steps": 20}
@@ -198,6 +200,46 @@ def test_case_is_ignored_unless_training_told_values_apart_by_it(tmp_path):
     assert_agrees(model, session_of(model, tmp_path / "m.onnx"), pd.DataFrame(new))
 
 
+@pytest.fixture(scope="module")
+def coded(tmp_path_factory):
+    values = ["Zürich", "Straße", "007", "12", "St.", "ǅ"]
+    table = pd.DataFrame({"a": values * 20, "b": pd.Categorical(["AA", "Aa", "bee", None] * 30)})
+    with quietly():
+        model = InvariantClassifier(**BRIEF).fit(table, np.arange(120) % 12 % 5)
+    return model, session_of(model, tmp_path_factory.mktemp("onnx") / "m.onnx")
+
+
+@given(
+    st.sampled_from(["Zürich", "Straße", "007", "7", "12", "St", "ǅ", "bee", "Aa", "null"]),
+    st.lists(
+        st.sampled_from(
+            [
+                str.upper,
+                str.swapcase,
+                partial(normalize, "NFD"),
+                *(f"{{}}{end}".format for end in (".", ".0", ".00", ",0", "\t", "\xa0", " ")),
+                lambda text: chr(ord(text[0]) + 0xFEE0) + text[1:] if text.isascii() else text,
+            ]
+        ),
+        max_size=2,
+    ),
+)
+@settings(max_examples=300)
+def test_any_spelling_agrees_or_stops_the_run(coded, value, changes):
+    for change in changes:
+        value = change(value)
+    for row in ({"a": value, "b": "AA"}, {"a": "12", "b": value}):
+        try:
+            assert_agrees(*coded, pd.DataFrame([row]))
+        except onnxruntime.capi.onnxruntime_pybind11_state.Fail:
+            assert changes or row["b"] == value
+
+
+def test_usual_spellings_and_new_values_do_not_stop_it(coded):
+    values = [normalize("NFD", "Zürich"), "ZÜRICH", "STRASSE", "7", "Tromsø", "東京", "01234"]
+    assert_agrees(*coded, pd.DataFrame({"a": values, "b": "wasp"}))
+
+
 def test_no_rows_give_no_rows_and_uneven_inputs_stop_the_run(served):
     inputs = feed(served, shops(3)[0])
     found = served.run(None, {name: values[:0] for name, values in inputs.items()})
@@ -264,10 +306,12 @@ def test_a_saved_model_of_any_version_predicts_what_its_release_did(folder, hold
         return
     session = onnxruntime.InferenceSession("m.onnx")
     assert json.loads(run.out)["inputs"] == {i.name: i.type[7:-1] for i in session.get_inputs()}
-    # The file takes numbers, where these rows may have them as text with decimal commas.
+    # The file takes numbers and ISO dates, where these rows may have commas and the day first.
     for column in load(folder)._model.encoder.columns:
         if column.kind == "number":
             rows[column.name] = column.read(rows[column.name])
+        elif column.kind == "date" and column.format != ISO:
+            rows[column.name] = to_dates(rows[column.name], column.format).dt.strftime("%Y-%m-%d")
     found = session.run(None, feed(session, rows))[-1]
     np.testing.assert_allclose(found if found.ndim == 1 else found[:, 1], rows.expected, rtol=1e-5)
 
@@ -347,5 +391,5 @@ def test_a_rows_prediction_depends_on_neither_its_batch_nor_its_path(continental
     np.testing.assert_allclose(found, session.run(None, feed(session, meant))[1][0], atol=1e-5)
     with quietly():
         np.testing.assert_allclose(found, model.predict_proba({"day": day, "amount": amount})[0])
-        [reason] = model.explain(batch, rows=0).reasons["prediction"].unique()
+        [reason] = model.explain(pd.concat([batch] * 10), rows=0).reasons["prediction"].unique()
     assert str(reason) == str(model.classes_[found.argmax()])

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holdfast import HoldfastError, HoldfastWarning
+from holdfast import HoldfastError
 from holdfast.tables.kinds import inferred_kind
 from holdfast.tables.quantities import to_numbers
 
@@ -83,7 +83,7 @@ def test_the_kind_that_a_column_suggests(texts, kind):
     assert inferred_kind(pd.Series(texts, dtype="string")) == kind
 
 
-def test_minutes_beside_hours_draw_a_warning():
-    with pytest.warns(HoldfastWarning, match="'59:08' in row 2, which is read as hours"):
+def test_minutes_beside_hours_are_refused():
+    with pytest.raises(HoldfastError, match="'59:08' in row 2, which may be hours"):
         to_numbers(pd.Series(["1:02:03", "59:08"]))
     assert to_numbers(pd.Series(["09:00:30", "14:20"])).tolist() == [32430, 51600]

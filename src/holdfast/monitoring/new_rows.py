@@ -104,7 +104,7 @@ class NewRows:
         if (cells := self.reference.cells) is None:
             return None
         found = new_shares(cells, self.rows, self._value(cells.attributes, cells.values))
-        moved = self._moved_back() if found.has_changed else ()
+        moved = self._moved_back() if found.fits else ()
         return replace(found, offsets={name: found.left_by(features) for name, features in moved})
 
     def _moved_back(self) -> Iterator[tuple[str, Matrix]]:

@@ -139,9 +139,12 @@ class NewShares:
 
     @property
     def explains(self) -> bool:
+        return self.fits and self.offset_column is None
+
+    @property
+    def fits(self) -> bool:
         allowed = max(_LEFT_OVER * self.after.error, _SMALL_PART * self.before.size)
-        fits = self.after.size <= min(allowed, _LARGE_PART * self.before.size)
-        return self.has_changed and fits and self.offset_column is None
+        return self.has_changed and self.after.size <= min(allowed, _LARGE_PART * self.before.size)
 
     @property
     def offset_column(self) -> str | None:

@@ -67,7 +67,7 @@ def _why_not(new: NewRows, shares: NewShares) -> str | None:
     if not shares.has_changed:
         back = " Use the model that fit wrote." if repair else ""
         return f"These rows are like training's, as far as {len(new)} of them can show.{back}"
-    if shares.offset_column is not None:
+    if shares.fits and not shares.explains:
         return (
             f"An offset in {shares.offset_column!r} explains these rows as well as "
             f"{shares.subject} do, and following those would then do harm. {_LABEL_SOME}"

@@ -32,13 +32,14 @@ from holdfast.tables.inputs import (
     require,
     respell,
 )
-from holdfast.tables.numerals import TRUTHS
+from holdfast.tables.numerals import TRUTHS, read_numeral
 from holdfast.tables.quantities import looks_numeric, read_numbers, to_numbers
 
 # A few decimals may be grades or codes. More are a quantity, as they are in a typed file.
 _MOST_DECIMAL_CLASSES = 10
 
 _LONGEST_CODE = 3
+_MAY_BE_NAMES, _COMMON_CLASS = ("na", "n/a", "null", "nat"), 0.05
 
 
 def split_labels(table: pd.DataFrame, label: str) -> tuple[pd.DataFrame, pd.Series]:
@@ -56,8 +57,10 @@ def are_labelled(labels: pd.Series, classes: Iterable[object] = ()) -> np.ndarra
     elif any(spelling(known) is None for known in classes):
         labelled = factorize(labels, as_written=True)[0] != MISSING
     else:
-        refuse_na_among_codes(labels)
-        labelled = factorize(labels)[0] != MISSING
+        codes, values = factorize(labels)
+        labelled = codes != MISSING
+        if not labelled.all() and not is_declared(labels):
+            _refuse_word_among_names(labels, values)
     name = "label" if labels.name is None else repr(labels.name)
     if not labelled.any():
         raise HoldfastError(f"No row has a {name}: it is blank (NaN) in all of them.")
@@ -68,6 +71,20 @@ def are_labelled(labels: pd.Series, classes: Iterable[object] = ()) -> np.ndarra
             "are left out."
         )
     return labelled
+
+
+def _refuse_word_among_names(labels: pd.Series, others: list[str]) -> None:
+    """Beside numbers, or yes and no, NA is a blank. A common one beside names may be a class."""
+    refuse_na_among_codes(labels)
+    if others and all(v.casefold() in TRUTHS or read_numeral(v).is_number for v in others):
+        return
+    codes, values = factorize(labels, as_written=True)
+    for code, value in enumerate(values):
+        if others and value.casefold() in _MAY_BE_NAMES and (codes == code).mean() >= _COMMON_CLASS:
+            raise HoldfastError(
+                f"{value!r} is a common label, which may be a class or a blank. Empty those cells, "
+                f"or keep it as a class with {as_categories(labels.name or 'LABEL')}."
+            )
 
 
 def in_one_spelling(labels: pd.Series) -> pd.Series:

@@ -120,8 +120,10 @@ def typed(column: pd.Series, after_commas: bool = False) -> pd.Series:
         return column
     pointed = texts.filter(pc.match_substring(texts, "."))
     after_commas |= column.attrs.get(FILE_MARK) == "," or column.attrs.get(SEMICOLONS, False)
-    in_doubt = after_commas or len(pointed) < np.isfinite(plain).sum()
-    if in_doubt and pc.all(pc.match_substring_regex(pointed, _POINT_MAY_GROUP)).as_py():
+    may_group = pc.match_substring_regex(pointed, _POINT_MAY_GROUP)
+    if after_commas and pc.any(may_group).as_py():
+        return column
+    if len(pointed) < np.isfinite(plain).sum() and pc.all(may_group).as_py():
         return column
     return pd.Series(plain, column.index, name=column.name, copy=True)
 

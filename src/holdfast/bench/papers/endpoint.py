@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from holdfast.base.files import replace_file
-from holdfast.bench.papers.in_context import Messages
 from holdfast.errors import HoldfastError
 
 DEFAULT_KEY_VARIABLE = "OPENAI_API_KEY"
@@ -34,6 +33,9 @@ class _Failure(Exception):
     def __init__(self, problem: str, may_pass: bool = False, wait: float = 0) -> None:
         super().__init__(problem)
         self.may_pass, self.wait = may_pass, wait
+
+
+Messages = list[dict[str, str]]
 
 
 class Endpoint:

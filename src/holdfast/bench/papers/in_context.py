@@ -19,12 +19,10 @@ from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.causes import Examples
 from holdfast.bench.datasets.synthetic_nlp import feature_lists
 from holdfast.bench.folder import CONSTANT, LINEAR_RIVAL
-from holdfast.bench.papers.endpoint import Endpoint
+from holdfast.bench.papers.endpoint import Endpoint, Messages
 from holdfast.bench.problem import cause_figures, draw_problem
 from holdfast.bench.table import FIGURES, mean_and_error
 from holdfast.errors import HoldfastError, one_of, warn
-
-Messages = list[dict[str, str]]
 
 # Some servers put the opening tag in the prompt, and a reply may be cut before the closing one.
 _THINKING = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
