@@ -31,7 +31,7 @@ def onnx(
         ["Inputs: doubles with NaN for numbers, and strings for the rest", *describe_kinds(kinds)]
     )
     echo(shared.as_json({"inputs": inputs.to_dict()}) if as_json else text)
-    echo(f"Saved to {out}. Serve it with onnxruntime 1.24.4 or later.", err=True)
+    echo(f"Saved to {out}. Serve it with onnxruntime 1.24 or later.", err=True)
 
 
 def check(
