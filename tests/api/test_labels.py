@@ -31,6 +31,7 @@ def both_ways(holdfast, labels):
     ("labels", "classes"),
     [
         (["yes", "yes", "no", "YES"], ["no", "yes"]),
+        (["yes", "yes", "Y", "no"], ["no", "yes"]),
         (["spam", "spam", "ham", "spam."], ["ham", "spam"]),
         (["spam", "ham", None, "?"], ["ham", "spam"]),
         ([1, 0, None, 1], [0, 1]),

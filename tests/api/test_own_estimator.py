@@ -5,13 +5,15 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from samples import CEILING, tied_table
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, StackingClassifier
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from holdfast import HoldfastError, InvariantClassifier, InvariantRegressor, load
+from holdfast.errors import quietly
 
 TABLE, REVERSED = tied_table(1500), tied_table(2000, 0.1, seed=1)
 BRIEF = {"trials": 1, "steps": 10}
@@ -84,9 +86,26 @@ def test_what_could_not_be_loaded_safely_is_not_saved(tmp_path):
     [
         (Ridge(), "must be a classifier"),
         (LogisticRegression, "takes a scikit-learn one"),
-        (LogisticRegression(C=-1), "The estimator failed.*'C'"),
+        (LogisticRegression(C=-1), "The estimator failed on the columns 'signal', 'glare'.*'C'"),
     ],
 )
 def test_an_unfit_estimator_is_named(estimator, message):
     with pytest.raises(HoldfastError, match=message):
         fit(estimator)
+
+
+def test_a_line_stays_a_line_beside_a_date_and_below_zero():
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(400, size=300), "D")
+    X = pd.DataFrame({"a": rng.uniform(-3, 3, 300), "day": days})
+    model = InvariantRegressor(estimator=Ridge(), **BRIEF).fit(
+        X, 2 * X.a.to_numpy() + rng.normal(12, 1, 300)
+    )
+    with quietly():
+        assert model.predict(X[:2].assign(a=[1, -9])) == pytest.approx([14, -6], abs=0.7)
+
+
+def test_a_search_around_a_stack_saves_and_adapting_adds_no_slope(tmp_path):
+    stack = StackingClassifier([("line", LogisticRegression())], cv=2)
+    fit(GridSearchCV(stack, {"passthrough": [False]}, cv=2)).save(tmp_path)
+    assert load(tmp_path).adapt(TABLE, np.where(TABLE.glare > 0.5, "a", "b")).method != "corrected"

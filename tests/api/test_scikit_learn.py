@@ -56,7 +56,11 @@ def test_attributes_are_routed_through_a_pipeline_and_a_search():
 def test_the_score_is_the_mean_accuracy_of_equally_common_groups(fitted):
     rows = TABLE.assign(site="north").groupby(["y", "lamp"]).head(40)
     skewed = rows.loc[rows.index.repeat(np.where((rows.y == "a") == (rows.lamp == "dim"), 9, 1))]
-    assert shift_scorer(fitted, skewed, skewed.y) == pytest.approx(fitted.score(rows, rows.y))
+    expected = pytest.approx(np.mean(fitted.predict(rows) == rows.y))
+    assert shift_scorer(fitted, skewed, skewed.y) == expected
+    assert fitted.score(skewed.drop(columns="site"), skewed.y) == expected
+    plain = np.mean(fitted.predict(skewed) == skewed.y)
+    assert fitted.score(skewed.drop(columns="lamp"), skewed.y) == pytest.approx(plain)
 
 
 @pytest.mark.parametrize(

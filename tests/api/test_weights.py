@@ -82,3 +82,23 @@ def test_the_command_takes_a_column_which_is_then_no_feature(holdfast):
     assert found == pytest.approx(np.average(load("m").predict(TABLE) == TABLE.y, weights=WEIGHTS))
     with pytest.warns(HoldfastWarning, match="trained with the weights 'w'"):
         load("m").evaluate(table, table.y)
+
+
+def test_weights_as_values_are_no_feature_and_check_and_adapt_follow_them():
+    X, y = population(12_000, 0)
+    sampled = y | (np.arange(len(y)) % 6 == 0)
+    X, y = X.assign(w=np.where(y, 1, 6))[sampled], y[sampled]
+    model = InvariantClassifier(trials=1).fit(X, y, sample_weight=X.w.to_numpy() / 7)
+    assert model._model.encoder.names == ["age", "speed"]
+    assert (len(model.check(X).problems), model.adapt(X, y).method) == (0, "none")
+
+
+def test_the_graph_is_of_the_population_and_not_of_the_sample():
+    rng = np.random.default_rng(0)
+    table = tied_table(6000, agreement=0.5)
+    chance = np.where(table.y == "b", np.where(table.lamp == "lit", 1, 0.3), 0.2)
+    table = table.assign(w=1 / chance)[rng.random(6000) < chance]
+    model = InvariantClassifier({"lamp": "independent"}, trials=1, steps=20)
+    assert model.fit(table, table.y, sample_weight="w").constraints_
+    with pytest.raises(HoldfastError, match="declared independent"):
+        model.fit(table.drop(columns="w"), table.y)

@@ -30,6 +30,7 @@ DAYS = pd.to_datetime(RNG.integers(900, size=400), unit="D").strftime("%Y-%m-%d"
         ("buried", [f"2020-01-{n % 28 + 1:02}" if y else None for n, y in enumerate(Y)], "leak"),
         ("price", SCATTERED, None),
         ("paid", SCATTERED, None),
+        ("AMOUNT_PAID", SCATTERED, None),
         ("ward_id", SCATTERED % 8, None),
         ("outcome", np.array(["went home", "died"])[Y], "leak"),
         ("bill", Y + RNG.random(400), "leak"),
@@ -61,7 +62,7 @@ def features(table, labels=None, kind=InvariantClassifier, **options):
     return set(model._model.encoder.names) - {"signal", "glare"}
 
 
-@pytest.mark.parametrize("numbers", [np.arange(200), 17 * np.arange(200) ** 2])
+@pytest.mark.parametrize("numbers", [np.arange(200), 17 * np.arange(200) ** 2, np.r_[600:3:-3, 6]])
 def test_the_row_numbers_of_a_sorted_table_are_left_out_unless_they_are_kept(numbers):
     table = TABLE.sort_values("y").assign(entry=numbers)
     with pytest.warns(HoldfastWarning, match="'entry' looks like an identifier"):
@@ -96,7 +97,8 @@ def test_two_spellings_are_one_value_unless_the_label_tells_them_apart(one, othe
 
 @pytest.mark.parametrize("title", ["Total", "North total", "Gesamtergebnis", "Subtotal"])
 def test_a_row_of_totals_is_refused_wherever_it_stands(title):
-    table = TABLE.assign(shop=["Total Wine", "north"] * 100, signal=TABLE.signal + 9)
+    table = TABLE.assign(shop=["Total Wine", "a", "b", "c"] * 50, signal=TABLE.signal + 9)
+    table.loc[4, "signal"] = table.signal[1:4].sum()
     assert features(table) == {"shop"}
     table["shop"] = table.shop.replace("Total Wine", "south")
     table.loc[50, ["shop", "signal"]] = title, table.signal[:50].sum()

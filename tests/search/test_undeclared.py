@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from holdfast import HoldfastWarning, InvariantClassifier, InvariantRegressor
+from holdfast.errors import quietly
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*gives the label away")
 TREES = {"algorithm": "trees", "trials": 1, "steps": 30}
@@ -48,13 +49,16 @@ def test_near_copies_stay_in_one_fold():
     assert fit(READINGS, LUCK, "near copies of 1[12]").shift_accuracy_ < 0.65
 
 
-@pytest.mark.parametrize("kind", ["date", "counter"])
+@pytest.mark.parametrize("kind", ["date", "digits", "counter"])
 def test_a_time_is_found(kind):
     regime = np.arange(800) // 20
-    when = pd.date_range("2020-01-01", periods=800) if kind == "date" else np.arange(800) / 8
+    days = pd.date_range("2020-01-01", periods=800)
+    when = {"date": days, "digits": days.strftime("%Y%m%d").astype(int)}.get(kind, regime + 0.5)
     drifting = np.column_stack([np.sin(np.arange(800) / period) for period in (50, 130)])
     table = pd.DataFrame(drifting, columns=["a", "b"]).assign(v3=when)
-    model = fit(table, RNG.permutation(np.arange(40) % 2)[regime], "later by 'v3'")
+    rows = np.arange(800) if kind == "counter" else RNG.permutation(800)
+    labels = np.random.default_rng(0).permutation(np.arange(40) % 2)[regime]
+    model = fit(table.iloc[rows], labels[rows], "later by 'v3'")
     assert model.shift_accuracy_ < 0.72
 
 
@@ -74,3 +78,26 @@ def test_honest_columns_change_no_fold():
     table["sorted"] = np.linspace(0, 1, 900)
     y = job % 3 + age / 20 + np.sin(days.day_of_year.to_numpy() / 58) + rng.normal(size=900)
     assert InvariantRegressor(**TREES).fit(table, y)._model.outcome.method == "ordinary"
+
+
+@pytest.mark.parametrize("name", ["sqft", "year"])
+def test_a_feature_that_the_table_is_sorted_by_stays_one(name):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"noise": rng.normal(size=500), name: np.sort(rng.integers(1900, 2020, 500))}
+    )
+    y = table[name].to_numpy() + 9 * rng.normal(size=500)
+    with quietly():
+        assert InvariantRegressor(**TREES).fit(table, y).score(table, y) > 0.85
+
+
+def test_a_category_that_another_column_follows_is_no_subject():
+    product = RNG.integers(14, size=800)
+    table = pd.DataFrame({"product": [f"p{n}" for n in product], "price": product * 7 % 11 + 0.5})
+    model = InvariantClassifier(**TREES).fit(table, product % 2 == (RNG.random(800) < 0.9))
+    assert model._model.outcome.method == "ordinary"
+
+
+def test_the_same_clinics_are_not_the_same_patients_and_an_index_is_searched():
+    table = READINGS.assign(clinic=[f"c{n}" for n in WHO % 12]).set_axis(pd.Index(WHO, name="v3"))
+    assert fit(table, LUCK, "'v3' give each other's", keep="clinic").shift_accuracy_ < 0.65

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import get_tags
 
 from holdfast.algorithms.lookup import checked_name
 from holdfast.algorithms.presets import FIT
@@ -197,6 +198,10 @@ def _check_estimator(spec: Spec) -> None:
             f"estimator takes a scikit-learn one, such as LGBMClassifier(), not {estimator!r}."
         )
     has_scores = any(hasattr(estimator, name) for name in ("predict_proba", "decision_function"))
+    # A stack shows its methods only once it is fitted.
+    has_scores |= (
+        isinstance(estimator, BaseEstimator) and get_tags(estimator).estimator_type == "classifier"
+    )
     if has_scores != is_classifier:
         wanted = (
             "a classifier with predict_proba or decision_function"

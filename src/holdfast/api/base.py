@@ -15,7 +15,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from holdfast.api.adaptation import Adaptation
-from holdfast.base.groups import Floats
+from holdfast.base.groups import Codes, Floats
 from holdfast.errors import HoldfastError, noting, quietly, warn
 from holdfast.features.module_inputs import ModuleRows
 from holdfast.features.pretrained.embedding import Runner
@@ -37,7 +37,7 @@ from holdfast.tables.inputs import (
     take_rows,
 )
 from holdfast.tables.kinds import as_kind, declare_types, warn_of_label_type
-from holdfast.tables.labelled import are_labelled, as_labels, read_weights
+from holdfast.tables.labelled import as_labels, counting_weights, read_weights
 
 if TYPE_CHECKING:
     from holdfast.causal.declaration import GraphSource
@@ -48,7 +48,7 @@ PathLike = str | os.PathLike[str]
 
 
 class InvariantEstimator(BaseEstimator):
-    __metadata_request__fit: ClassVar = {"attributes": True, "env": True}
+    __metadata_request__fit: ClassVar = {"attributes": True, "env": True, "sample_weight": True}
     __metadata_request__score: ClassVar = {"attributes": True, "env": True, "sample_weight": True}
     _label_kind: ClassVar[type[Classes | Quantity]]
 
@@ -156,7 +156,8 @@ class InvariantEstimator(BaseEstimator):
         of_label = label_names(arguments, graph, label_column)
         weights, weight_column = read_weights(sample_weight, table)
         if names is not None:
-            table = table.drop(columns=weight_column or [])
+            if weight_column is not None and weight_column not in roles.keep:
+                spec = replace(spec, roles=replace(roles, drop=(*roles.drop, weight_column)))
             table = respell(table, [*graph.nuisances, *roles.names, *roles.causes])
             drawn = graph.label if self.graph is not None else None
             table = without_label(
@@ -169,7 +170,7 @@ class InvariantEstimator(BaseEstimator):
         inputs, labels = rows or table, labels.rename(graph.label)
         if any(spec.types.get(name) == "category" for name in of_label):
             labels = labels if is_numeric(labels) else as_kind(labels, "category")
-        counts = are_labelled(labels) & (True if weights is None else weights > 0)
+        counts = counting_weights(labels, weights) > 0
         if not counts.all():
             kept = np.flatnonzero(counts)
             inputs, labels = take_rows(inputs, kept), labels.iloc[kept].infer_objects()
@@ -178,7 +179,7 @@ class InvariantEstimator(BaseEstimator):
         with noting() as notes:
             model = fit_model(spec, inputs, labels, columns, weights)
         stored = storage.Stored(
-            parameters=stored_arguments(arguments, spec),
+            parameters=stored_arguments(arguments, replace(spec, roles=roles)),
             input_width=table.shape[1] if names is None else len(names),
             input_names=names,
             label_column=label_column or graph.label,
@@ -247,7 +248,9 @@ class InvariantEstimator(BaseEstimator):
 
         if report is not None:
             check_report_path(Path(report))
-        result = check(self._model, self._named(X), self._runner)
+        rows = self._of_population(table := self._named(X))
+        result = check(self._model, table if rows is None else table.iloc[rows], self._runner)
+        result = replace(result, rows=table.shape[0])
         if report is not None:
             write_check_page(result, Path(report))
         return result
@@ -263,7 +266,9 @@ class InvariantEstimator(BaseEstimator):
         model, table = self._model, self._named(X)
         labels = None if y is None else as_labels(y, np.shape(table)[0])
         check_row_order(X=X, y=y)
-        found = adapt(model, table, labels, self._reader, self._runner)
+        if (rows := self._of_population(table)) is not None:
+            table, labels = table.iloc[rows], None if labels is None else labels.iloc[rows]
+        found = adapt(model, table, labels, self._reader, self._runner, self.estimator is not None)
         adapted = copy(self)._adopt(replace(self._stored, model=repaired(model, found)))
         method = found.repair.method if found.repair else NONE
         return Adaptation(adapted, method, found.reason, found.figures, found.basis)
@@ -326,10 +331,21 @@ class InvariantEstimator(BaseEstimator):
         return table, labels, rows
 
     def _weights(self, table: Any, labels: pd.Series, sample_weight: Any) -> Floats:
-        """For scoring. A row with no label has none."""
+        if sample_weight is None and self._stored.weight_column in getattr(table, "columns", ()):
+            warn(
+                f"The model was trained with the weights {self._stored.weight_column!r}, and these "
+                "figures go without them. To use them, pass --weight (sample_weight= in Python)."
+            )
         weights = read_weights(sample_weight, table)[0]
-        labelled = are_labelled(labels, getattr(self, "classes_", ()))
-        return labelled * (1.0 if weights is None else weights)
+        return counting_weights(labels, weights, getattr(self, "classes_", ()))
+
+    def _of_population(self, table: Any) -> Codes | None:
+        """Where rows have training's column of weights, a sample in which all weigh the same."""
+        if (name := self._stored.weight_column) not in getattr(table, "columns", ()):
+            return None
+        weights = read_weights(name, table)[0]
+        assert weights is not None
+        return np.flatnonzero(np.random.default_rng(0).random(len(table)) < weights)
 
     def _evaluate(
         self,
@@ -350,11 +366,6 @@ class InvariantEstimator(BaseEstimator):
         request = evaluation.Request(
             by, causes, against, self._weights(table, labels, sample_weight)
         )
-        if sample_weight is None and self._stored.weight_column in getattr(table, "columns", ()):
-            warn(
-                f"The model was trained with the weights {self._stored.weight_column!r}, and these "
-                "figures go without them. To use them, pass --weight (sample_weight= in Python)."
-            )
         table = table if has_names(X) else pd.DataFrame(index=range(len(labels)))
         named = [*by, *(causes or model.causes), *as_names(self.subject), *as_names(self.time)]
         beside = side_columns(attributes, model.graph, len(labels), named)

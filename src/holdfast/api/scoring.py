@@ -93,7 +93,7 @@ def shift_weights(
 ) -> Floats:
     """For the rows whose `own` weight is not 0, which `truth` is of.
 
-    Unless it `must` reweight, it gives their own where a column is absent or no weights exist. It
+    Unless it `must` reweight, it does as much as the columns and the graph allow. It
     makes none of `fit`'s checks, which a small fold may fail by chance.
     """
     graph, kept = model.graph, np.flatnonzero(own)
@@ -105,10 +105,12 @@ def shift_weights(
         if must:
             warn(f"The scored rows have no column {listing(absent)}, so causes are not evened out.")
         causes, beside = [], {name: beside[name] for name in beside if name not in causes}
-    if not must and not (given.issuperset(graph.attributes) and (graph.attributes or causes)):
+    if not must and not (given.intersection(graph.attributes) or causes):
         return own[kept]
-    if not must and graph.env is not None and graph.env not in given:
-        env = np.zeros(len(own))
+    if not must:
+        # A column that is absent is taken to have one value, which leaves nothing to untie.
+        beside |= {name: np.zeros(len(own)) for name in graph.nuisances if name not in given}
+
     columns = nuisance_columns(graph, table, beside, env, causes)
     columns = {name: column.iloc[kept] for name, column in columns.items()}
     present = read_causes({name: columns[name] for name in causes}) if causes else None

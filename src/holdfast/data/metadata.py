@@ -198,7 +198,10 @@ def count_ties(
             # Blanks land in the last place of each axis.
             counts = np.zeros((len(envs) + 1, len(values) + 1, y.max() + 1))
             np.add.at(counts, (env, codes, y), weights)
-            counts = counts.round().astype(int)
-            by_env = dict(zip(envs, counts[:-1, :-1].tolist(), strict=True))
-            ties.append(TrainingTie(name, values, counts.sum(axis=0)[:-1].tolist(), by_env))
+            # A value that one row has would only give that row away.
+            own, sites = (np.flatnonzero(np.bincount(c + 1)[1:] > 1) for c in (codes, env))
+            counts = counts.round().astype(int)[:, own]
+            by_env = {envs[site]: counts[site].tolist() for site in sites if envs}
+            shown = [values[code] for code in own]
+            ties.append(TrainingTie(name, shown, counts.sum(axis=0).tolist(), by_env))
     return ties

@@ -1,6 +1,6 @@
 """From the user's inputs to `Data`, once the graph is seen to fit the rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from holdfast.base.groups import MISSING, Cells, Codes, Floats, count
+from holdfast.base.groups import MISSING, Cells, Codes, Floats, count, resampled
 from holdfast.causal.balancing import BalancingPlan
 from holdfast.causal.graph import CausalGraph, Constraint
 from holdfast.data.coded_rows import CodedRows
@@ -22,6 +22,7 @@ from holdfast.features.embedded import EmbeddedColumn, find_encoders
 from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.features.module_inputs import ModuleInputs, ModuleRows
 from holdfast.features.pretrained.embedding import Runner
+from holdfast.metrics.intervals import effective_rows
 from holdfast.tables.inputs import Table
 
 MAX_GROUPS = 20_000
@@ -38,7 +39,7 @@ def checked_rows(metadata: Metadata) -> CodedRows:
         if name not in ranks:
             refuse_too_many_values(name, codes[name])
     _check_nuisances(graph, codes, ranks)
-    for found in contradictions(graph, codes, list(ranks)):
+    for found in _contradictions(metadata):
         warn(_why_contradicted(graph, found))
     rows = CodedRows.fit(metadata)
     for constraint in metadata.constraints:
@@ -51,10 +52,19 @@ def checked_rows(metadata: Metadata) -> CodedRows:
 
 def refuse_contradicted(metadata: Metadata) -> None:
     """A sweep may study a wrong graph. A model that is trained and judged under one misleads."""
-    codes, ranks = metadata.coded
-    for found in contradictions(metadata.graph, codes, list(ranks)):
+    for found in _contradictions(metadata):
         if found.strength >= _HARMFUL_TIE:
             raise HoldfastError(_why_contradicted(metadata.graph, found))
+
+
+def _contradictions(metadata: Metadata) -> Iterator[Contradiction]:
+    """The graph is of the population, so weighted rows give way to a sample of it."""
+    codes, ranks = metadata.coded
+    if (weights := metadata.weights) is not None:
+        order = (rng := np.random.default_rng(0)).permutation(len(weights))
+        rows = order[resampled(weights[order], round(effective_rows(weights)), rng)]
+        codes = {name: own[rows] for name, own in codes.items()}
+    return contradictions(metadata.graph, codes, list(ranks))
 
 
 def _check_plan(plan: BalancingPlan, graph: CausalGraph, codes: Mapping[str, Codes]) -> None:

@@ -11,7 +11,6 @@ from holdfast.base.groups import MISSING, Codes, Floats, count, is_grouped, size
 from holdfast.data.independence import dependence
 from holdfast.data.spec import Roles, Spec
 from holdfast.errors import HoldfastError, warn
-from holdfast.features.category_column import are_answers, truth_of
 from holdfast.tables.cells import (
     LONGEST_VALUE,
     as_categories,
@@ -24,10 +23,13 @@ from holdfast.tables.cells import (
     spelling,
 )
 from holdfast.tables.dates import date_format
+from holdfast.tables.numerals import are_answers, truth_of
 from holdfast.tables.quantities import looks_numeric, to_numbers, typed
 
 _FEWEST_ROWS, _MOST_ROWS = 40, 5000
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|ssn|mrn)($|[\W_]))|[A-Za-z]ID$|[a-z]Id$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|ssn|mrn)($|[\W_]))|[a-z]I[Dd]$|(ENT|ER|ECT|UCT|SON|ROW|ORD)ID$"
+)
 _MAYBE_ID_NAME = re.compile(r"(^|[\W_])(key|no|nr|number|code)$", re.IGNORECASE)
 TIME_NAME = re.compile(r"year|day|week|month|time|date", re.IGNORECASE)
 _SUBJECT_NAME = re.compile(
@@ -95,7 +97,9 @@ def unfit_features(table: pd.DataFrame, spec: Spec, labels: pd.Series, y: Codes)
     names = [name for name in features if name not in roles.names]
     # A cause is meant to determine the label.
     may_leak = not (roles.causes or spec.algorithm == "multicause")
-    for suspect in find_suspects(table, names, y, roles):
+    media = [name for name in (*roles.text, *roles.image) if name not in roles.keep]
+    leaks = [Suspect(name, "leak") for name in media if _is_filled_for_one_class(table[name], y)]
+    for suspect in (*find_suspects(table, names, y, roles), *leaks):
         column = table[name := suspect.column]
         is_spare = len(unfit) < len(features) - 1
         if suspect.kind == "identifier" and is_spare and name not in spec.types:
@@ -103,7 +107,7 @@ def unfit_features(table: pd.DataFrame, spec: Spec, labels: pd.Series, y: Codes)
             warn(str(suspect))
         elif suspect.kind != "leak" or not may_leak:
             continue
-        elif is_spare and np.array_equal(column.astype(str), labels.astype(str)):
+        elif is_spare and [*map(spelling, column)] == [*map(spelling, labels)]:
             unfit.append(name)
             warn(f"Column {name!r} is a copy of the label, and is left out.")
         elif _is_filled_for_one_class(column, y):
@@ -134,7 +138,7 @@ def refuse_telling_spellings(column: pd.Series, y: Codes) -> None:
 
 
 def refuse_totals(table: pd.DataFrame, labels: pd.Series) -> None:
-    """A row that is called a total, and has the sum of the rows since the last such one."""
+    """A row that is called a total, and has the sum of all others or of those since the last."""
     for name in table.columns[:_COLUMNS_WITH_TITLES]:
         codes, values = (None, []) if is_numeric(table[name]) else factorize(table[name])
         named = [code for code, value in enumerate(values) if _TOTAL.search(value[:LONGEST_VALUE])]
@@ -147,7 +151,10 @@ def refuse_totals(table: pd.DataFrame, labels: pd.Series) -> None:
                 run = is_named.cumsum() - is_named
                 parts = np.where(is_named, 0, numbers)
                 sums = np.isclose(numbers, sizes(run, parts), 1e-3) & (sizes(run, parts != 0) > 2)
-                refuse(table[name], is_named & sums, "a row of totals. Delete such rows")
+                sums |= np.isclose(numbers, parts.sum(), 1e-3) & (np.count_nonzero(parts) > 2)
+                # Among many rows that only have the word, one may be a sum by chance.
+                if sums[is_named].mean() >= 0.5:
+                    refuse(table[name], is_named & sums, "a row of totals. Delete such rows")
 
 
 def refuse_wild_label(labels: pd.Series, numbers: Floats) -> None:
@@ -166,10 +173,12 @@ def refuse_wild_label(labels: pd.Series, numbers: Floats) -> None:
 
 
 def _numbers_sorted_rows(value: np.ndarray, rows: Codes, y: Codes) -> bool:
-    """Whole numbers that rise with the rows, in a table that is sorted by its label."""
-    steps = np.diff(value[np.argsort(rows)])
-    is_serial = value.dtype.kind == "f" and not (value % 1).any() and (steps > 0).all()
-    return bool(is_serial) and is_grouped(y)
+    """Whole numbers that rise or fall with the rows, in a table that is sorted by its label."""
+    ordered = value[np.argsort(rows)]
+    if value.dtype.kind != "f" or (value % 1 > 0).any() or not is_grouped(y):
+        return False
+    steps = np.sign(np.diff(ordered[~np.isnan(ordered)]))
+    return bool(abs(steps.sum()) > _AGREEMENT * (len(value) - 1))
 
 
 def is_repeated_id(column: pd.Series, sample: np.ndarray) -> bool:

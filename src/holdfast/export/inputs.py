@@ -21,7 +21,7 @@ from holdfast.features.date_column import DateColumn
 from holdfast.features.number_column import NumberColumn
 from holdfast.features.plan import parts_of
 from holdfast.tables.cells import BLANKS, likeness
-from holdfast.tables.numerals import TRUTHS, read_numeral
+from holdfast.tables.numerals import TRUTHS, are_answers, read_numeral
 
 _DESCRIPTIONS = {
     "number": "a number, or NaN",
@@ -113,7 +113,7 @@ def _unmatched_spellings(columns: list[CategoryColumn]) -> str:
         keys = Counter(map(likeness, column.values))
         letters.update(*keys)
         own = []
-        if any(read_numeral(value).is_number for value in column.values):
+        if are_answers(column.values) or any(read_numeral(v).is_number for v in column.values):
             own.append(_RESPELT_NUMBER)
         if _case_matters(column):
             words = [key for key, values in keys.items() if values == 1]
@@ -141,9 +141,11 @@ def _literal(text: str) -> str:
 def _spellings(column: CategoryColumn) -> dict[str, int]:
     """The column itself reads each likely spelling, so that its rules are not written twice."""
     words = {*column.values, *BLANKS, *TRUTHS, "NaN", "NaT"}
-    words |= {f"{word}.0" for word in column.values if word.lstrip("-").isdigit()}
+    words |= {f"{word}.0" for word in words if word.lstrip("-").isdigit()}
     words |= {*column.unpadded, *(f"{word}.0" for word in column.unpadded)}
-    words |= {form for word in column.values for form in (f"{word}.", word.removesuffix("."))}
+    words |= {
+        form for word in (*column.values, *TRUTHS) for form in (f"{word}.", word.removesuffix("."))
+    }
     words |= {form(word) for word in words for form in (likeness, partial(normalize, "NFD"))}
     cases = (str, str.lower, str.upper, str.title, str.capitalize)
     spellings = sorted({case(word) for word in words for case in cases})

@@ -21,7 +21,7 @@ from holdfast.tables.cells import (
     spelling,
 )
 from holdfast.tables.dates import read_stamp
-from holdfast.tables.numerals import TRUTHS, read_numeral
+from holdfast.tables.numerals import are_answers, read_numeral, truth_of
 
 MAX_CATEGORIES = 10_000
 
@@ -32,7 +32,7 @@ _FEW_VALUES, _UNSEEN_SHARE = 50, 0.2
 _VALUES_SAMPLED = 500
 # Fewer values are still refused from this many on, if so few rows keep them from their kind.
 _FEWEST_OF_A_QUANTITY, _STRAY_SHARE = 6, 0.02
-_OTHER_ANSWERS, _FEW_STRAYS = 3, 4
+_FEW_STRAYS = 4
 # A number that stands by itself, unlike those of A12 and SKU-12.
 _LONE_NUMBER = re.compile(r"(?<![\w-])0(?!-)")
 _LONG_FLOAT = re.compile(r"-?\d+\.\d{9,}|-?\d(?:\.\d+)?e\+\d\d")
@@ -130,21 +130,6 @@ class CategoryColumn:
             lost = np.array([*(self.unpadded.get(value, MISSING) for value in found), MISSING])
             codes = np.where(codes == MISSING, lost, codes)
         return of_row, found, codes, blank
-
-
-def truth_of(value: str) -> object:
-    return TRUTHS.get(value.casefold(), likeness(value))
-
-
-def are_answers(values: list[str]) -> bool:
-    """Yes and no, perhaps beside "unknown". Another letter or a number shows them to be codes."""
-    words = {value.casefold() for value in values}
-    truths, others = {TRUTHS[word] for word in words & TRUTHS.keys()}, words - TRUTHS.keys()
-    are_codes = bool(words & {"t", "f"} and words & {"y", "n"})
-    are_codes |= len(others) > _OTHER_ANSWERS or any(len(w) < 3 or w[0].isdigit() for w in others)
-    # A box that is ticked, or else left blank.
-    is_tick = truths == {1} and not others
-    return is_tick or (truths == {0, 1} and not are_codes)
 
 
 def _merge_answers(codes: Codes, values: list[str]) -> Codes:

@@ -20,9 +20,10 @@ from holdfast.algorithms.space import Setting
 from holdfast.base.groups import Floats, resampled
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
-from holdfast.errors import HoldfastError
+from holdfast.errors import HoldfastError, listing
 from holdfast.features.category_column import CategoryColumn
 from holdfast.features.columns import PlainColumn
+from holdfast.features.date_column import DateColumn
 from holdfast.features.encoding import TableEncoder
 from holdfast.features.views import View, Views
 from holdfast.learners.learner import Architecture, Candidate, Fold, Learner, Result
@@ -88,10 +89,14 @@ class EstimatorLearner(Learner):
         if not all(isinstance(column, PlainColumn) for column in columns):
             return [EstimatorTable(np.concatenate(places), [], {})]
         names = [_JSON_MARKS.sub("_", c.name) if self._is_lightgbm else c.name for c in columns]
-        pairs = zip(names, columns, strict=True)
+        if len({name.replace(" ", "_") for name in names}) < len(names) and self._is_lightgbm:
+            names = [f"{name}_{number}" for number, name in enumerate(names)]
+        pairs = [*zip(names, columns, strict=True)]
         categories = {name: c.values for name, c in pairs if isinstance(c, CategoryColumn)}
         # A date is its time alone, so that each column is one feature.
-        table = EstimatorTable(np.array([own[0] for own in places]), names, categories)
+        dates = [(name, c.parts[0]) for name, c in pairs if isinstance(c, DateColumn)]
+        times = {name: (t.centre, t.scale or 1.0) for name, t in dates if not self._is_lightgbm}
+        table = EstimatorTable(np.array([own[0] for own in places]), names, categories, None, times)
         medians = pd.DataFrame(matrix[:, table.columns]).median().fillna(0)
         return [table, replace(table, fillings=medians.tolist())]
 
@@ -118,7 +123,8 @@ class EstimatorLearner(Learner):
                 failures.append(error)
         reasons = dict.fromkeys(f"{type(e).__name__}: {str(e).strip()[:300]}" for e in failures)
         raise HoldfastError(
-            "The estimator failed. " + " With blanks filled and categories one-hot: ".join(reasons)
+            f"The estimator failed on the columns {listing(table.names) or 'of a matrix'}. "
+            + " With blanks filled and categories one-hot: ".join(reasons)
         ) from failures[0]
 
     def _new_estimator(self) -> Any:

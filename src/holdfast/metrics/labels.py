@@ -18,6 +18,7 @@ from holdfast.base.groups import Coded, Codes, Floats, bin_codes, bin_edges, bin
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.tables.cells import is_numeric, refuse
 from holdfast.tables.labelled import in_one_spelling, label_key
+from holdfast.tables.numerals import are_answers, truth_of
 from holdfast.tables.quantities import to_numbers
 
 MAX_CLASSES = 1000
@@ -197,13 +198,18 @@ def _match(labels: pd.Series, classes: Sequence[object]) -> tuple[Codes, list[st
     """Codes into the model's classes, then into any labels that it never saw; and their names."""
     _refuse_blanks(labels)
     names = [str(value) for value in classes]
-    code_of = {label_key(name): code for code, name in enumerate(names)}
+    takes_synonyms = are_answers(names) and len({*map(truth_of, names)}) == len(names)
+
+    def key(text: str) -> object:
+        return truth_of(label_key(text)) if takes_synonyms else label_key(text)
+
+    code_of = {key(name): code for code, name in enumerate(names)}
     code_of |= {name: code for code, name in enumerate(names)}
     rows, distinct = pd.factorize(labels.astype(str))
     codes = []
     for text in distinct:
         codes.append(
-            code_of[text] if text in code_of else code_of.setdefault(label_key(text), len(names))
+            code_of[text] if text in code_of else code_of.setdefault(key(text), len(names))
         )
         if codes[-1] == len(names):
             names.append(text)

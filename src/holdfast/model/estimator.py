@@ -1,6 +1,8 @@
 """A user's scikit-learn estimator as a predictor, and its storage without pickle."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
+from pydoc import locate
 from typing import Any
 
 import numpy as np
@@ -26,12 +28,17 @@ _TRUSTED = (
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-    "sklearn.metrics._dist_metrics.EuclideanDistance64",
-    "sklearn.neighbors._kd_tree.KDTree",
-    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "scipy.interpolate._bsplines.BSpline",
     "sklearn.tree._tree.Tree",
     "sklearn.utils._bunch.Bunch",
     "sklearn.utils.validation.check_array",
+)
+
+# Modules that only compute, so that all which they define is trusted too.
+_TRUSTED_MODULES = re.compile(
+    r"sklearn\.(_loss\.\w+|feature_selection\._(univariate_selection|mutual_info)|"
+    r"metrics\._(dist_metrics|scorer|classification|ranking|regression)|model_selection\._split|"
+    r"neighbors\._(kd|ball)_tree|neural_network\._stochastic_optimizers)"
 )
 
 
@@ -47,6 +54,8 @@ class EstimatorTable:
     # For an estimator that takes only numbers: what stands for a blank in each column.
     # Categories are then one-hot.
     fillings: list[float] | None = None
+    # The centre and the scale of each date. As seconds, it would swamp a linear model.
+    times: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def of(self, raw: Matrix) -> Any:
         matrix = raw[:, self.columns]
@@ -58,12 +67,13 @@ class EstimatorTable:
             table[name] = pd.Categorical.from_codes(
                 codes, [*values, BLANK * (1 + (BLANK in values))]
             )
-        if self.fillings is None:
-            return table
-        filled = {
-            n: v for n, v in zip(self.names, self.fillings, strict=True) if n not in self.categories
-        }
-        return pd.get_dummies(table.fillna(filled), prefix_sep="=", dtype=np.float32)
+        if self.fillings is not None:
+            pairs = zip(self.names, self.fillings, strict=True)
+            table = table.fillna({name: v for name, v in pairs if name not in self.categories})
+        for name, (centre, scale) in self.times.items():
+            table[name] = (table[name] - centre) / scale
+        is_numbers = self.fillings is not None
+        return pd.get_dummies(table, prefix_sep="=", dtype=np.float32) if is_numbers else table
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,13 +106,13 @@ def packed(estimator: Any) -> np.ndarray:
     """Only what `unpacked` will read."""
     from skops import io
 
-    remedy = "Use LightGBM or scikit-learn's own estimators, or keep this model with joblib.dump."
+    remedy = "Leave that part out, or keep this model with joblib.dump."
     try:
         content = io.dumps(estimator)
     except Exception as error:
         name = type(estimator).__name__
         raise HoldfastError(f"Cannot save the {name} without pickle: {error}. {remedy}") from error
-    if others := sorted({*io.get_untrusted_types(data=content)} - {*_TRUSTED}):
+    if others := [n for n in io.get_untrusted_types(data=content) if not _is_trusted(n)]:
         raise HoldfastError(
             f"Cannot save the estimator: loading it would run the code of {listing(others, 3)}. "
             + remedy
@@ -114,9 +124,18 @@ def unpacked(content: np.ndarray) -> Any:
     from skops import io
 
     try:
-        return io.loads(content.tobytes(), trusted=list(_TRUSTED))
+        asked = io.get_untrusted_types(data=content.tobytes())
+        return io.loads(content.tobytes(), trusted=[*filter(_is_trusted, asked)])
     except Exception as error:
         raise HoldfastError(
             f"Cannot load the model's estimator: {str(error).strip()[:200]} Install the versions "
             "that saved it, or fit it again."
         ) from error
+
+
+def _is_trusted(name: str) -> bool:
+    module = name.rpartition(".")[0]
+    if not _TRUSTED_MODULES.fullmatch(module):
+        return name in _TRUSTED
+    # A module also holds what it imports.
+    return getattr(locate(name), "__module__", None) == module

@@ -29,8 +29,12 @@ def adapt(
     labels: pd.Series | None,
     reader_of: Callable[[Table], Reader],
     runner: Runner,
+    keeps_shape: bool,
 ) -> Finding:
-    """A blank among the `labels` is a row without one."""
+    """A blank among the `labels` is a row without one.
+
+    A user's estimator `keeps_shape`: it may be monotone, so it gets no new slopes.
+    """
     known = np.empty(0, int) if labels is None else _with_labels(model, labels)
     if len(known) < FEWEST_LABELS:
         if len(known):
@@ -47,7 +51,7 @@ def adapt(
         known = np.sort(np.random.default_rng(0).permutation(known)[:_MOST_LABELS])
     taken = take_rows(table, known)
     labelled = _labelled(model, taken, labels.iloc[known], reader_of(taken))
-    return adapt_to_labels(model, labelled, len(labels), shares)
+    return adapt_to_labels(model, labelled, len(labels), shares, keeps_shape)
 
 
 def _with_labels(model: Model, labels: pd.Series) -> np.ndarray:

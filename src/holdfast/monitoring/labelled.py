@@ -85,7 +85,9 @@ class _Rung(NamedTuple):
     outputs: Floats
 
 
-def adapt_to_labels(model: Model, labelled: Labelled, rows: int, shares: Repair | None) -> Finding:
+def adapt_to_labels(
+    model: Model, labelled: Labelled, rows: int, shares: Repair | None, keeps_shape: bool
+) -> Finding:
     """`shares` is the repair that all the `rows` support without their labels, if there is one."""
     targets = model.label_kind.targets(labelled.truth)
     if np.ptp(targets) == 0:
@@ -94,7 +96,11 @@ def adapt_to_labels(model: Model, labelled: Labelled, rows: int, shares: Repair 
             "every row. Label a random sample, and not just the confirmed cases."
         )
     ladder = [(SHARES, lambda *_: shares.adjustment)] if shares else []
-    ladder += [(method, partial(fit_adjustment, freedom=freedom)) for method, freedom in _LADDER]
+    ladder += [
+        (method, partial(fit_adjustment, freedom=freedom))
+        for method, freedom in _LADDER
+        if not (freedom and keeps_shape)
+    ]
     rungs = [_Rung(NONE, None, labelled.current)]
     rungs += [_Rung(name, fit, _held_out(fit, labelled.rows, targets)) for name, fit in ladder]
     losses = np.array([_losses(rung.outputs, targets) for rung in rungs])

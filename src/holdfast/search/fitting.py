@@ -1,9 +1,11 @@
 """From inputs, their labels and a `Spec` to a trained model."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 
 from holdfast.algorithms.lookup import shared_needs
@@ -24,13 +26,14 @@ from holdfast.data.suspects import (
     refuse_wild_label,
     unfit_features,
 )
-from holdfast.errors import warn
+from holdfast.errors import HoldfastError, warn
 from holdfast.features.encoding import SparseEncoder, TableEncoder
+from holdfast.features.number_column import NumberColumn
 from holdfast.learners.jobs import train_candidates
 from holdfast.learners.learner import Candidate, Fold, Result
 from holdfast.metrics.goal import WORST_GROUP, warn_of_one_class
 from holdfast.metrics.labels import Quantity
-from holdfast.model.model import AnyEncoder, Model
+from holdfast.model.model import AnyEncoder, Model, Outcome
 from holdfast.monitoring.reference import Training, fit_reference
 from holdfast.search.candidates import check_algorithm, line_up
 from holdfast.search.origins import find_origins
@@ -41,6 +44,7 @@ from holdfast.tables.inputs import array_names
 from holdfast.tables.kinds import inferred_kind
 
 _SHARE_OF_SCREENING = 0.3
+_ROWS_FAR_OUT, _FAR_OUT = 200, 30
 
 
 def fit_model(
@@ -74,7 +78,11 @@ def fit_model(
     warn_of_one_class(kind, goal, held_out.truth, decisions, held_out.row_weights, "held-out rows")
     if not spec.end_to_end:
         outcome = replace(outcome, reference=fit_reference(_training(data, columns), held_out))
-    if spec.estimator is not None and isinstance(kind, Quantity) and metadata.label.min() >= 0:
+    if (
+        spec.estimator is not None
+        and isinstance(kind, Quantity)
+        and _is_never_negative(data, outcome)
+    ):
         kind = replace(kind, floor=0.0)
     if outcome.price is not None:
         warn(why_too_costly(outcome.price, declared.attributes or declared.nuisances))
@@ -127,6 +135,22 @@ def _with_origins(data: Data) -> Data:
     if roles == data.spec.roles:
         return replace(data, metadata=metadata)
     return prepare(spec, metadata, data.inputs)
+
+
+def _is_never_negative(data: Data, outcome: Outcome) -> bool:
+    """Even far from the training rows, as a forest or a Poisson model is, but for rounding."""
+    if data.metadata.label.min() < 0 or not isinstance(encoder := data.encoder, TableEncoder):
+        return False
+    rng, read = np.random.default_rng(0), encoder.read(data.inputs[:_ROWS_FAR_OUT])
+    for place, column in enumerate(encoder.columns):
+        if isinstance(column, NumberColumn):
+            read[place] = column.centre + _FAR_OUT * column.scale * rng.normal(
+                size=len(read[place])
+            )
+    with np.errstate(all="ignore"), suppress(HoldfastError):
+        numbers = data.label_kind.link(outcome.chosen.outputs(encoder.views_of(read)))
+        return not (numbers < -1e-6 * data.metadata.label.max()).any()
+    return False
 
 
 def _trainers(data: Data, validation: Validation, progress: Progress) -> Trainers:

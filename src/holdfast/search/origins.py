@@ -30,7 +30,7 @@ from holdfast.tables.cells import distinct, factorize, is_numeric
 from holdfast.tables.dates import date_format
 from holdfast.tables.quantities import typed
 
-_FEWEST_PERIODS = 4
+_FEWEST_PERIODS, _FEWEST_UNNAMED = 4, 20
 _FEWEST_ROWS, _MOST_ROWS, _MOST_VALUES = 40, 3000, 300_000
 _MOST_TARGETS, _TREES, _FOLDS, _BLOCKS, _SAMPLES = 10, 20, 3, 12, 3
 _FEWEST_SUBJECTS, _LARGEST_SUBJECT, _LEAST_ROWS_SAMPLED, _MOST_TRIED = 10, 0.25, 8, 3
@@ -67,19 +67,23 @@ def find_origins(data: Data) -> Found:
 def _with_subject(probe: "_Probe", found: Found) -> Found:
     ranked = sorted(probe.subjects(), key=lambda entry: -probe.shared(entry[1]))
     ranked = [entry for entry in ranked if probe.shared(entry[1]) > _LEAST_SHARED]
-    if any(name in found.roles.keep for name, _ in ranked):
-        return found
+    # The same clinics need not mean the same patients, who then have more in common.
+    kept = [probe.shared(codes) + _LEAST_COST for name, codes in ranked if name in found.roles.keep]
+    ranked = [entry for entry in ranked if probe.shared(entry[1]) > max(kept, default=0)]
     for name, codes in ranked[:_MOST_TRIED]:
-        careful, column = found.origins._replace(subject=codes), probe.data.inputs[name]
+        careful, column = found.origins._replace(subject=codes), probe.columns[name]
         is_id = count(codes) >= max(_VALUES_OF_AN_ID, len(codes) / _ROWS_OF_AN_ID)
         is_id |= is_repeated_id(column, np.empty(0))
+        if not is_id and count(codes) < _FEWEST_UNNAMED:
+            continue
         if roles := probe.roles_if_flattering(found, careful, name, is_id):
             warn(
                 f"Rows with one value of {name!r} give each other's labels away, so it is taken "
-                "for the subject: each is kept in one fold, and the estimate is for new ones. If "
-                f"new rows will come from the same ones, pass --keep {name}."
+                f"for the subject{_and_no_feature(name, roles)}: each is kept in one fold, and the "
+                f"estimate is for new ones. If the same ones will come again, pass --keep {name}."
             )
             return Found(careful, replace(roles, subject=name))
+
     return found
 
 
@@ -96,9 +100,9 @@ def _with_time(probe: "_Probe", found: Found) -> Found:
             roles = probe.roles_if_flattering(found, careful, name, is_date)
         if roles:
             warn(
-                f"{why}, so it is taken for the time: validation goes forwards, and the estimate "
-                "is for later rows. If new rows will come from the same period, pass --keep "
-                f"{name}."
+                f"{why}, so it is taken for the time{_and_no_feature(name, roles)}: validation "
+                "goes forwards, and the estimate is for later rows. If new rows will come from "
+                f"the same period, pass --keep {name}."
             )
             return Found(careful, replace(roles, time=name))
     return found
@@ -114,6 +118,10 @@ def _with_near_copies(probe: "_Probe", found: Found) -> Found:
         "will be as near, name any feature with --keep."
     )
     return Found(careful, found.roles)
+
+
+def _and_no_feature(name: str, roles: Roles) -> str:
+    return "" if name in roles.keep else ", and is no feature"
 
 
 def _runs(time: Floats) -> Codes:
@@ -136,22 +144,27 @@ class _Probe:
         return centred / max(centred.var(axis=0).sum(), 1e-12) ** 0.5
 
     @cached_property
-    def _columns(self) -> list[pd.Series]:
-        """Dropped ones too, since dropping an id keeps none of its rows together."""
-        table, spec = self.data.inputs, self.data.spec
+    def columns(self) -> dict[str, pd.Series]:
+        """Dropped ones and the index too, since dropping an id keeps none of its rows together."""
+        table, spec, found = self.data.inputs, self.data.spec, {}
         if not isinstance(table, pd.DataFrame):
-            return []
+            return {}
         declared = {*spec.graph.nuisances, *spec.roles.origins, *spec.roles.text, *spec.roles.image}
-        found = []
-        for name in table.columns.difference([*declared]):
+        levels = map(table.index.get_level_values, range(table.index.nlevels))
+        indexed = [
+            pd.Series(level, name=str(level.name or "index"))
+            for level in levels
+            if isinstance(level, pd.DatetimeIndex) or (level.name and level.has_duplicates)
+        ]
+        for column in (*indexed, *(table[name] for name in sorted(table.columns))):
             # A dropped column may hold anything.
             with suppress(HoldfastError):
-                distinct(table[name])
-                found.append(typed(table[name]))
-        return found
+                distinct(column)
+                found[column.name] = typed(column)
+        return {name: column for name, column in found.items() if name not in declared}
 
     def subjects(self) -> Iterator[tuple[str, Codes]]:
-        for column in self._columns:
+        for column in self.columns.values():
             if is_numeric(column) and (column.to_numpy(float, na_value=0) % 1).any():
                 continue
             codes = distinct(column)[0] if is_numeric(column) else factorize(column)[0]
@@ -168,7 +181,7 @@ class _Probe:
 
     def times(self) -> Iterator[tuple[str, Floats, bool]]:
         """With whether it is plainly a time, and not only numbers by which the rows are sorted."""
-        for column in self._columns:
+        for column in self.columns.values():
             name, is_date = str(column.name), _is_date(column)
             is_sorted = is_numeric(column) and (
                 column.is_monotonic_increasing or column.is_monotonic_decreasing
@@ -237,12 +250,19 @@ class _Probe:
     def roles_if_flattering(
         self, found: Found, careful: Origins, name: str, is_plain: bool
     ) -> Roles | None:
-        """A column that flatters only as a feature may be an honest one, unless it `is_plain`."""
+        """A column that `is_plain` looks like an id or a date. Any other may be an honest feature.
+
+        So it takes both the looks, and other columns that flatter as well, to stop being one.
+        """
         if not self.flatters(found.origins, careful):
             return None
-        if name not in self.data.encoder.names or self.flatters(found.origins, careful, name):
+        if name not in self.data.encoder.names:
             return found.roles
-        return replace(found.roles, keep=(*found.roles.keep, name)) if is_plain else None
+        through_others = self.flatters(found.origins, careful, without=name)
+        if is_plain and through_others:
+            return found.roles
+        kept = replace(found.roles, keep=(*found.roles.keep, name))
+        return kept if is_plain or through_others else None
 
     def flatters(self, usual: Origins, careful: Origins, without: str | None = None) -> bool:
         """On each of a few samples, since a forest on few rows may lose once by chance."""
@@ -251,11 +271,13 @@ class _Probe:
             owners = encoder.plan.owners("raw")
             matrix = matrix[:, np.flatnonzero(owners != encoder.names.index(without))]
         rngs = map(np.random.default_rng, range(_SAMPLES))
-        return matrix.shape[1] > 0 and all(self._costs(matrix, usual, careful, r) for r in rngs)
+        costs = (self._costs(matrix, usual, careful, without is not None, rng) for rng in rngs)
+        return matrix.shape[1] > 0 and all(costs)
 
     def _costs(
-        self, matrix: Matrix, usual: Origins, careful: Origins, rng: np.random.Generator
+        self, matrix: Matrix, usual: Origins, careful: Origins, net: bool, rng: np.random.Generator
     ) -> bool:
+        """For the `net` cost each fold is told its level, which any telling column moves."""
         is_of_time = careful.time is not usual.time
         unit = np.arange(len(self.data)) if careful.subject is None else careful.subject
         most = int(np.clip(_MOST_VALUES // matrix.shape[1], _MOST_ROWS // 3, _MOST_ROWS))
@@ -268,7 +290,7 @@ class _Probe:
         # Both learn from as many rows, so that only which rows they are makes a difference.
         size = int(np.mean([len(split.train) for split in after]))
         before = [split._replace(train=rng.permutation(split.train)[:size]) for split in before]
-        losses = [self._losses(features, self._targets[rows], own) for own in (before, after)]
+        losses = [self._losses(features, self._targets[rows], own, net) for own in (before, after)]
         if (scored := ~np.isnan(cost := losses[1] - losses[0])).sum() < _FEWEST_SUBJECTS:
             return False
         unit = unit[rows][scored]
@@ -279,7 +301,7 @@ class _Probe:
         return bool(mean > max(_LEAST_COST, _ERRORS * error))
 
     @staticmethod
-    def _losses(features: Matrix, targets: Floats, splits: list[Split]) -> Floats:
+    def _losses(features: Matrix, targets: Floats, splits: list[Split], net: bool) -> Floats:
         """NaN for a row that no fold holds out."""
         losses = np.full(len(targets), np.nan)
         if sparse.issparse(features):
@@ -293,6 +315,8 @@ class _Probe:
             )
             forest.fit(features[train], targets[train].squeeze())
             predicted = forest.predict(features[out]).reshape(len(out), -1)
+            if net:
+                predicted += (targets[out] - predicted).mean(axis=0)
             losses[out] = np.square(predicted - targets[out]).sum(axis=1)
         return losses
 
@@ -312,6 +336,13 @@ class _Probe:
 
 
 def _is_date(column: pd.Series) -> bool:
+    """Also as numbers like 20240131, or as seconds or milliseconds since 1970."""
+    if is_numeric(column):
+        numbers = column.dropna().to_numpy(float)
+        month, day = numbers // 100 % 100, numbers % 100
+        are_days = (abs(numbers - 2e7) < 1e6) & (abs(month - 6.5) < 6) & (abs(day - 16) < 16)
+        are_seconds = ((abs(numbers / unit - 1.6e9) < 7e8).all() for unit in (1, 1000))
+        return len(numbers) > 0 and (bool(are_days.all()) or any(are_seconds))
     with suppress(HoldfastError):
         return date_format(column) is not None
     return False

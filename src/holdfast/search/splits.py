@@ -79,7 +79,7 @@ def leave_out_splits(
         is_learnable = count(y[~out]) > 1 or not are_classes
         if out.mean() <= _LARGEST_SHARE_OF_A_FOLD and is_learnable and scored.any():
             splits.append(Split(np.flatnonzero(~out), np.flatnonzero(scored)))
-    if sum(len(split.held_out) for split in splits) < min(_ROWS_OF_A_FOLD, len(y) / 10):
+    if sum(len(split.held_out) for split in splits) < min(_ROWS_OF_A_FOLD / 2, len(y) / 10):
         return None
     return _thinned(splits, y, rng)
 

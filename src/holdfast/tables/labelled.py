@@ -32,7 +32,7 @@ from holdfast.tables.inputs import (
     require,
     respell,
 )
-from holdfast.tables.numerals import TRUTHS, read_numeral
+from holdfast.tables.numerals import TRUTHS, are_answers, read_numeral, truth_of
 from holdfast.tables.quantities import looks_numeric, read_numbers, to_numbers
 
 # A few decimals may be grades or codes. More are a quantity, as they are in a typed file.
@@ -73,6 +73,16 @@ def are_labelled(labels: pd.Series, classes: Iterable[object] = ()) -> np.ndarra
     return labelled
 
 
+def counting_weights(
+    labels: pd.Series, weights: Floats | None, classes: Iterable[object] = ()
+) -> Floats:
+    """With 0 for a row that has no label."""
+    found = are_labelled(labels, classes) * (1.0 if weights is None else weights)
+    if not found.any():
+        raise HoldfastError("Every row with a label has a weight of zero. Check the weights.")
+    return found
+
+
 def _refuse_word_among_names(labels: pd.Series, others: list[str]) -> None:
     """Beside numbers, or yes and no, NA is a blank. A common one beside names may be a class."""
     refuse_na_among_codes(labels)
@@ -97,7 +107,9 @@ def in_one_spelling(labels: pd.Series) -> pd.Series:
             f"The labels {pair[0]!r} and {pair[1]!r} may be one class or two. Spell them alike, or "
             f"keep both with {as_categories(labels.name)}."
         )
-    (of_row, cells), codes = distinct(labels), factorize(labels)[0]
+    (of_row, cells), (codes, values) = distinct(labels), factorize(labels)
+    if are_answers(values) and len(values) > 2:
+        codes = pd.factorize(np.array([*map(truth_of, values), ""], object))[0][codes]
     cells, rows = cells.tolist(), np.bincount(of_row - MISSING)[1:]
     of_cell = dict(zip(of_row.tolist(), codes.tolist(), strict=True))
     commonest = {of_cell[cell]: cell for cell in np.lexsort((-np.arange(len(rows)), rows))}
@@ -162,9 +174,8 @@ def read_weights(sample_weight: Any, table: Table) -> tuple[Floats | None, str |
         name = next((own for own in named.columns if loose(own) == loose(name)), None)
     else:
         column = as_series(sample_weight, "sample_weight", table.shape[0])
-        name = getattr(sample_weight, "name", None)
-        is_copy = name in named and np.array_equal(named[name].astype(str), column.astype(str))
-        name = name if is_copy else None
+        name = None
+
     weights = to_numbers(column)
     refuse(column, np.isnan(weights), "a blank weight. Fill it in, or write 0 to leave the row out")
     refuse(column, weights < 0, "a negative weight. Write how many rows each one stands for")
@@ -172,4 +183,13 @@ def read_weights(sample_weight: Any, table: Table) -> tuple[Floats | None, str |
         raise HoldfastError(
             f"The weights in {column.name!r} are all zero. At least one must be above zero."
         )
-    return weights / weights.max(), name
+    weights = weights / weights.max()
+    copies = (own for own in named if _is_multiple(named[own], weights))
+    return weights, name or next(copies, None)
+
+
+def _is_multiple(column: pd.Series, weights: Floats) -> bool:
+    if not is_numeric(column) or weights.min() == 1:
+        return False
+    numbers = column.to_numpy(float, na_value=np.nan)
+    return bool(np.allclose(numbers, weights * numbers[weights.argmax()]) and numbers.any())

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from holdfast.tables.cells import LONGEST_VALUE
+from holdfast.tables.cells import LONGEST_VALUE, likeness
 
 # The unit of clock times and durations, which are read as seconds.
 DURATION = "duration"
@@ -21,6 +21,7 @@ _BOOLEANS |= dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), 0)
 TRUTHS = _BOOLEANS | dict.fromkeys(("yes", "y", "t", "1", "ja", "oui", "sí", "sì", "si", "sim"), 1)
 TRUTHS |= dict.fromkeys(("no", "n", "f", "0", "nein", "non", "não", "nee"), 0)
 
+_OTHER_ANSWERS = 3
 _PLAIN_MARKS = str.maketrans(
     "\u2212\u2013\u2010\u2011\uff0d\uff0b\uff0e\uff0c\uff05\u2019\u00a0\u202f\u2009\u066b\u066c",
     "-----+.,%'   .,",
@@ -119,6 +120,21 @@ def may_be_minutes(text: str) -> bool:
 
 def is_currency(unit: str) -> bool:
     return bool(re.fullmatch(_CURRENCY, unit, re.IGNORECASE))
+
+
+def truth_of(value: str) -> object:
+    return TRUTHS.get(value.casefold(), likeness(value))
+
+
+def are_answers(values: list[str]) -> bool:
+    """Yes and no, perhaps beside "unknown". Another letter or a number shows them to be codes."""
+    words = {value.casefold() for value in values}
+    truths, others = {TRUTHS[word] for word in words & TRUTHS.keys()}, words - TRUTHS.keys()
+    are_codes = bool(words & {"t", "f"} and words & {"y", "n"})
+    are_codes |= len(others) > _OTHER_ANSWERS or any(len(w) < 3 or w[0].isdigit() for w in others)
+    # A box that is ticked, or else left blank.
+    is_tick = truths == {1} and not others
+    return is_tick or (truths == {0, 1} and not are_codes)
 
 
 def _value(sign: str, digits: str, power: str) -> float:

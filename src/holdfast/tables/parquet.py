@@ -16,6 +16,7 @@ from holdfast.tables.sheets import check_width, rows_in_a_part
 # What a cell is taken to weigh, as text.
 _CHARACTERS_IN_A_CELL = 8
 
+_DASKS_INDEX = "__null_dask_index__"
 _TABLE_LOGS = ("_delta_log", ".hoodie")
 
 
@@ -90,7 +91,7 @@ def _named_ranges(schema: pa.Schema, rows: int) -> dict[str, range]:
     ranges = {
         note["name"]: range(note["start"], note["stop"], note["step"])
         for note in notes
-        if isinstance(note, dict) and note["name"] is not None
+        if isinstance(note, dict) and note["name"] not in (None, _DASKS_INDEX)
     }
     return {name: numbers for name, numbers in ranges.items() if len(numbers) == rows}
 
@@ -103,5 +104,5 @@ def _as_frame(content: pa.Table) -> pd.DataFrame:
         content = content.drop_columns([n for n in content.column_names if "__index_level_" in n])
         table = content.to_pandas(ignore_metadata=True)
     table = with_whole_numbers(table, content)
-    named = [name for name in table.index.names if name is not None and name not in table]
+    named = [name for name in table.index.names if name not in (None, _DASKS_INDEX, *table)]
     return table.reset_index(named) if named else table
