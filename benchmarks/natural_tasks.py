@@ -1,7 +1,8 @@
 """Task folders with a natural shift, and the like shift within their training rows."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -55,3 +56,25 @@ def _held_out(table: pd.DataFrame, declared: dict, rng: np.random.Generator) -> 
     shares = table[unit].value_counts(normalize=True).sort_index()
     shares = shares[shares < 0.5].sample(frac=1, random_state=rng)
     return table[unit].isin(shares.index[shares.cumsum() - shares < 0.8 * DEVELOPMENT_SHARE])
+
+
+def each_domain(
+    folder: Path, most_rows: int, most_domains: int
+) -> Iterator[tuple[str, NaturalTask]]:
+    """Of the training rows: each of the largest sites, or each of the last periods, as the test."""
+    task = load_task(folder)
+    table, declared = task.train, task.declared
+    if not (unit := declared["env"] or declared["subject"]):
+        return
+    order = table[unit].value_counts().loc[lambda rows: rows >= 100].index
+    if declared["time"]:
+        starts = table.groupby(unit)[declared["time"]].min().sort_values()
+        order = starts.index[3:][::-1].intersection(order, sort=False)
+    for domain in order[:most_domains]:
+        is_test = table[unit] == domain
+        is_train = table[unit].map(starts) < starts[domain] if declared["time"] else ~is_test
+        train, test = (
+            rows.sample(min(len(rows), most_rows), random_state=0)
+            for rows in (table[is_train], table[is_test])
+        )
+        yield str(domain), replace(task, train=train, test=test)

@@ -155,6 +155,7 @@ def check_json(result: Check) -> dict[str, Any]:
         "fit_estimate": result.fit_estimate,
         "predicted": _records(result.predicted.rename_axis("label").reset_index()),
         "limits": result.limits,
+        "unfamiliar": _records(result.unfamiliar),
     }
 
 

@@ -85,7 +85,7 @@ def adapt(
         result = model.adapt(table, table.get(label))
     result.model.save(out)
     echo(shared.as_json(adaptation_json(result)) if as_json else adaptation_text(result))
-    echo(f"Saved {'an unchanged copy ' * (result.figures is None)}to {out}", err=True)
+    echo(f"Saved {'an unchanged copy ' * (result.method == 'none')}to {out}", err=True)
 
 
 def _read(

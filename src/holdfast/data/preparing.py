@@ -1,6 +1,7 @@
 """From the user's inputs to `Data`, once the graph is seen to fit the rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,10 +19,11 @@ from holdfast.data.metadata import Metadata
 from holdfast.data.spec import Spec
 from holdfast.errors import HoldfastError, listing, suggestion, warn
 from holdfast.features.attributes import refuse_too_many_values
-from holdfast.features.embedded import EmbeddedColumn, find_encoders
+from holdfast.features.embedded import EmbeddedColumn, find_encoders, items_of
 from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.features.module_inputs import ModuleInputs, ModuleRows
 from holdfast.features.pretrained.embedding import Runner
+from holdfast.features.pretrained.pictures import survey
 from holdfast.metrics.intervals import effective_rows
 from holdfast.tables.inputs import Table
 
@@ -200,8 +202,15 @@ def fit_encoder(table: Table, spec: Spec) -> TableEncoder | SparseEncoder:
     if sparse.issparse(table):
         return SparseEncoder.fit(table)
     runner = Runner(spec.device, spec.verbose)
+    if roles.image:
+        paths = [path for name in roles.image for path in items_of(table[name], "image") if path]
+        sources["image"] = replace(sources["image"], levels=survey(paths).levels)
+    # Only holdfast's own heads on frozen encoders read a second view.
+    fit = partial(
+        EmbeddedColumn.fit, runner=runner, has_second=not spec.finetune and spec.estimator is None
+    )
     embedded = {
-        name: partial(EmbeddedColumn.fit, medium=medium, source=source, runner=runner)
+        name: partial(fit, medium=medium, source=source)
         for medium, source in sources.items()
         for name in getattr(roles, medium)
     }

@@ -1,5 +1,7 @@
 """Self-contained web pages from templates, and that of `check`."""
 
+import base64
+import io
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -9,8 +11,11 @@ import numpy as np
 
 from holdfast.base.files import replace_file
 from holdfast.errors import HoldfastError
+from holdfast.features.pretrained.pictures import read_image
 from holdfast.metrics.metric import ACCURACY, RMSE
 from holdfast.monitoring.check import Check
+
+_THUMBNAIL = (160, 160)
 
 
 def check_report_path(path: Path) -> None:
@@ -34,6 +39,13 @@ def write_page(template: str, path: Path, /, **content: Any) -> None:
         raise HoldfastError(f"Cannot write the report to {path}: {error.strerror}.") from error
 
 
+def thumbnail(path: str) -> str:
+    image, packed = read_image(path), io.BytesIO()
+    image.thumbnail(_THUMBNAIL)
+    image.save(packed, "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{base64.b64encode(packed.getvalue()).decode()}"
+
+
 def write_check_page(result: Check, path: Path) -> None:
     write_page(
         "check.html.jinja",
@@ -45,6 +57,7 @@ def write_check_page(result: Check, path: Path) -> None:
         largest=result.problems.effect.max(),
         effect_text=effect_text,
         share=ACCURACY.show,
+        thumbnail=thumbnail,
     )
 
 

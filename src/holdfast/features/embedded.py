@@ -2,74 +2,147 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from holdfast.base.groups import Codes, Floats
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.features.pretrained.embedding import Runner, embed
-from holdfast.features.pretrained.pictures import UnreadableImage
+from holdfast.features.pretrained.pictures import UnreadableImage, pixels, survey
 from holdfast.features.pretrained.source import DEFAULT_FOR_IMAGES, Medium, Source
-from holdfast.features.text import as_texts
+from holdfast.features.text import Pieces, Vocabulary, as_texts
+from holdfast.features.views import Matrix
 from holdfast.tables.cells import place, spelling
 
 # The mean squared length of a vector: that of so many standardised columns.
 _ENERGY = 64
+# Words are spread thinly over their features, so they need a greater length for the same say.
+_LENGTH_OF_WORDS, _ROWS_FOR_WORDS = 20, 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Centred, and scaled as a whole so that the geometry stays."""
+
+    centre: np.ndarray
+    scale: float
+
+    @classmethod
+    def fit(cls, vectors: Floats) -> "Scaling":
+        energy = vectors.var(axis=0, dtype=float).sum()
+        return cls(vectors.mean(axis=0), float(energy / _ENERGY) ** 0.5 or 1.0)
+
+    def rows(self, vectors: Floats, of_row: Codes) -> Floats:
+        """A blank is all 0."""
+        found = np.zeros((len(of_row), len(self.centre)), np.float32)
+        if len(vectors):
+            found[of_row >= 0] = ((vectors - self.centre) / self.scale)[of_row[of_row >= 0]]
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    """Some rows of an embedded column."""
+
+    vectors: Floats
+    second: Matrix
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def __getitem__(self, rows: slice | Codes) -> "Embedded":
+        return Embedded(self.vectors[rows], self.second[rows])
 
 
 @dataclass(frozen=True, eq=False)
 class EmbeddedColumn:
-    """Centred, and scaled as a whole so that the encoder's geometry stays. A blank is all 0."""
-
     name: str
     medium: Medium
     source: Source
+    # The `Scaling` of the vectors.
     centre: np.ndarray
     scale: float
+    # The second view: of a text its words, and of a picture its pixels in this shape, or else the
+    # source's middle layer.
+    words: Vocabulary | None = None
+    pixel_shape: tuple[int, int] | None = None
+    second: Scaling | None = None
     kind: Literal["embedded"] = "embedded"
 
     @classmethod
     def fit(
-        cls, column: pd.Series, medium: Medium, source: Source, runner: Runner
+        cls, column: pd.Series, medium: Medium, source: Source, runner: Runner, has_second: bool
     ) -> "EmbeddedColumn":
-        name = str(column.name)
-        vectors, of_row = _vectors(column, medium, source, runner)
-        if len(vectors) < 2:
+        name, items, words, shape = str(column.name), items_of(column, medium), None, None
+        if len({*items} - {""}) < 2:
             raise HoldfastError(
                 f"The {medium} column {name!r} is blank, or the same, in every row."
             )
-        if blank := int((of_row < 0).sum()):
+        if blank := items.count(""):
             warn(
                 f"{name!r} is blank in {blank} of {len(column)} rows. They get an average {medium}."
             )
-        centre = vectors.mean(axis=0)
-        vectors -= centre
-        energy = np.einsum("ij,ij->", vectors, vectors) / len(vectors)
-        return cls(name, medium, source, centre, float(energy / _ENERGY) ** 0.5 or 1.0)
+        if has_second and medium == "text":
+            words = Vocabulary.fit(
+                "tokens", Pieces.words(items[:: len(items) // _ROWS_FOR_WORDS + 1])
+            )
+        elif has_second and not (shape := survey([*filter(None, items)]).shape):
+            source = source.with_middle_layer()
+        unscaled = cls(name, medium, source, np.empty(0), 1.0, words, shape)
+        vectors, second, _ = unscaled._distinct(column, runner)
+        own, other = Scaling.fit(vectors), Scaling.fit(second) if second.shape[1] else None
+        return replace(unscaled, centre=own.centre, scale=own.scale, second=other)
 
     @property
     def widths(self) -> tuple[int, int]:
         return len(self.centre), 0
 
-    def read(self, column: pd.Series, runner: Runner) -> Floats:
-        vectors, of_row = _vectors(column, self.medium, self.source, runner)
-        if not len(vectors):
-            return np.zeros((len(column), len(self.centre)), dtype=np.float32)
-        vectors -= self.centre
-        vectors /= self.scale
-        if len(vectors) < len(of_row):
-            vectors = vectors[of_row]
-            vectors[of_row < 0] = 0
-        return vectors
+    @property
+    def usual_length(self) -> float:
+        """That of a vector as the encoder gives it."""
+        return float(self.centre @ self.centre + _ENERGY * self.scale**2) ** 0.5
 
-    def encode(self, vectors: Floats) -> tuple[Floats, Floats]:
-        return vectors, vectors[:, :0]
+    @property
+    def second_width(self) -> int:
+        if self.words is not None:
+            return len(self.words.terms)
+        return 0 if self.second is None else len(self.second.centre)
 
-    def raw(self, vectors: Floats) -> Floats:
-        return vectors
+    def read(self, column: pd.Series, runner: Runner) -> Embedded:
+        vectors, second, of_row = self._distinct(column, runner)
+        vectors = Scaling(self.centre, self.scale).rows(vectors, of_row)
+        if self.words is not None:
+            counted = self.words.encode(Pieces.words(items_of(column, self.medium)))
+            return Embedded(vectors, sparse.csr_array(_LENGTH_OF_WORDS * counted, dtype=np.float32))
+        return Embedded(
+            vectors, self.second.rows(second, of_row) if self.second else vectors[:, :0]
+        )
+
+    def encode(self, rows: Embedded) -> tuple[Floats, Floats]:
+        return rows.vectors, rows.vectors[:, :0]
+
+    def raw(self, rows: Embedded) -> Floats:
+        return rows.vectors
+
+    def _distinct(self, column: pd.Series, runner: Runner) -> tuple[Floats, Floats, Codes]:
+        """The vector and the second one of each distinct item, and each row's place, or -1."""
+        items, source = items_of(column, self.medium, reads_na=self.source.rules == 1), self.source
+        of_row, found = pd.factorize(pd.Series([item or None for item in items], dtype=object))
+        try:
+            vectors = embed(list(found), source, self.medium, runner)
+            vectors, second = np.split(vectors, [vectors.shape[1] - source.middle_width], axis=1)
+            if self.pixel_shape is not None:
+                second = np.array([pixels(path, self.pixel_shape, source.levels) for path in found])
+        except UnreadableImage as error:
+            raise HoldfastError(
+                f"Cannot read the image {error.path!r}, in "
+                f"{place(column, items.index(error.path))} of {column.name!r}: {error.reason}."
+            ) from error
+        return vectors, second, of_row
 
 
 def items_of(column: pd.Series, medium: Medium, reads_na: bool = False) -> list[str]:
@@ -107,18 +180,3 @@ def find_encoders(
     if image and "image" not in sources:
         sources["image"] = Source.find(DEFAULT_FOR_IMAGES)
     return sources
-
-
-def _vectors(
-    column: pd.Series, medium: Medium, source: Source, runner: Runner
-) -> tuple[Floats, Codes]:
-    """Those of the distinct items, and each row's place among them, or -1."""
-    items = items_of(column, medium, reads_na=source.recipe is None)
-    of_row, distinct = pd.factorize(pd.Series([item or None for item in items], dtype=object))
-    try:
-        return embed(list(distinct), source, medium, runner), of_row
-    except UnreadableImage as error:
-        raise HoldfastError(
-            f"Cannot read the image {error.path!r}, in {place(column, items.index(error.path))} "
-            f"of {column.name!r}: {error.reason}."
-        ) from error

@@ -14,7 +14,7 @@ from holdfast.base.groups import Floats
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.features.category_column import CategoryColumn
 from holdfast.features.columns import Column, PlainColumn, fit_column
-from holdfast.features.embedded import EmbeddedColumn
+from holdfast.features.embedded import Embedded, EmbeddedColumn
 from holdfast.features.number_column import NumberColumn
 from holdfast.features.plan import FeaturePlan, as_parts, spread
 from holdfast.features.pretrained.embedding import Runner
@@ -83,7 +83,7 @@ class TableEncoder:
     def widths(self, view: View) -> tuple[int, int]:
         """How many basic features a view has, and how many in all."""
         width = self.plan.widths[view]
-        return width if view == "raw" else self.plan.basic_width, width
+        return self.plan.basic_width if view == "scaled" else width, width
 
     def views(self, table: pd.DataFrame) -> Views:
         return self.views_of(self.read(table))
@@ -172,6 +172,11 @@ class TableEncoder:
             warn(f"The values of {listing(rest)} are unlike those in training too.")
 
     def _encode(self, read: list[Any], run: slice, view: View) -> Features:
+        if view == "second":
+            seconds = [own.second[run] for own in read if isinstance(own, Embedded)]
+            is_sparse = any(map(sparse.issparse, seconds))
+            joined = sparse.hstack(seconds, format="csr") if is_sparse else np.hstack(seconds)
+            return Features(joined, joined.shape[1])
         parts, blocks = list[Floats]([np.empty((len(read[0][run]), 0))]), list[Any]()
         for column, values, places in zip(self.columns, read, self.plan.places[view], strict=True):
             if isinstance(column, PlainColumn):

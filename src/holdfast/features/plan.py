@@ -16,6 +16,7 @@ from holdfast.base.groups import MISSING, Codes, Floats
 from holdfast.features.category_column import CategoryColumn
 from holdfast.features.columns import Column, PlainColumn
 from holdfast.features.date_column import DateColumn
+from holdfast.features.embedded import EmbeddedColumn
 from holdfast.features.number_column import CLIP, LARGEST, NumberColumn
 from holdfast.features.views import View
 
@@ -86,6 +87,11 @@ class FeaturePlan:
             self.places["raw"].append(np.arange(raw, raw + raw_width))
             basic, extra, raw = basic + widths[0], extra + widths[1], raw + raw_width
         self.widths: dict[View, int] = {"scaled": extra, "raw": raw}
+        seconds = [c.second_width if isinstance(c, EmbeddedColumn) else 0 for c in columns]
+        self.widths["second"] = sum(seconds)
+        self.places["second"] = np.split(
+            np.arange(sum(seconds)), np.cumsum(seconds, dtype=int)[:-1]
+        )
         self._ramps, self._flags = _fields(self.ramps, Ramp), _fields(self.flags, BlankFlag)
         self._one_hots, self._raws = _fields(self.one_hots, OneHot), _fields(self.raws, Raw)
         self.number_places = np.concatenate([self._ramps[0], self._flags[0]])

@@ -12,7 +12,9 @@ from holdfast.base.groups import Codes
 
 # "scaled" is for networks: float32, with standardised numbers and one-hot categories.
 # "raw" is for trees: float64, with numbers as they are, NaN for blanks, and a code for a category.
-View = Literal["scaled", "raw"]
+# "second" is another reading of each embedded column: a text's words, a small picture's pixels, or
+# a middle layer of its encoder.
+View = Literal["scaled", "raw", "second"]
 
 # Dense or sparse, [rows, features].
 Matrix = Any

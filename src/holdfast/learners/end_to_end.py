@@ -8,6 +8,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, takewhile
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from holdfast.features.embedded import items_of
 from holdfast.features.encoding import TableEncoder
 from holdfast.features.module_inputs import MODULE_BATCH_SIZE
 from holdfast.features.module_network import ModuleNetwork, in_batches
-from holdfast.features.pretrained.network import PretrainedNetwork
+from holdfast.features.pretrained.embedding import load_network
 from holdfast.features.views import Matrix
 from holdfast.learners.learner import Candidate, Fold, Learner, Result
 from holdfast.learners.loop import NetworkArchitecture, grid_context, new_stack, train
@@ -107,12 +108,16 @@ class EndToEndLearner(Learner):
             with seeded(device, int(rng.integers(2**63))):
                 network = self.start(candidate, fold, device).train()
                 stack = new_stack(sets, None, [candidate.setting], shape, device, [rng])
-                for step in train(algorithm, stack, network, shape, on_step):
+                for step in self._stops(network, train(algorithm, stack, network, shape, on_step)):
                     batches = in_batches(network.model, fold.held_out, shape.batch_size)
                     outputs = fold.train.converted(np.concatenate([none, *batches]))
                     predictor = fold.train.for_data(network.predictor())
                     yield Result(candidate, step, (predictor,), outputs, outputs)
                     network.train()
+
+    def _stops(self, network: EndToEndNetwork, steps: Iterator[int]) -> Iterator[int]:
+        """It pauses wherever the network is worth scoring."""
+        return steps
 
 
 class ModuleLearner(EndToEndLearner):
@@ -151,9 +156,12 @@ class FinetunedNetwork(nn.Module):
         self._spans = encoder.embedded_spans()
         self._items = [np.array(items_of(table[c.name], c.medium), object) for c, _ in self._spans]
         sources = {column.medium: column.source for column, _ in self._spans}
-        self.encoders = nn.ModuleDict(
-            {m: PretrainedNetwork(source, m) for m, source in sources.items()}
-        )
+        self.encoders = nn.ModuleDict({m: load_network(source, m) for m, source in sources.items()})
+        for network in self.encoders.values():
+            _freeze_early_blocks(network)
+        self._start = {
+            n: p.detach().clone() for n, p in self.encoders.named_parameters() if p.requires_grad
+        }
         self.weight, self.bias = (nn.Parameter(torch.tensor(array)) for array in head.arrays)
         self.to(device)
 
@@ -175,6 +183,26 @@ class FinetunedNetwork(nn.Module):
         weight, bias = (part.detach().cpu().numpy().copy() for part in (self.weight, self.bias))
         return Tuned(DenseNetwork(self._columns, (weight,), (bias,)), snapshot(self.encoders))
 
+    @torch.no_grad()
+    def go_halfway_back(self) -> None:
+        """To the starting weights, for their robustness (Wortsman et al., CVPR 2022)."""
+        for name, parameter in self.encoders.named_parameters():
+            if name in self._start:
+                parameter.lerp_(self._start[name].to(parameter.device), 0.5)
+
+
+def _freeze_early_blocks(network: nn.Module) -> None:
+    """All that comes before the last third of its largest list of blocks."""
+
+    def size(module: nn.Module) -> int:
+        return sum(parameter.numel() for parameter in module.parameters())
+
+    lists = [module for module in network.modules() if isinstance(module, nn.ModuleList)]
+    if blocks := max(lists, key=size, default=None):
+        first = next(blocks[2 * len(blocks) // 3].parameters(), None)
+        for parameter in takewhile(lambda own: own is not first, network.parameters()):
+            parameter.requires_grad_(False)
+
 
 class FinetuningLearner(EndToEndLearner):
     name = "finetuned"
@@ -185,6 +213,15 @@ class FinetuningLearner(EndToEndLearner):
 
     def suits_data(self) -> bool:
         return self.spec.finetune
+
+    def _stops(self, network: EndToEndNetwork, steps: Iterator[int]) -> Iterator[int]:
+        """Step 0 is the frozen encoder, and the one past the last is the average of the two."""
+        step = 0
+        for step in chain([0], steps):
+            yield step
+        assert isinstance(network.model, FinetunedNetwork)
+        network.model.go_halfway_back()
+        yield step + 1
 
     def start(self, candidate: Candidate, fold: Fold, device: torch.device) -> EndToEndNetwork:
         learner, setting = NetworkLearner(self.data), {**candidate.setting, "l2": _HEAD_L2}

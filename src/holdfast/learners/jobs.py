@@ -16,6 +16,7 @@ from holdfast.base.progress import Progress, part_of
 from holdfast.data.data import Data
 from holdfast.learners.end_to_end import FinetuningLearner, ModuleLearner
 from holdfast.learners.estimator import EstimatorLearner
+from holdfast.learners.heads import HeadLearner
 from holdfast.learners.learner import Candidate, Fold, Learner, Result
 from holdfast.learners.networks.learner import BinnedLearner, NetworkLearner
 from holdfast.learners.trees import TreeLearner
@@ -29,6 +30,7 @@ Done = TypeVar("Done")
 LEARNERS: dict[str, type[Learner]] = {
     learner.name: learner
     for learner in (
+        HeadLearner,
         BinnedLearner,
         NetworkLearner,
         TreeLearner,

@@ -30,8 +30,8 @@ def migrate(body: Record, version: int) -> None:
 def _to_version_2(model: Record) -> None:
     """Format 1 has no reference rows for `check`, and read text and images by simpler rules.
 
-    Those rules still go with the values that it stored: a vocabulary of "words", and an encoder
-    with no recipe.
+    Those rules still go with the values that it stored: a vocabulary of "words", and an encoder's
+    `rules`.
     """
     classes = {"labels": model.pop("classes"), "dtype": model.pop("class_type")}
     quantity = model.pop("target", None)
@@ -66,6 +66,8 @@ def _to_version_3(model: Record) -> None:
             # In format 1, Y did not stand for yes.
             column.setdefault("takes_synonyms", False)
             column |= {"had_rare": bool(column.pop("rare", ())), "takes_lookalikes": False}
+        elif column["kind"] == "embedded":
+            column["source"]["rules"] = 2 if column["source"].get("recipe") else 1
         elif column["kind"] == "date":
             # There the clock was that of UTC, and 69 stood for 1969.
             column.setdefault("clock", None)

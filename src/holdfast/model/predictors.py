@@ -113,6 +113,27 @@ class DenseNetwork(Predictor):
 
 
 @dataclass(frozen=True, eq=False)
+class Head(Predictor):
+    """A linear model of some features in each of several views."""
+
+    kind = "head"
+    # By view: the features that it reads, and their weights as [features, outputs].
+    columns: dict[View, np.ndarray]
+    weights: dict[View, np.ndarray]
+    bias: np.ndarray
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return (*self.weights.values(), self.bias)
+
+    def outputs(self, views: Views) -> Floats:
+        return self.bias + sum(
+            views[view].matrix[:, columns] @ self.weights[view]
+            for view, columns in self.columns.items()
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Tuned(Predictor):
     """A head on features that come from a trained network: the user's own, or tuned encoders."""
 

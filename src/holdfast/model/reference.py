@@ -1,6 +1,6 @@
 """What a model remembers of its training rows, to compare new ones with. It keeps no row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -70,6 +70,29 @@ class Backtest:
 
 
 @dataclass(frozen=True, eq=False)
+class Familiar:
+    """What a column of texts or images was like."""
+
+    name: str
+    # For an embedding, [directions, width]: those in which training's rows varied most.
+    directions: np.ndarray | None
+    # One held-out row in twenty was stranger than this.
+    limit: float
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """What a method of adapting without labels did to the accuracy of held-out rows."""
+
+    method: str
+    # The mean gain, the least at any site, and the least with the classes' shares skewed.
+    gain: float
+    least: float
+    least_if_skewed: float
+    sites: int
+
+
+@dataclass(frozen=True, eq=False)
 class Reference:
     # How many training rows were sampled for it.
     rows: int
@@ -82,3 +105,5 @@ class Reference:
     # Only classes have these.
     cells: CellModel | None
     backtests: list[Backtest]
+    familiar: list[Familiar] = field(default_factory=list)
+    rehearsals: list[Rehearsal] = field(default_factory=list)

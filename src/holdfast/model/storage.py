@@ -7,12 +7,14 @@ reader takes no lock, so that the folder may be read-only.
 
 import hashlib
 import json
+import ntpath
 import os
+import posixpath
 import re
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -234,7 +236,9 @@ def _with_moved_encoders(stored: Stored, folder: Path) -> Stored:
     for name in _encoder_folders(stored) if stored.saved_in else ():
         # Windows has no relative path from one drive to another.
         with suppress(ValueError):
-            beside = (folder.resolve() / os.path.relpath(name, stored.saved_in)).resolve()
+            paths = ntpath if PureWindowsPath(name).drive else posixpath
+            way = paths.relpath(name, stored.saved_in).split(paths.sep)
+            beside = folder.resolve().joinpath(*way).resolve()
             if beside.is_dir() and not Path(name).is_dir():
                 moved[name] = str(beside)
     if not moved or not isinstance(encoder := stored.model.encoder, TableEncoder):

@@ -16,7 +16,7 @@ from holdfast.monitoring.cells import ScoredInputs
 from holdfast.monitoring.check import require_reference
 from holdfast.monitoring.labelled import FEWEST_LABELS, Finding, Labelled, adapt_to_labels
 from holdfast.monitoring.new_rows import NewRows
-from holdfast.monitoring.unlabelled import adapt_to_shares
+from holdfast.monitoring.unlabelled import adapt_without_labels
 from holdfast.tables.cells import factorize
 from holdfast.tables.inputs import Table, respell, take_rows
 
@@ -40,9 +40,9 @@ def adapt(
         if len(known):
             warn(f"Only {len(known)} rows have labels. It takes {FEWEST_LABELS} to use any.")
         require_reference(model, "adapt without labels")
-        return _by_shares(model, table, runner)
+        return _without_labels(model, table, runner)
     assert labels is not None
-    shares = _by_shares(model, table, runner).repair if model.outcome.reference else None
+    shares = _without_labels(model, table, runner).repair if model.outcome.reference else None
     if len(known) > _MOST_LABELS:
         warn(
             f"adapt uses {_MOST_LABELS} of the {len(known)} labels. With so many, add the rows to "
@@ -70,11 +70,11 @@ def _with_labels(model: Model, labels: pd.Series) -> np.ndarray:
     return filled[codes < len(kind.labels)]
 
 
-def _by_shares(model: Model, table: Table, runner: Runner) -> Finding:
+def _without_labels(model: Model, table: Table, runner: Runner) -> Finding:
     new = NewRows.of(model, table, runner)
     for refusal in new.refusals.values():
         raise HoldfastError(refusal)
-    return adapt_to_shares(new)
+    return adapt_without_labels(new)
 
 
 def _labelled(model: Model, table: Table, labels: pd.Series, read: Reader) -> Labelled:

@@ -13,6 +13,7 @@ from holdfast.metrics.labels import Classes
 from holdfast.model.model import Model
 from holdfast.monitoring.cells import ScoredInputs, cell_probabilities
 from holdfast.monitoring.diagnosis import DRIFT, RANGE, RELATION
+from holdfast.monitoring.familiarity import UNFAMILIAR, Strange
 from holdfast.monitoring.new_rows import NewRows
 from holdfast.monitoring.problems import Inspection, Problem, mix_problem, moved_back
 from holdfast.monitoring.reference import margin, promised, tempered
@@ -23,6 +24,7 @@ _UNSEEN = (
     "find that, label a random sample and run evaluate."
 )
 _FEW_ROWS = 100
+_LOST_ON_STRANGE, _MOST_LOST = 0.1, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,8 @@ class Check:
     `accuracy_estimate` and its 90% `accuracy_interval` rest on the `assumption`, or are None for
     the reason that it gives. `fit_estimate` was made before any new row was seen. `predicted` has
     each class's share of the decisions, or the mean prediction, `in_training` and `now`. `limits`
-    says what the check cannot see.
+    says what the check cannot see. `unfamiliar` has the strangest texts and images of each column
+    that is named for them, by `column`, `kind`, `row` (of the index) and `value`.
     """
 
     rows: int
@@ -43,6 +46,7 @@ class Check:
     fit_estimate: float | None
     predicted: pd.DataFrame
     limits: str
+    unfamiliar: pd.DataFrame
 
 
 class _Estimate(NamedTuple):
@@ -68,7 +72,7 @@ def check(model: Model, table: Table, runner: Runner) -> Check:
     require_reference(model, "check")
     new = NewRows.of(model, table, runner)
     inspection, kind = Inspection(new), model.label_kind
-    problems = _ranked(new, inspection.problems())
+    problems = _ranked(new, [*map(_unfamiliar, new.strange), *inspection.problems()])
     estimate = _estimate(inspection, problems)
     if isinstance(kind, Classes):
         index = pd.Index(kind.labels, name=model.graph.label)
@@ -76,6 +80,11 @@ def check(model: Model, table: Table, runner: Runner) -> Check:
     else:
         index, now = pd.Index(["mean"], name=model.graph.label), new.decisions.mean(keepdims=True)
     predicted = pd.DataFrame({"in_training": new.reference.predicted, "now": now}, index)
+    examples = [
+        (column.name, getattr(column, "medium", "text"), row, str(value))
+        for column, _, cells in new.strange
+        for row, value in cells.items()
+    ]
     few = f"With {len(new)} row{'s' * (len(new) > 1)}, only gross faults can show. "
     return Check(
         rows=table.shape[0],
@@ -86,6 +95,18 @@ def check(model: Model, table: Table, runner: Runner) -> Check:
         fit_estimate=model.outcome.chosen.estimate.value if isinstance(kind, Classes) else None,
         predicted=predicted.assign(now=np.nan) if new.refusals else predicted,
         limits=few * (len(new) < _FEW_ROWS) + _UNSEEN,
+        unfamiliar=pd.DataFrame(examples, columns=["column", "kind", "row", "value"]),
+    )
+
+
+def _unfamiliar(strange: Strange) -> Problem:
+    name, kind = strange.column.name, getattr(strange.column, "medium", "text")
+    causes = "style, camera or subject" if kind == "image" else "language, topic or template"
+    return Problem(
+        name,
+        UNFAMILIAR,
+        f"In {strange.share:.0%} of the rows, {name!r} is stranger than all but 5% of training's "
+        f"{kind}s. Look at the examples for a new {causes}, and try adapt.",
     )
 
 
@@ -129,6 +150,10 @@ def _estimate(inspection: Inspection, problems: list[Problem]) -> _Estimate:
     only_faults = faulty and not any(problem.kind in (DRIFT, RANGE) for problem in problems)
     if not (shares.explains or only_faults):
         figures = [tempered(figure, _expected(new), shares.after.size) for figure in figures]
+    if strange := max((own.share for own in new.strange), default=0.0):
+        # Of its lead over guessing, a model loses some on such rows, and may lose much more.
+        lead = strange * max(figures[0] - max(new.reference.predicted), 0)
+        figures = [figures[0] - _LOST_ON_STRANGE * lead, *figures, figures[0] - _MOST_LOST * lead]
     record = (
         f"its errors on {len(backtests)} held-out sites or periods"
         if len(backtests) > 1

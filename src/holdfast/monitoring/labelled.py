@@ -17,6 +17,7 @@ from holdfast.metrics.labels import Classes, Predictions
 from holdfast.model.ensemble import Adjustment, Estimate, Repair
 from holdfast.model.model import Model
 from holdfast.monitoring.cells import ScoredInputs, fit_adjustment
+from holdfast.monitoring.self_training import SELF_TRAINED
 
 NONE, SHARES = "none", "shares"
 
@@ -58,6 +59,7 @@ def repaired(model: Model, finding: Finding) -> Model:
 
 _DESCRIPTIONS = {
     SHARES: "Following the new shares",
+    SELF_TRAINED: "Self-training on all the new rows",
     "recalibrated": "A new scale and level for the model's outputs",
     "corrected": "A linear correction from the features",
 }
@@ -95,7 +97,7 @@ def adapt_to_labels(
             f"All {len(targets)} labelled rows have the same label, and a repair would give it to "
             "every row. Label a random sample, and not just the confirmed cases."
         )
-    ladder = [(SHARES, lambda *_: shares.adjustment)] if shares else []
+    ladder = [(shares.method, lambda *_: shares.adjustment)] if shares else []
     ladder += [
         (method, partial(fit_adjustment, freedom=freedom))
         for method, freedom in _LADDER

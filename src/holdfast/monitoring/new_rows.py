@@ -10,13 +10,16 @@ import pandas as pd
 
 from holdfast.base.groups import Codes, Floats
 from holdfast.errors import HoldfastError
+from holdfast.features.embedded import EmbeddedColumn
 from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.features.number_column import NumberColumn
 from holdfast.features.pretrained.embedding import Runner
+from holdfast.features.text import TextColumn
 from holdfast.features.views import Matrix, Views
 from holdfast.model.model import Model
 from holdfast.model.reference import Reference
 from holdfast.monitoring.cells import ScoredInputs, attribute_values, value_codes
+from holdfast.monitoring.familiarity import Strange, strange_rows
 from holdfast.monitoring.profiles import values_of
 from holdfast.monitoring.shares import NewShares, new_shares
 from holdfast.tables.inputs import Table, require, respell
@@ -106,6 +109,20 @@ class NewRows:
         found = new_shares(cells, self.rows, self._value(cells.attributes, cells.values))
         moved = self._moved_back() if found.fits else ()
         return replace(found, offsets={name: found.left_by(features) for name, features in moved})
+
+    @cached_property
+    def strange(self) -> list[Strange]:
+        """The columns of texts or images of which many are unlike training's."""
+        columns = self.model.encoder.columns if isinstance(self.model.encoder, TableEncoder) else []
+        familiar = {
+            own.name: own for own in self.reference.familiar if own.name not in self.refusals
+        }
+        found = (
+            strange_rows(column, familiar[column.name], self.table[column.name], read)
+            for column, read in zip(columns, self.read, strict=True)
+            if isinstance(column, TextColumn | EmbeddedColumn) and column.name in familiar
+        )
+        return [*filter(None, found)]
 
     def _moved_back(self) -> Iterator[tuple[str, Matrix]]:
         """The features with one column's mean as in training, for each of the most changed."""

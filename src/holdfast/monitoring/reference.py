@@ -1,6 +1,6 @@
 """The `Reference` that a fit leaves in its model, and the accuracy that it lets us expect."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +17,7 @@ from holdfast.features.views import Matrix
 from holdfast.metrics.held_out import HeldOut
 from holdfast.metrics.intervals import CONFIDENCE, effective_rows
 from holdfast.metrics.labels import Classes
-from holdfast.model.reference import Backtest, CellModel, Reference
+from holdfast.model.reference import Backtest, CellModel, Familiar, Reference, Rehearsal
 from holdfast.monitoring.cells import (
     ScoredInputs,
     attribute_values,
@@ -26,7 +26,9 @@ from holdfast.monitoring.cells import (
     common_values,
     value_codes,
 )
+from holdfast.monitoring.familiarity import fit_familiar
 from holdfast.monitoring.profiles import fit_correlations, fit_profile, values_of
+from holdfast.monitoring.self_training import dense, embedded_places, rehearse
 from holdfast.monitoring.shares import fit_moments
 from holdfast.tables.inputs import Table
 
@@ -130,11 +132,31 @@ def fit_reference(training: Training, held_out: HeldOut) -> Reference:
         predicted=predicted,
         cells=cells,
         backtests=backtests,
+        familiar=[*filter(None, _familiar(training, sample))],
+        rehearsals=_rehearsals(training, held_out),
     )
 
 
 def distance(scores: Floats, others: Floats) -> float:
     return float(abs(scores - others).sum(dtype=float) / len(scores))
+
+
+def _familiar(training: Training, sample: Codes) -> Iterator[Familiar | None]:
+    if not isinstance(encoder := training.encoder, TableEncoder):
+        return
+    for column, places in zip(encoder.columns, encoder.plan.places["scaled"], strict=True):
+        if isinstance(column, TextColumn | EmbeddedColumn):
+            is_embedded = isinstance(column, EmbeddedColumn)
+            vectors = dense(training.features[sample][:, places]) if is_embedded else None
+            yield fit_familiar(column, training.table[column.name].iloc[sample], vectors)
+
+
+def _rehearsals(training: Training, held_out: HeldOut) -> list[Rehearsal]:
+    places = embedded_places(training.encoder)
+    # Under a declared tie, the rows that lie together may be those of one attribute's value.
+    if not len(places) or training.attributes or not isinstance(held_out.label_kind, Classes):
+        return []
+    return rehearse(held_out, dense(training.features[held_out.rows][:, places]))
 
 
 def _drawn(weights: Floats, most: int, rng: np.random.Generator) -> Codes:

@@ -1,4 +1,4 @@
-"""Adapting with no labels: new shares, only where they explain the new rows."""
+"""Adapting with no labels: new shares where they explain the rows, or else self-training."""
 
 import numpy as np
 
@@ -7,11 +7,13 @@ from holdfast.errors import listing
 from holdfast.features.encoding import TableEncoder
 from holdfast.metrics.goal import COST, WORST_GROUP, described
 from holdfast.metrics.intervals import CONFIDENCE
-from holdfast.model.ensemble import Repair
+from holdfast.model.ensemble import Adjustment, Repair
 from holdfast.model.model import Model
+from holdfast.model.reference import Rehearsal
 from holdfast.monitoring.labelled import SHARES, Finding, figure_table
 from holdfast.monitoring.new_rows import NewRows
 from holdfast.monitoring.problems import describe_change
+from holdfast.monitoring.self_training import SELF_TRAINED, SelfTraining, dense, embedded_places
 from holdfast.monitoring.shares import NewShares, likeliest_shares
 
 _FEWEST_ROWS = 100
@@ -22,12 +24,25 @@ _LEAST_GAIN = 0.03
 _BLIND_TO_SHARES = ("balanced_accuracy", WORST_GROUP, "auc")
 _LABEL_SOME = "Label a random sample of about 200 rows, and adapt with those."
 
+# In accuracy: what a method must gain in rehearsal, and may lose at any site.
+_LEAST_REHEARSED, _MOST_LOSS = 0.002, 0.0125
+# The classes' shares count as unchanged while this share of the decisions would have to move.
+_SAME_SHARES = 0.1
 
-def adapt_to_shares(new: NewRows) -> Finding:
+
+def adapt_without_labels(new: NewRows) -> Finding:
+    found, shares = _by_shares(new), new.shares
+    if found.repair or shares is None or not new.reference.rehearsals or _why_never(new):
+        return found
+    # Rows like training's need nothing, and those that new shares explain are no new domain.
+    return _by_self_training(new) if shares.has_changed and not shares.fits else found
+
+
+def _by_shares(new: NewRows) -> Finding:
     model, shares = new.model, new.shares
     if shares is None:
         return Finding(f"A regression cannot be adapted without labels. {_LABEL_SOME}")
-    if refusal := _why_not(new, shares):
+    if refusal := _why_never(new) or _why_not(new, shares):
         return Finding(refusal)
     outputs = shares.adjustment.outputs(new.rows.outputs, new.views)
     bias = np.zeros(outputs.shape[1]) + model.goal.cost_bias(model.label_kind)
@@ -55,7 +70,7 @@ def adapt_to_shares(new: NewRows) -> Finding:
     )
 
 
-def _why_not(new: NewRows, shares: NewShares) -> str | None:
+def _why_never(new: NewRows) -> str | None:
     model = new.model
     if (aim := model.goal.aim(model.label_kind)) in _BLIND_TO_SHARES:
         return f"The model aims at {described(aim).title}, which following new shares would hurt."
@@ -63,6 +78,11 @@ def _why_not(new: NewRows, shares: NewShares) -> str | None:
         return "The model was adapted with labels, and rows without any cannot improve on that."
     if len(new) < _FEWEST_ROWS:
         return f"Fewer than {_FEWEST_ROWS} rows cannot show whether new shares explain them."
+    return None
+
+
+def _why_not(new: NewRows, shares: NewShares) -> str | None:
+    model, repair = new.model, new.model.outcome.chosen.repair
     # A model that was adapted before may need to go back to training's shares.
     if not shares.has_changed:
         back = " Use the model that fit wrote." if repair else ""
@@ -94,3 +114,43 @@ def _column_of(model: Model, feature: int | None) -> str | None:
     if feature is None or not isinstance(model.encoder, TableEncoder):
         return None
     return model.encoder.names[model.encoder.plan.owners("scaled")[feature]]
+
+
+def _by_self_training(new: NewRows) -> Finding:
+    """By the method that gained most in rehearsal, of those that are safe for these rows."""
+    rehearsals, model = new.reference.rehearsals, new.model
+    shares = np.bincount(new.decisions, minlength=len(new.reference.predicted)) / len(new)
+    are_usual = abs(shares - new.reference.predicted).sum() / 2 <= _SAME_SHARES
+    safe = [rehearsal for rehearsal in rehearsals if _is_safe(rehearsal, are_usual)]
+    if not safe:
+        harmed = (
+            "lost accuracy or gained none" if are_usual else "was not safe under new class shares"
+        )
+        return Finding(
+            f"In rehearsal on held-out training rows, self-training {harmed}. {_LABEL_SOME}"
+        )
+    best, features = max(safe, key=lambda rehearsal: rehearsal.gain), new.rows.features
+    places = embedded_places(model.encoder)
+    weights = np.zeros((features.shape[1], len(shares)))
+    ridge = SelfTraining(dense(features[:, places]))
+    weights[places], bias = ridge.corrected(new.rows.outputs, best.method)
+    adjustment = Adjustment(1.0, bias[:, None], weights)
+    chosen = model.outcome.chosen
+    after = model.decide(chosen, adjustment.applied(*new.rows)).decisions
+    where = f"{best.sites} held-out training domains" if best.sites else "held-out training rows"
+    return Finding(
+        f"Self-training changes {np.mean(after != new.decisions):.1%} of the decisions. On {where} "
+        f"it gained {100 * best.gain:+.1f} points of accuracy, and at least "
+        f"{100 * best.least:+.1f}. The new model is for rows like these.",
+        Repair(SELF_TRAINED, len(new), 0, adjustment),
+        chosen.decision_bias,
+    )
+
+
+def _is_safe(rehearsal: Rehearsal, are_shares_usual: bool) -> bool:
+    """With one training domain there is no gain to rehearse, so doing no harm is enough."""
+    is_safe_if_skewed = rehearsal.least_if_skewed >= -_MOST_LOSS
+    if not rehearsal.sites:
+        return rehearsal.gain >= -_LEAST_REHEARSED and is_safe_if_skewed
+    gains = rehearsal.gain >= _LEAST_REHEARSED and rehearsal.least >= -_MOST_LOSS
+    return gains and (are_shares_usual or is_safe_if_skewed)

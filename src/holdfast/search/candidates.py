@@ -11,6 +11,7 @@ from holdfast.data.spec import Spec
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.learners.end_to_end import EndToEndLearner
 from holdfast.learners.estimator import EstimatorLearner
+from holdfast.learners.heads import HeadLearner
 from holdfast.learners.jobs import LEARNERS
 from holdfast.learners.learner import Candidate, Learner
 from holdfast.learners.trees import TreeLearner
@@ -116,6 +117,8 @@ def candidates(name: str, learners: Sequence[Learner], folds: int) -> list[Candi
             if only in (None, shape.name):
                 pair = (algorithm.name, shape.name)
                 lead = OPENING.index(pair) if pair in OPENING else len(OPENING)
+                # On an embedding, plain heads are the most useful but for the balanced linear one.
+                lead = min(lead, 1) if isinstance(learner, HeadLearner) else lead
                 settings = learner.settings(algorithm, shape, alone=len(algorithms) == 1)
                 if shares_out and shape.name in _SHARED_OUT:
                     own = _SHARED_OUT[shape.name].get(algorithm.name, [])

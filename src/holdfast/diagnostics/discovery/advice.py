@@ -1,19 +1,14 @@
 """Proposals in words, as JSON and as a page."""
 
-import base64
-import io
 import textwrap
 from pathlib import Path
 from typing import Any
 
 from holdfast.diagnostics.discovery.proposals import Discovery, Proposal
 from holdfast.diagnostics.discovery.search import Cost
-from holdfast.diagnostics.pages import write_page
-from holdfast.features.pretrained.pictures import read_image
+from holdfast.diagnostics.pages import thumbnail, write_page
 
 _WIDTH = 96
-
-_THUMBNAIL = (160, 160)
 
 
 def as_json(discovery: Discovery) -> dict[str, Any]:
@@ -72,12 +67,5 @@ def _filled(text: str, indent: int) -> str:
 
 
 def write_sheet(discovery: Discovery, path: Path) -> None:
-    content = {"discovery": discovery, "price": price, "thumbnail": _thumbnail}
+    content = {"discovery": discovery, "price": price, "thumbnail": thumbnail}
     write_page("discovery/sheet.html.jinja", path, **content)
-
-
-def _thumbnail(path: str) -> str:
-    image, packed = read_image(path), io.BytesIO()
-    image.thumbnail(_THUMBNAIL)
-    image.save(packed, "JPEG", quality=85)
-    return f"data:image/jpeg;base64,{base64.b64encode(packed.getvalue()).decode()}"

@@ -5,8 +5,9 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,16 +15,20 @@ from holdfast.base.groups import Floats
 from holdfast.base.progress import show_progress
 from holdfast.errors import warn
 from holdfast.features.pretrained.pictures import read_bytes
-from holdfast.features.pretrained.source import Medium, Source
+from holdfast.features.pretrained.source import MODULES, Medium, Source
+
+if TYPE_CHECKING:
+    from holdfast.features.pretrained.network import PretrainedNetwork
 
 FOLDER_VARIABLE = "HOLDFAST_CACHE"
 
 # Raise it when the way from an item to its vector changes.
-_VERSION = 1
+_VERSION = 2
 
 State = Mapping[str, np.ndarray]
 
-_BATCH = 16
+# On a CPU, larger batches of images only fall out of its caches.
+_BATCHES, _BATCH_ON_A_GPU = {"text": 16, "image": 4}, 64
 
 
 class Cache:
@@ -33,8 +38,8 @@ class Cache:
         import pooch
 
         folder = Path(os.environ.get(FOLDER_VARIABLE) or pooch.os_cache("holdfast")) / "embeddings"
-        key = (source.revision, medium, _VERSION, *filter(None, [source.recipe]))
-        self._path = folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.sqlite"
+        key = repr((medium, _VERSION, replace(source, name=Path(source.name).name, files=None)))
+        self._path = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.sqlite"
         self._connection: sqlite3.Connection | None = None
         with self._or_go_without():
             folder.mkdir(parents=True, exist_ok=True)
@@ -99,6 +104,17 @@ def embed(items: Sequence[str], source: Source, medium: Medium, runner: Runner) 
     return vectors
 
 
+def load_network(source: Source, medium: Medium) -> "PretrainedNetwork":
+    from holdfast.features.pretrained.network import SentenceNetwork, TransformerNetwork
+    from holdfast.features.pretrained.stored import StoredNetwork
+
+    if source.rules < 3:
+        return StoredNetwork(source, medium)
+    if medium == "text" and source.file(MODULES):
+        return SentenceNetwork(source)
+    return TransformerNetwork(source, medium)
+
+
 def _cached(
     items: Sequence[str], source: Source, medium: Medium, runner: Runner
 ) -> Iterator[tuple[list[int], Floats]]:
@@ -130,18 +146,21 @@ def _computed(
     import torch
 
     from holdfast.base.devices import resolve_device, restore
-    from holdfast.features.pretrained.network import PretrainedNetwork
+    from holdfast.features.pretrained.network import use_onednn
 
-    encoder = PretrainedNetwork(source, medium)
+    encoder = load_network(source, medium)
     if runner.tuned is not None:
         own = {name: array for name, array in runner.tuned.items() if name.startswith(medium)}
         restore(torch.nn.ModuleDict({medium: encoder}), own)
-    encoder.to(resolve_device(runner.device))
+    if (device := resolve_device(runner.device)).type == "cpu":
+        use_onednn(encoder)
+    encoder.to(device)
+    size = _BATCHES[medium] if device.type == "cpu" else _BATCH_ON_A_GPU
     # Texts of like length need little padding.
     places = sorted(places, key=lambda place: len(items[place]))
     with show_progress(runner.verbose, f"Embedding {len(places)} {medium}s") as progress:
-        for start in range(0, len(places), _BATCH):
-            batch = places[start : start + _BATCH]
+        for start in range(0, len(places), size):
+            batch = places[start : start + size]
             with torch.inference_mode():
                 vectors = encoder([items[place] for place in batch]).cpu().numpy()
             progress(len(batch) / len(places))

@@ -1,39 +1,109 @@
 """A pretrained model as a torch module from texts or image paths to one vector each.
 
-They are the vectors that its authors publish. Saved models of format 1 have no recipe, and get
-the mean over tokens or places, or a vision transformer's class token.
+They are the vectors that its authors publish. A long text or picture is read in parts, and gets the
+mean of theirs.
 """
 
+import math
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from holdfast.errors import HoldfastError, listing
-from holdfast.features.pretrained.pictures import read_image
-from holdfast.features.pretrained.recipe import Recipe
+from holdfast.features.pretrained.pictures import read_image, tiles
 from holdfast.features.pretrained.source import Medium, Source
 
 MAX_TOKENS = 512
-
 _UNUSED = re.compile(r"pooler|decoder|mask_token|num_batches_tracked")
 _TOWERS = {
     "text": ("text_model", "text_projection"),
     "image": ("vision_model", "visual_projection"),
 }
+# Only their model cards say that these want a prefix when the vectors serve as features.
+_E5 = re.compile(r"(?:^|[/\\-])e5-(?:small|base|large)(?:-v2|-unsupervised)?$")
+# Bounds the memory that one very long item takes.
+_PARTS_AT_ONCE = 32
 
 Inputs = dict[str, Tensor]
 
 
-class PretrainedNetwork(nn.Module):
+class PretrainedNetwork(nn.Module, ABC):
     def __init__(self, source: Source, medium: Medium) -> None:
         super().__init__()
-        self.medium, self._recipe = medium, source.recipe or Recipe()
-        self._as_published = source.recipe is not None
+        self.source, self.medium = source, medium
+        self._prefix = "query: " if _E5.search(source.name) else ""
+
+    def forward(self, items: Sequence[str]) -> Tensor:
+        """[items, width]."""
+        # One item at a time, so that only one large photograph is ever in memory.
+        parted = [self._parts(item) for item in items]
+        parts = [part for own in parted for part in own]
+        starts = range(0, len(parts), _PARTS_AT_ONCE)
+        vectors = torch.cat([self._vectors(parts[n : n + _PARTS_AT_ONCE]) for n in starts])
+        return torch.stack([own.mean(0) for own in vectors.split([*map(len, parted)])])
+
+    @abstractmethod
+    def _parts(self, item: str) -> list[Any]: ...
+
+    @abstractmethod
+    def _vectors(self, parts: list[Any]) -> Tensor: ...
+
+    def _windows(self, text: str, tokenizer: Any, most: float) -> list[str]:
+        """The text in as few equal parts as fit `most` tokens, with the prefix."""
+        tokens = tokenizer.tokenize(text, verbose=False)
+        room = most - len(tokenizer.encode(self._prefix))
+        if len(tokens) <= room:
+            return [text]
+        parts = np.array_split(np.array(tokens, object), math.ceil(len(tokens) / max(room, 1)))
+        return [tokenizer.convert_tokens_to_string(part.tolist()) for part in parts]
+
+    def _try_out(self, parts: list[Any]) -> None:
+        """Before any vector is cached: the model must run, and give the same twice."""
+        name = self.source.name
+        try:
+            with torch.no_grad():
+                first, again = (self._vectors(parts) for _ in range(2))
+        except Exception as error:
+            raise HoldfastError(
+                f"The model {name!r} does not work as an encoder of {self.medium}s. Name another. "
+                f"({type(error).__name__}: {str(error).strip()[:200]})"
+            ) from error
+        if not torch.allclose(first, again, atol=1e-3, rtol=1e-3):
+            raise HoldfastError(f"The model {name!r} gives random vectors. Name another encoder.")
+
+
+class SentenceNetwork(PretrainedNetwork):
+    """A model of sentence-transformers, which runs it."""
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source, "text")
+        self.model = source.sentence_transformer()
+        self._prefix = self.model.prompts.get(self.model.default_prompt_name, self._prefix)
+        self.float().eval()
+        self._try_out(["a b", "c"])
+
+    def _parts(self, item: str) -> list[str]:
+        most = self.model.max_seq_length or math.inf
+        return [item] if len(item) < most / 4 else self._windows(item, self.model.tokenizer, most)
+
+    def _vectors(self, parts: list[str]) -> Tensor:
+        found = self.model.preprocess(parts, prompt=self._prefix or None)
+        inputs = {n: v.to(self.model.device) if torch.is_tensor(v) else v for n, v in found.items()}
+        return self.model(inputs)["sentence_embedding"][:, : self.model.truncate_dim]
+
+
+class TransformerNetwork(PretrainedNetwork):
+    """Any other model of transformers, or one tower of a model of both media."""
+
+    def __init__(self, source: Source, medium: Medium) -> None:
+        super().__init__(source, medium)
         whole = _load(source)
         tower, projection = _TOWERS[medium]
         model = getattr(whole, tower, whole)
@@ -41,74 +111,89 @@ class PretrainedNetwork(nn.Module):
             model, "decoder"
         )
         self.model = model.get_encoder() if has_decoder else model
-        # Such a model has its own pooling, and perhaps a projection to a space of both media.
-        self._is_tower = self._as_published and model is not whole
-        layers = [layer for pair in self._recipe.layers for layer in _dense(source, *pair)]
-        if self._is_tower and isinstance(getattr(whole, projection, None), nn.Module):
-            layers.insert(0, getattr(whole, projection))
-        self.head = nn.Sequential(*layers)
+        # A tower has its own pooling, and perhaps a projection to a space of both media.
+        own = getattr(whole, projection, None) if model is not whole else None
+        self.head = nn.Sequential(*[own] if isinstance(own, nn.Module) else [])
+        # A pooler like BERT's is the head of a pretraining task, and often has no weights.
+        is_head = hasattr(getattr(self.model, "pooler", None), "dense")
+        self._pools_itself = model is not whole or (medium == "image" and not is_head)
+        is_text = medium == "text"
+        self._prepare = source.tokenizer() if is_text else source.load("AutoImageProcessor")
+        # SigLIP is trained with no mask, on texts that are padded to their full length.
+        self._is_masked = "attention_mask" in self._prepare.model_input_names
+        self._is_masked &= not self.model.config.model_type.startswith("siglip")
+        self._settle()
         self.float().eval()
-        self._prepare = (
-            source.tokenizer() if medium == "text" else source.load("AutoImageProcessor")
-        )
-        self._try_out(source.name)
+        blot = Image.linear_gradient("L").convert("RGB")
+        self._try_out(["a b", "c"] if is_text else [self._pixels(blot)])
 
-    def forward(self, items: Sequence[str]) -> Tensor:
-        """[items, width]."""
+    def _settle(self) -> None:
+        """For a subclass to change what was loaded, before it is tried out."""
+
+    @property
+    def _most_tokens(self) -> int:
+        return min(self._prepare.model_max_length, MAX_TOKENS, self._places)
+
+    @property
+    def _places(self) -> int:
+        # XLNet has no limit and says -1. RoBERTa numbers its positions from after the padding's.
+        places = max(getattr(self.model.config, "max_position_embeddings", 0), 0) or MAX_TOKENS
+        table = getattr(getattr(self.model, "embeddings", None), "position_embeddings", None)
+        padding = getattr(table, "padding_idx", None)
+        return places if padding is None else places - padding - 1
+
+    def _parts(self, item: str) -> list[Any]:
         if self.medium == "text":
-            return self._vectors(self._tokens(items))
-        # One at a time, so that only one large photograph is ever in memory.
-        images = [self._pixels(read_image(path, self._as_published)) for path in items]
-        # A model that keeps the shape of a picture takes them one by one.
-        if len({image["pixel_values"].shape for image in images}) > 1:
-            return torch.cat([self._vectors(image) for image in images])
-        return self._vectors(
-            {key: torch.cat([image[key] for image in images]) for key in images[0]}
-        )
+            return self._windows(item, self._prepare, self._most_tokens)
+        parts = tiles(read_image(item, self.source.levels))
+        if any(getattr(self._prepare, name, None) for name in ("do_center_crop", "crop_pct")):
+            parts = [part.resize((min(part.size),) * 2) for part in parts]
+        return [*map(self._pixels, parts)]
 
-    def _vectors(self, inputs: Inputs) -> Tensor:
-        device = next(self.parameters()).device
+    def _vectors(self, parts: list[Any]) -> Tensor:
+        if self.medium == "text":
+            return self._run(self._tokens(parts))
+        # A model that keeps the shape of a picture takes them one by one.
+        if len({part["pixel_values"].shape for part in parts}) > 1:
+            return torch.cat([*map(self._run, parts)])
+        return self._run({key: torch.cat([part[key] for part in parts]) for key in parts[0]})
+
+    def _run(self, inputs: Inputs) -> Tensor:
+        device, middle = next(self.parameters()).device, self.source.middle_width
         inputs = {name: part.to(device) for name, part in inputs.items()}
         # ViT-MAE shuffles its patches, with torch's global generator.
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-            outputs = self.model(**inputs)
+            outputs = self.model(**inputs, **{"output_hidden_states": True} if middle else {})
         states, own = (outputs.get(name) for name in ("last_hidden_state", "pooler_output"))
-        if own is not None and (states is None or self._takes_own_pooling):
+        if own is not None and (states is None or self._pools_itself):
             pooled = own.flatten(1)
         elif self.medium == "image":
             pooled = _pool_places(states)
         else:
             mask = inputs.get("attention_mask", torch.ones_like(inputs["input_ids"]))
-            pooled = torch.cat([_pool(states, mask, mode) for mode in self._recipe.poolings], 1)
+            pooled = self._pool_tokens(states, mask)
         vectors = self.head(pooled)
-        return nn.functional.normalize(vectors) if self._recipe.normalises else vectors
+        if not middle:
+            return vectors
+        layers = outputs.get("hidden_states") or [pooled[:, None]]
+        is_map = layers[-1].ndim == 4
+        found = layers[-2:][0].mean((2, 3)) if is_map else layers[len(layers) // 2].mean(1)
+        return torch.cat([vectors, nn.functional.adaptive_avg_pool1d(found, middle)], 1)
 
-    @property
-    def _takes_own_pooling(self) -> bool:
-        """A pooler like BERT's is the head of a pretraining task, and often has no weights."""
-        is_head = hasattr(getattr(self.model, "pooler", None), "dense")
-        return self._is_tower or (self._as_published and self.medium == "image" and not is_head)
+    def _pool_tokens(self, states: Tensor, mask: Tensor) -> Tensor:
+        return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
 
     def _tokens(self, texts: Sequence[str]) -> Inputs:
-        recipe, config = self._recipe, self.model.config
-        texts = [recipe.prefix + (text.lower() if recipe.lower_case else text) for text in texts]
-        # XLNet has no limit and says -1. RoBERTa numbers its positions from after the padding's.
-        places = max(getattr(config, "max_position_embeddings", 0), 0) or MAX_TOKENS
-        table = getattr(getattr(self.model, "embeddings", None), "position_embeddings", None)
-        if (padding := getattr(table, "padding_idx", None)) is not None:
-            places -= padding + 1
-        most = min(recipe.most_tokens or min(self._prepare.model_max_length, MAX_TOKENS), places)
-        # SigLIP is trained with no mask, on texts that are padded to their full length.
-        is_masked = "attention_mask" in self._prepare.model_input_names
-        is_masked &= not (self._as_published and config.model_type.startswith("siglip"))
         found = self._prepare(
-            texts,
-            padding=is_masked or "max_length",
+            [self._prefix + text for text in texts],
+            padding=self._is_masked or "max_length",
             truncation=True,
-            max_length=most,
+            max_length=self._most_tokens,
             return_tensors="pt",
         )
-        return {name: found[name] for name in ("input_ids", "attention_mask")[: 1 + is_masked]}
+        return {
+            name: found[name] for name in ("input_ids", "attention_mask")[: 1 + self._is_masked]
+        }
 
     def _pixels(self, image: Image.Image) -> Inputs:
         is_grey = getattr(self.model.config, "num_channels", 3) == 1
@@ -117,20 +202,18 @@ class PretrainedNetwork(nn.Module):
         found.pop("pixel_mask", None)
         return found
 
-    def _try_out(self, name: str) -> None:
-        """Before any vector is cached: the model must run, and give the same twice."""
-        try:
-            blot = Image.linear_gradient("L").convert("RGB")
-            inputs = self._tokens(["a b", "c"]) if self.medium == "text" else self._pixels(blot)
-            with torch.no_grad():
-                first, again = (self._vectors(inputs) for _ in range(2))
-        except Exception as error:
-            raise HoldfastError(
-                f"The model {name!r} does not work as an encoder of {self.medium}s. Name another. "
-                f"({type(error).__name__}: {str(error).strip()[:200]})"
-            ) from error
-        if not torch.allclose(first, again, atol=1e-3, rtol=1e-3):
-            raise HoldfastError(f"The model {name!r} gives random vectors. Name another encoder.")
+
+def use_onednn(network: nn.Module) -> None:
+    """For inference on a CPU. On AMD's, its products take half the time of torch's default ones."""
+
+    def product(layer: nn.Linear, inputs: Tensor) -> Tensor:
+        flat = inputs.reshape(-1, layer.in_features).contiguous().to_mkldnn()
+        found = nn.functional.linear(flat, layer.weight, layer.bias).to_dense()
+        return found.view(*inputs.shape[:-1], -1)
+
+    for layer in network.modules() if torch.backends.mkldnn.is_available() else ():
+        if type(layer) is nn.Linear:
+            layer.forward = partial(product, layer)  # type: ignore[method-assign]
 
 
 def _load(source: Source) -> Any:
@@ -149,30 +232,8 @@ def _load(source: Source) -> Any:
     return model
 
 
-def _dense(source: Source, weights: str, activation: str) -> list[nn.Module]:
-    found = load_file(str(source.file(weights)))
-    outputs, inputs = found["linear.weight"].shape
-    layer = nn.Linear(inputs, outputs, "linear.bias" in found, device="meta")
-    layer.load_state_dict({n.removeprefix("linear."): t for n, t in found.items()}, assign=True)
-    return [layer, getattr(nn, activation)()]
-
-
 def _pool_places(states: Tensor) -> Tensor:
     if states.ndim == 4:
         return states.mean((2, 3))
     has_class_token = states.shape[1] ** 0.5 % 1 != 0
     return states[:, 0] if has_class_token else states.mean(1)
-
-
-def _pool(states: Tensor, mask: Tensor, mode: str) -> Tensor:
-    """[texts, tokens, width] as [texts, width]. Padding is on the right."""
-    if mode == "cls":
-        return states[:, 0]
-    if mode == "lasttoken":
-        return states[torch.arange(len(states), device=mask.device), mask.sum(1) - 1]
-    if mode == "max":
-        return states.masked_fill(mask[..., None] == 0, -1e9).amax(1)
-    weights = mask * mask.cumsum(1) if mode == "weightedmean" else mask
-    total = weights.sum(1, keepdim=True).clamp(min=1)
-    summed = (states * weights[..., None]).sum(1)
-    return summed / (total.sqrt() if mode == "mean_sqrt_len_tokens" else total)

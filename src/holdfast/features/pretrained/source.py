@@ -5,34 +5,54 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from http import HTTPStatus
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from types import ModuleType
 from typing import Any, Literal
 
 from holdfast.errors import HoldfastError
-from holdfast.features.pretrained.recipe import Recipe, read_recipe
 
 Medium = Literal["text", "image"]
 
-DEFAULT_FOR_IMAGES = "microsoft/resnet-50"
+DEFAULT_FOR_IMAGES = "google/siglip-base-patch16-224"
 
 _CONFIG = "config.json"
-_OPTIONAL = ("modules.json", "config_sentence_transformers.json")
+MODULES = "modules.json"
 _SUFFIXES = (".safetensors", ".bin", ".json", ".txt", ".model")
 _NOTES = re.compile(r"(?!vocab|merges).*\.txt")
 
 
 @dataclass(frozen=True)
+class Recipe:
+    """How a stored model pooled its encoder's last layer."""
+
+    poolings: tuple[str, ...] = ("mean",)
+    # The linear layers after the pooling: each one's file of weights, and its activation.
+    layers: tuple[tuple[str, str], ...] = ()
+    normalises: bool = False
+    most_tokens: int | None = None
+    prefix: str = ""
+    lower_case: bool = False
+
+
+@dataclass(frozen=True)
 class Source:
+    """All that decides an item's vector."""
+
     # A name on the Hub, or the absolute path of a folder.
     name: str
     # The Hub's commit, or a checksum of the folder's files.
     revision: str
-    # Models of format 1 have neither of these.
-    recipe: Recipe | None = None
-    # The files of that checksum.
+    # The files of that checksum, where they are known.
     files: tuple[str, ...] | None = None
+    # The format of the model that first had it. `stored` has the rules of earlier ones.
+    rules: int = 3
+    recipe: Recipe | None = None
+    # The values of 16-bit and float images that are black and white, where training had such.
+    levels: tuple[float, float] | None = None
+    # How many values from a middle layer follow an image's vector.
+    middle_width: int = 0
 
     @classmethod
     def find(cls, name: str) -> "Source":
@@ -42,18 +62,15 @@ class Source:
                 paths = [*_files(folder), *sorted(folder.glob("[0-9]_*/*.*"))]
                 kept = [path for path in paths if not _NOTES.fullmatch(path.name)]
                 files = tuple(path.relative_to(folder).as_posix() for path in kept)
-                found = cls(str(folder.resolve()), _checksum(kept), files=files)
-            else:
-                # The Hub's cache keeps each file under its commit.
-                snapshot = (
-                    _snapshot(name) or Path(transformers.utils.cached_file(name, _CONFIG)).parent
-                )
-                found = cls(name, snapshot.name)
-            return replace(found, recipe=read_recipe(found.name, found.file))
+                return cls(str(folder.resolve()), _checksum(kept), files)
+            # The Hub's cache keeps each file under its commit.
+            snapshot = _snapshot(name) or Path(transformers.utils.cached_file(name, _CONFIG)).parent
+            return cls(name, snapshot.name)
 
     @property
     def folder(self) -> Path | None:
-        return Path(self.name) if Path(self.name).is_absolute() else None
+        is_path = PurePosixPath(self.name).is_absolute() or PureWindowsPath(self.name).is_absolute()
+        return Path(self.name) if is_path else None
 
     def check(self, thoroughly: bool = False) -> None:
         """That a folder is still there, and if `thoroughly` that its files are the same."""
@@ -79,7 +96,7 @@ class Source:
             if cached := try_to_load_from_cache(self.name, name, revision=self.revision):
                 return Path(cached) if isinstance(cached, str) else None
             # With no network, only a repository of sentence-transformers is known to have these.
-            may_lack = name in _OPTIONAL and not self.name.startswith("sentence-transformers/")
+            may_lack = name == MODULES and not self.name.startswith("sentence-transformers/")
             if may_lack and not self._is_reachable():
                 return None
             try:
@@ -135,6 +152,25 @@ class Source:
         if hasattr(config, "num_channels") or config.model_type == "timm_wrapper":
             return ["image"]
         return ["text"] if hasattr(config, "vocab_size") else []
+
+    def with_middle_layer(self) -> "Source":
+        """Textures survive in a middle layer, where the last one has kept only objects."""
+        config = self.load("AutoConfig")
+        config = getattr(config, "vision_config", config)
+        stages = getattr(config, "hidden_sizes", None) or [getattr(config, "hidden_size", 0)]
+        return replace(self, middle_width=stages[-2:][0])
+
+    def sentence_transformer(self) -> Any:
+        """As that library runs it. It imports no module of another."""
+        self.check(thoroughly=True)
+        with loading(self.name):
+            from sentence_transformers import SentenceTransformer
+
+            read = partial(SentenceTransformer, device="cpu", trust_remote_code=False)
+            if self.folder:
+                return read(self.name)
+            # A snapshot with some files missing would load with defaults in their place.
+            return read(self.name, revision=self.revision)
 
 
 @contextmanager
