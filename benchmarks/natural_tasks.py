@@ -64,7 +64,7 @@ def each_domain(
     """Of the training rows: each of the largest sites, or each of the last periods, as the test."""
     task = load_task(folder)
     table, declared = task.train, task.declared
-    if not (unit := declared["env"] or declared["subject"]):
+    if not (unit := declared["env"]):
         return
     order = table[unit].value_counts().loc[lambda rows: rows >= 100].index
     if declared["time"]:

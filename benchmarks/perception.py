@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from natural_tasks import NaturalTask
 from perception_tasks import TASKS, TIED, trials
+from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 
@@ -43,7 +44,9 @@ def rivals(task: NaturalTask, model: InvariantClassifier) -> dict:
     folds = GroupKFold(min(groups.nunique(), 5)) if groups.nunique() > 1 else 5
     weights = balancing_weights(y, task.train.drawn) if "drawn" in task.train else None
     search = GridSearchCV(LogisticRegression(), {"C": [0.001, 0.01, 0.1, 1]}, cv=folds)
-    search.fit(old, y, groups=groups if groups.nunique() > 1 else None, sample_weight=weights)
+    # Importing skada switches routing on.
+    with config_context(enable_metadata_routing=False):
+        search.fit(old, y, groups=groups, sample_weight=weights)
     found = {"probe": search.score(new, task.test.label)}
     found["probe worst"] = worst(task, search.predict(new))
     both, side = np.vstack([old, new]), np.repeat([1, -1], [len(old), len(new)])

@@ -31,7 +31,9 @@ def save_tiny(kind, folder):
             embedding_size=8, hidden_sizes=[32], depths=[1]
         ),
         "vit": lambda: transformers.ViTConfig(**VISION),
-        "clip": lambda: transformers.CLIPConfig(text_config=TEXT, vision_config=VISION),
+        "clip": lambda: transformers.CLIPConfig(
+            text_config=TEXT | {"eos_token_id": 3}, vision_config=VISION
+        ),
     }
     with torch.random.fork_rng():
         torch.manual_seed(0)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from PIL import Image
 from safetensors.numpy import load, save
 from tiny_models import picture_table
 
@@ -20,13 +21,25 @@ def _empty_cache(tmp_path, monkeypatch):
 
 
 def test_a_text_is_the_mean_of_its_tokens_whatever_is_beside_it(tiny):
-    texts = ["the very good film", "bad", "very " * 100]
+    texts = ["the very good film", "bad", "very " * 30]
     found = embed(texts, Source.find(tiny("bert")), "text", Runner())
     model = transformers.AutoModel.from_pretrained(tiny("bert"))
     alone = [[2, 9, 10, 5, 7, 3], [2, 6, 3], [2, *[10] * 30, 3]]
     for vector, ids in zip(found, alone, strict=True):
         expected = model(torch.tensor([ids])).last_hidden_state[0].mean(0).detach()
         np.testing.assert_allclose(vector, expected, atol=1e-5)
+
+
+def test_a_long_text_or_picture_is_the_mean_of_its_parts(tiny, tmp_path):
+    texts = ["good " * 25, "bad " * 25]
+    *parts, whole = embed([*texts, "".join(texts)], Source.find(tiny("bert")), "text", Runner())
+    np.testing.assert_allclose(whole, np.mean(parts, axis=0), atol=1e-5)
+    tall = np.random.default_rng(0).integers(255, size=(42, 10, 3), dtype=np.uint8)
+    paths = [str(tmp_path / f"{number}.png") for number in range(4)]
+    for path, pixels in zip(paths, [*np.split(tall, 3), tall], strict=True):
+        Image.fromarray(pixels).save(path)
+    *parts, whole = embed(paths, Source.find(tiny("vit")), "image", Runner())
+    np.testing.assert_allclose(whole, np.mean(parts, axis=0), atol=1e-5)
 
 
 def test_only_new_content_is_embedded_and_an_interrupted_run_resumes(tiny, tmp_path, monkeypatch):
@@ -44,15 +57,15 @@ def test_only_new_content_is_embedded_and_an_interrupted_run_resumes(tiny, tmp_p
     with pytest.raises(KeyboardInterrupt):
         embed(paths, source, "image", Runner())
     first = embed(paths, source, "image", Runner())
-    assert len(read) == 21 + 40 - 16
+    assert len(read) == 21 + 40 - 20
     shutil.copy(paths[1], paths[0])
     again = embed(paths, source, "image", Runner())
-    assert len(read) == 45
+    assert len(read) == 41
     np.testing.assert_array_equal(again, first[[1, *range(1, 40)]])
 
 
 def test_few_images_are_ever_in_memory(tiny, tmp_path, monkeypatch):
-    alive, most, original = weakref.WeakValueDictionary(), [], network.PretrainedNetwork._pixels
+    alive, most, original = weakref.WeakValueDictionary(), [], network.TransformerNetwork._pixels
 
     def watched(self, image):
         inputs = original(self, image)
@@ -60,9 +73,9 @@ def test_few_images_are_ever_in_memory(tiny, tmp_path, monkeypatch):
         most.append(len(alive))
         return inputs
 
-    monkeypatch.setattr(network.PretrainedNetwork, "_pixels", watched)
+    monkeypatch.setattr(network.TransformerNetwork, "_pixels", watched)
     embed(list(picture_table(tmp_path, 100, 0.5).file), Source.find(tiny("vit")), "image", Runner())
-    assert (len(most), max(most)) == (1 + 100, 16)
+    assert max(most) <= 12 < 100 < len(most)
 
 
 def test_a_changed_folder_is_not_taken_for_the_encoder(tiny, tmp_path):

@@ -12,13 +12,20 @@ import transformers as tf
 from huggingface_hub.errors import LocalEntryNotFoundError
 from PIL import Image
 from safetensors.torch import save_file
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer.modules import (
+    Dense,
+    Normalize,
+    Pooling,
+    Transformer,
+)
 from tiny_models import TEXT, VISION, WORDS
 
 from holdfast import HoldfastError
 from holdfast.features.pretrained.embedding import Runner, embed
-from holdfast.features.pretrained.source import Source
+from holdfast.features.pretrained.source import Recipe, Source
 
-TEXTS = ["the very good film", "bad", "very " * 40]
+TEXTS = ["the very good film", "bad", "very " * 8]
 SMALL = {"vocab_size": len(WORDS), "d_model": 16}
 SQUARE = {"size": {"height": 16, "width": 16}}
 
@@ -74,7 +81,7 @@ def test_text_models(tmp_path, model_class, config, most, pool):
 @pytest.fixture
 def pictures(tmp_path):
     rng, paths = np.random.default_rng(0), [str(tmp_path / f"{n}.png") for n in range(3)]
-    for path, shape in zip(paths, [(20, 30), (3, 20), (1, 1)], strict=True):
+    for path, shape in zip(paths, [(20, 30), (3, 5), (1, 1)], strict=True):
         Image.fromarray(rng.integers(255, size=(*shape, 3), dtype=np.uint8)).save(path)
     return paths
 
@@ -119,41 +126,54 @@ def test_models_of_both_media(tmp_path, pictures, name):
     assert_gives(tmp_path / "m", "image", pictures, of_image)
 
 
-def with_modules(folder, *kinds):
-    paths = ["", *(f"{n}_{kind}" for n, kind in enumerate(kinds, 1))]
-    modules = zip(paths, ["Transformer", *kinds], strict=True)
-    listed = [{"path": path, "type": f"sentence_transformers.models.{k}"} for path, k in modules]
-    (folder / "modules.json").write_text(json.dumps(listed))
-    for path in paths[1:]:
-        (folder / path).mkdir()
+def sentence_model(folder, bert):
+    """With a residual layer after the normalising, a prompt and a cut vector."""
+    with torch.random.fork_rng():
+        last = Dense(16, 16, use_residual=True)
+    modules = [Transformer(bert, max_seq_length=12), Pooling(16, "cls"), Normalize(), last]
+    options = {"prompts": {"own": "good "}, "default_prompt_name": "own", "truncate_dim": 5}
+    (model := SentenceTransformer(modules=modules, **options)).save(str(folder))
+    return model
 
 
-def test_the_modules_of_sentence_transformers_are_applied(tiny, tmp_path):
+def test_a_model_of_sentence_transformers_gives_what_it_encodes(tiny, tmp_path):
+    model = sentence_model(tmp_path, tiny("bert"))
+    assert_gives(tmp_path, "text", TEXTS, lambda text: torch.tensor(model.encode([text])))
+    halves = ["film " * 8, "bad " * 8]
+    whole = embed(["".join(halves)], Source.find(str(tmp_path)), "text", Runner())
+    np.testing.assert_allclose(whole[0], model.encode(halves).mean(axis=0), atol=1e-5)
+
+
+def test_a_module_from_another_library_is_not_imported(tiny, tmp_path):
+    sentence_model(tmp_path, tiny("bert"))
+    listed = json.loads((tmp_path / "modules.json").read_text())
+    (tmp_path / "modules.json").write_text(json.dumps([listed[0] | {"type": "this.Thing"}]))
+    with pytest.raises(HoldfastError, match=r"this\.Thing"):
+        embed(["good"], Source.find(str(tmp_path)), "text", Runner())
+
+
+def test_stored_models_keep_their_recipe_and_cut_long_texts(tiny, tmp_path):
     folder = shutil.copytree(tiny("bert"), tmp_path / "m")
-    with_modules(folder, "Pooling", "Dense", "Normalize")
-    (folder / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
-    (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 5}')
     weight = torch.linspace(-1, 1, 48).view(3, 16)
-    save_file({"linear.weight": weight}, folder / "2_Dense/model.safetensors")
-    model, words = tf.AutoModel.from_pretrained(folder), tokenizer()
+    save_file({"linear.weight": weight}, folder / "dense.safetensors")
+    model, words, text = (
+        tf.AutoModel.from_pretrained(tiny("bert")),
+        tokenizer(),
+        "good " + "very " * 50,
+    )
 
-    def states(text, most):
-        return model(torch.tensor([words.encode(text, truncation=True, max_length=most)]))
+    def states(most):
+        ids = words.encode(text, truncation=True, max_length=most)
+        return model(torch.tensor([ids])).last_hidden_state.detach()
 
-    def reference(text):
-        vector = torch.tanh(states(text, 5).last_hidden_state[:, 0] @ weight.T)
-        return vector / vector.norm()
-
-    assert_gives(folder, "text", TEXTS, reference)
-    of_format_1 = replace(Source.find(str(folder)), recipe=None)
-    found = embed(TEXTS[:1], of_format_1, "text", Runner())
-    np.testing.assert_allclose(found, mean(states(TEXTS[0], 32)).detach(), atol=1e-5)
-
-
-def test_an_unknown_module_is_refused(tiny, tmp_path):
-    with_modules(folder := shutil.copytree(tiny("bert"), tmp_path / "m"), "LSTM")
-    with pytest.raises(HoldfastError, match="need the module 1_LSTM"):
-        Source.find(str(folder))
+    vector = torch.tanh(states(5)[:, 0] @ weight.T)
+    recipe = Recipe(("cls",), (("dense.safetensors", "Tanh"),), normalises=True, most_tokens=5)
+    for rules, own, expected in (
+        (1, None, states(32).mean(1)),
+        (2, recipe, vector / vector.norm()),
+    ):
+        source = replace(Source.find(str(folder)), rules=rules, recipe=own)
+        np.testing.assert_allclose(embed([text], source, "text", Runner()), expected, atol=1e-5)
 
 
 def test_e5_gets_its_prefix(tiny, tmp_path):

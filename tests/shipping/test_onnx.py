@@ -62,8 +62,8 @@ def spoiled(table, seed=0):
     return table
 
 
-def session_of(model, path):
-    model.to_onnx(path)
+def session_of(model, path, coverage=None):
+    model.to_onnx(path, coverage)
     onnx.checker.check_model(path, full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
@@ -162,6 +162,23 @@ def test_an_adapted_model_agrees(binary, tmp_path):
         adapted = binary.adapt(table, table.member == "yes")
     assert adapted.method == "corrected"
     assert_agrees(adapted.model, session_of(adapted.model, tmp_path / "m.onnx"), spoiled(table))
+
+
+@pytest.mark.parametrize("kind", ["classes", "adapted", "regression"])
+def test_sets_and_intervals_agree(binary, kind, tmp_path):
+    (table, score), new = shops(900), spoiled(shops(300, 1)[0])
+    with quietly():
+        model = binary.adapt(table, table.member == "yes").model if kind == "adapted" else binary
+        if kind == "regression":
+            noise = np.random.default_rng(0).normal(size=900) * (table.member == "yes")
+            model = InvariantRegressor(**BRIEF).fit(table, score + 4 * noise)
+            assert model._model.conformal.noise is not None
+        expected = model._sets(new, 0.8)
+    session = session_of(model, tmp_path / "m.onnx", 0.8)
+    names = ["low", "high"] if kind == "regression" else ["in_set"]
+    np.testing.assert_allclose(
+        np.column_stack(session.run(names, feed(session, new))), expected, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("objective", ["binary", "poisson"])

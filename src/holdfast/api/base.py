@@ -230,13 +230,17 @@ class InvariantEstimator(BaseEstimator):
         check_is_fitted(self)
         storage.write(self._stored, Path(folder))
 
-    def to_onnx(self, path: PathLike) -> pd.Series:
-        """Write one file that predicts with onnxruntime alone. Returns the type of each input."""
+    def to_onnx(self, path: PathLike, coverage: float | None = None) -> pd.Series:
+        """Write one file that predicts with onnxruntime alone. Returns the type of each input.
+
+        With a `coverage`, the file also gives sets as `in_set`, or intervals as `low` and `high`.
+        """
         if find_spec("onnx") is None:
             raise HoldfastError("Writing ONNX needs an extra: pip install 'holdfast[onnx]'.")
         from holdfast.export.file import write_onnx
 
-        return pd.Series(write_onnx(self._model, Path(path)), name="type").rename_axis("input")
+        inputs = write_onnx(self._model, Path(path), coverage)
+        return pd.Series(inputs, name="type").rename_axis("input")
 
     def check(self, X: Any, *, report: PathLike | None = None) -> "Check":
         """With no labels: the columns that have changed, and the likely accuracy on these rows.
@@ -288,6 +292,9 @@ class InvariantEstimator(BaseEstimator):
         self.constraints_ = list(stored.model.constraints)
         self.chosen_ = summary.as_json(stored.model)["chosen"]
         self.estimates_ = summary.estimate_table(stored.model)
+        classes = getattr(stored.model.label_kind, "labels", None)
+        names = [f"in_set_{label}" for label in classes] if classes else ["low", "high"]
+        self._set_columns = pd.Index(names)
         self.n_features_in_ = stored.input_width
         if stored.input_names is not None:
             self.feature_names_in_ = np.array(stored.input_names, dtype=object)
@@ -296,19 +303,25 @@ class InvariantEstimator(BaseEstimator):
         return self
 
     def _predictions(self, X: Any, threshold: float | None = None) -> Predictions:
-        stored, record = (
-            getattr(self, "_stored", None),
-            X[0] if type(X) is list and len(X) == 1 else X,
-        )
-        is_record = isinstance(record, dict) and threshold is None
-        if (
-            is_record
-            and stored
-            and stored.input_names
-            and (found := stored.model.predict_record(record))
-        ):
-            return found
-        return self._model.predict(self._reader(X), threshold)
+        record = self._record(X) if threshold is None else None
+        found = record and self._stored.model.predict_record(record)
+        return found or self._model.predict(self._reader(X), threshold)
+
+    def _sets(self, X: Any, coverage: float) -> pd.DataFrame:
+        record = self._record(X)
+        found = self._stored.model.sets_of_record(record, coverage) if record else None
+        if found is None:
+            found = self._model.predict_sets(self._reader(X), coverage)[1]
+        return self._set_table(found, X.index if isinstance(X, pd.DataFrame) else None)
+
+    def _set_table(self, sets: np.ndarray, index: pd.Index | None = None) -> pd.DataFrame:
+        return pd.DataFrame(sets, index, self._set_columns, copy=False)
+
+    def _record(self, X: Any) -> dict[str, Any] | None:
+        """The one row that X is, if the model may read it without a DataFrame."""
+        record = X[0] if type(X) is list and len(X) == 1 else X
+        is_named = hasattr(self, "_stored") and self._stored.input_names
+        return record if isinstance(record, dict) and is_named else None
 
     def _reader(self, X: Any) -> Reader:
         check_is_fitted(self)
@@ -355,6 +368,7 @@ class InvariantEstimator(BaseEstimator):
         causes: Names,
         attributes: Any,
         sample_weight: Any,
+        coverage: float | None,
         against: Any,
         report: PathLike | None,
     ) -> Any:
@@ -364,7 +378,7 @@ class InvariantEstimator(BaseEstimator):
         read, (table, labels, _) = self._reader(X), self._labelled(X, y)
         by, causes, labels = as_names(by), as_names(causes), labels.rename(model.graph.label)
         request = evaluation.Request(
-            by, causes, against, self._weights(table, labels, sample_weight)
+            by, causes, against, self._weights(table, labels, sample_weight), coverage
         )
         table = table if has_names(X) else pd.DataFrame(index=range(len(labels)))
         named = [*by, *(causes or model.causes), *as_names(self.subject), *as_names(self.time)]

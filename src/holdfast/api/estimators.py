@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from holdfast.api.base import InvariantEstimator, PathLike
@@ -79,6 +80,15 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         decisions = self._predictions(X, threshold).decisions
         return self.classes_[decisions]
 
+    def predict_set(self, X: Any, coverage: float = 0.9) -> pd.DataFrame:
+        """For each row, the classes that its label is among, with about this probability.
+
+        There is a column `in_set_CLASS` for each class, in the order of `classes_`. A set always
+        has the predicted class. It is sized for the declared shift, and is larger far from
+        training.
+        """
+        return self._sets(X, coverage)
+
     def evaluate(
         self,
         X: Any,
@@ -88,6 +98,7 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         causes: Names = None,
         attributes: Any = None,
         sample_weight: Any = None,
+        coverage: float | None = None,
         against: Any = None,
         report: PathLike | None = None,
     ) -> Evaluation:
@@ -96,11 +107,13 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         A group is a class with one value of each column in `by`, which defaults to the attributes.
         `causes` are columns that say which causes a row has, and default to those of `fit`.
         Where X lacks those columns, pass them as the DataFrame or dict `attributes`.
-        `sample_weight` is as in `fit`.
+        `sample_weight` is as in `fit`. With a `coverage`, the result has figures of its `sets`.
         `against` holds another model's labels or probabilities for these rows, to compare with.
         `report` names an HTML file to write.
         """
-        return self._evaluate(X, y, by, causes, attributes, sample_weight, against, report)
+        return self._evaluate(
+            X, y, by, causes, attributes, sample_weight, coverage, against, report
+        )
 
     def _adopt(self, stored: Stored) -> Self:
         model = stored.model
@@ -131,6 +144,13 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
     def predict(self, X: Any) -> np.ndarray:
         return self._predictions(X).decisions
 
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> pd.DataFrame:
+        """For each row, a `low` and `high` that hold its label with about this probability.
+
+        An interval is sized for the declared shift, and is wider for noisy or unfamiliar rows.
+        """
+        return self._sets(X, coverage)
+
     def evaluate(
         self,
         X: Any,
@@ -139,6 +159,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         by: Names = None,
         attributes: Any = None,
         sample_weight: Any = None,
+        coverage: float | None = None,
         against: Any = None,
         report: PathLike | None = None,
     ) -> RegressionEvaluation:
@@ -146,11 +167,11 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
 
         A group is a third of the training labels, with one value of each column in
         `by`, which defaults to the attributes. Where X lacks those, pass them as `attributes`.
-        `sample_weight` is as in `fit`.
+        `sample_weight` is as in `fit`. With a `coverage`, the result has figures of its `sets`.
         `against` holds another model's predictions for these rows, to compare with.
         `report` names an HTML file to write.
         """
-        return self._evaluate(X, y, by, None, attributes, sample_weight, against, report)
+        return self._evaluate(X, y, by, None, attributes, sample_weight, coverage, against, report)
 
     def _adopt(self, stored: Stored) -> Self:
         estimate = stored.model.outcome.chosen.estimate

@@ -88,6 +88,7 @@ def evaluate(
     ] = None,
     cause: shared.Causes = None,
     weight: shared.Weight = None,
+    coverage: shared.Coverage = None,
     against: Annotated[
         Path | None,
         Option(
@@ -129,7 +130,13 @@ def evaluate(
 
     causes = {"causes": cause} if cause else {}
     result = model.evaluate(
-        *rows, by=by, sample_weight=weight, against=rival, report=report, **causes
+        *rows,
+        by=by,
+        sample_weight=weight,
+        coverage=coverage,
+        against=rival,
+        report=report,
+        **causes,
     )
     echo(shared.as_json(evaluation_json(result)) if as_json else evaluation_text(result))
     if report is not None:

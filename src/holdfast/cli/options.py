@@ -60,6 +60,15 @@ Weight = Annotated[
         rich_help_panel=COLUMNS,
     ),
 ]
+
+Coverage = Annotated[
+    float | None,
+    Option(
+        "--coverage",
+        metavar="P",
+        help="Give each row a set of classes, or an interval, that holds its label this often.",
+    ),
+]
 Types = Annotated[
     list[str] | None,
     Option(

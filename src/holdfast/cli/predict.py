@@ -27,6 +27,7 @@ def predict(
             show_default="the rule that fit saved",
         ),
     ] = None,
+    coverage: shared.Coverage = None,
     copied: Annotated[
         list[str] | None,
         Option(
@@ -49,4 +50,6 @@ def predict(
     parts = read_parts(data, encoding, separator, [*model._model.encoder.names, *names])
     types = {name: kind for name, kind in column_types(data).items() if name in names}
     with each_warning_once(model._model.encoder.names) as counted:
-        write_parts(predicted_parts(model, counted(parts), data, threshold, names), out, types)
+        write_parts(
+            predicted_parts(model, counted(parts), data, threshold, coverage, names), out, types
+        )

@@ -16,6 +16,7 @@ from holdfast.metrics.groups import worst_large_group
 from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
 from holdfast.metrics.metric import METRICS
 from holdfast.metrics.results import AnyEvaluation, Evaluation
+from holdfast.metrics.sets import SetFigures, set_cells, set_titles
 from holdfast.monitoring.check import Check
 
 _WIDTH = 92
@@ -30,6 +31,9 @@ def evaluation_json(result: AnyEvaluation) -> dict[str, Any]:
     if isinstance(result, Evaluation) and result.causes is not None:
         found["causes"] = [key | figures for key, figures in _lines(result.causes)]
         found["subgroups"] = [key | figures for key, figures in _lines(result.subgroups)]
+    if (sets := result.sets) is not None:
+        figures = {name: own for name, own in vars(sets).items() if isinstance(own, float)}
+        found["sets"] = _with_nulls(figures) | {"groups": _by_group(sets.groups)}
     gaps: dict[str, dict[str, Any]] = defaultdict(dict)
     assert result.differences is not None
     for (rival, metric), value, low, high in result.differences.itertuples():
@@ -51,6 +55,8 @@ def evaluation_text(result: AnyEvaluation) -> str:
         parts.append(_table(result, "subgroups", _OF_SUBGROUPS, "(none)"))
     if result.slices is not None and len(result.slices) > 1:
         parts.append(_slice_table(result, result.slices))
+    if result.sets is not None:
+        parts.append(_set_table(result.sets))
     parts += [textwrap.fill(line, _WIDTH) for line in result.verdict.splitlines()]
     return "\n\n".join(parts)
 
@@ -100,6 +106,14 @@ def _slice_table(result: AnyEvaluation, slices: pd.DataFrame) -> str:
     return f"{_rendered(slices, titles, table)}\nIn brackets: {RIVAL_TITLES[rival]}."
 
 
+def _set_table(sets: SetFigures) -> str:
+    keys = (_name(key, "(blank)") for key in _keys(sets.groups))
+    lines = [[key, *cells] for key, cells in zip(keys, set_cells(sets), strict=False)]
+    titles, kind = set_titles(sets), "Intervals" if sets.single is None else "Sets"
+    table = _rendered(sets.groups, titles, [*lines, [], ["all", *set_cells(sets)[-1]]])
+    return f"{kind} for a coverage of {100 * sets.asked:g}%\n{table}"
+
+
 def _name(key: dict[str, Any], blank: str) -> str:
     return ", ".join(blank if value is None else value for value in key.values())
 
@@ -125,9 +139,11 @@ def _lines(frame: pd.DataFrame) -> list[tuple[dict[str, Any], dict[str, Any]]]:
 
 
 def _slices(result: AnyEvaluation) -> list[dict[str, Any]]:
-    if (slices := result.slices) is None:
-        return []
-    lines = zip(_keys(slices), slices.to_dict("records"), strict=True)
+    return [] if result.slices is None else _by_group(result.slices)
+
+
+def _by_group(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    lines = zip(_keys(frame), frame.to_dict("records"), strict=True)
     return [{"group": key, **_with_nulls(figures)} for key, figures in lines]
 
 

@@ -84,13 +84,20 @@ def predicted_parts(
     parts: Parts,
     path: Path,
     threshold: float | None,
+    coverage: float | None,
     copied: Sequence[str],
 ) -> Iterator[pd.DataFrame]:
+    if threshold is not None and coverage is not None:
+        raise HoldfastError("Sets are sized for the saved decision rule. Leave out --threshold.")
     for part in parts:
         beside = select(part, copied, "--with names")
         table = with_image_paths(part, model.get_params()["image"], path)
-        scores, decisions = model._predictions(table, threshold)
-        yield prediction_table(scores, decisions, getattr(model, "classes_", None), beside)
+        if coverage is None:
+            predictions, sets = model._predictions(table, threshold), pd.DataFrame()
+        else:
+            predictions, found = model._model.predict_sets(model._reader(table), coverage)
+            sets = model._set_table(found.astype(int) if found.dtype == bool else found)
+        yield prediction_table(*predictions, getattr(model, "classes_", None), sets, beside)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 def onnx(
     folder: shared.ModelFolder,
     out: Annotated[Path, Option("--out", metavar="FILE.onnx", help="The file to write.")],
+    coverage: shared.Coverage = None,
     as_json: shared.Json = False,
 ) -> None:
     """Write the model as one file that predicts with onnxruntime alone."""
@@ -26,7 +27,7 @@ def onnx(
     from holdfast.tables.kinds import describe_kinds
 
     model = load(folder)
-    inputs, kinds = model.to_onnx(out), model._model.encoder.kinds
+    inputs, kinds = model.to_onnx(out, coverage=coverage), model._model.encoder.kinds
     text = "\n  ".join(
         ["Inputs: doubles with NaN for numbers, and strings for the rest", *describe_kinds(kinds)]
     )
@@ -85,7 +86,7 @@ def adapt(
         result = model.adapt(table, table.get(label))
     result.model.save(out)
     echo(shared.as_json(adaptation_json(result)) if as_json else adaptation_text(result))
-    echo(f"Saved {'an unchanged copy ' * (result.method == 'none')}to {out}", err=True)
+    echo(f"Saved {'a model that predicts the same ' * (result.method == 'none')}to {out}", err=True)
 
 
 def _read(

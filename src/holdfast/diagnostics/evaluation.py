@@ -19,6 +19,7 @@ from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
 from holdfast.metrics.labels import Predictions
 from holdfast.metrics.metric import Metric
 from holdfast.metrics.results import AnyEvaluation, Evaluation, evaluate_predictions
+from holdfast.metrics.sets import set_figures
 from holdfast.model.model import Model, Reader
 from holdfast.tables.cells import factorize
 from holdfast.tables.inputs import require, respell
@@ -43,6 +44,8 @@ class Request(NamedTuple):
     against: Any
     # A row with none is left out.
     weights: Floats
+    # That of the sets or intervals to score, if any.
+    coverage: float | None
 
 
 def evaluate(
@@ -55,6 +58,7 @@ def evaluate(
         own[AGAINST] = read_against(
             request.against, model, table, kind.read(labels.iloc[kept])[0], kept
         )
+    sets = None if request.coverage is None else model.predict_sets(read, request.coverage)[1][kept]
     predictions = model.predict_each(model.ensembles, read)
     if len(kept) < len(weights):
         predictions = [found.take(kept) for found in predictions]
@@ -78,6 +82,8 @@ def evaluate(
         differences=gaps,
         verdict=verdict(gaps, model.goal.aim(kind)),
     )
+    if sets is not None and request.coverage is not None:
+        result = replace(result, sets=set_figures(sets, truth, grouping, weights, request.coverage))
     return Scored(result, truth, [*predictions, *own.values()], grouping, table, weights)
 
 

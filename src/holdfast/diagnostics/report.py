@@ -10,7 +10,7 @@ import pandas as pd
 from holdfast.base.groups import MISSING, Cells, Coded, Codes, Floats, count
 from holdfast.causal.graph import Constraint
 from holdfast.data.independence import rake
-from holdfast.diagnostics.drawing import draw_chart, draw_graph
+from holdfast.diagnostics.drawing import Chart, draw_chart, draw_graph
 from holdfast.diagnostics.evaluation import Scored
 from holdfast.diagnostics.explaining import advice
 from holdfast.diagnostics.explaining.explanation import Explanation
@@ -21,6 +21,7 @@ from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP, MIN_COVERAGE, effecti
 from holdfast.metrics.labels import Classes, Predictions, Quantity
 from holdfast.metrics.metric import Metric, calibration, claims
 from holdfast.metrics.results import Evaluation
+from holdfast.metrics.sets import SetFigures, set_cells, set_titles
 from holdfast.model import summary
 from holdfast.model.model import Model, TrainingTie
 from holdfast.tables.cells import positions
@@ -29,6 +30,7 @@ from holdfast.tables.inputs import respell
 # From the training tie, through none, to its reverse.
 POWERS = np.linspace(1, -1, 21)
 
+_SHARES_LEFT = np.linspace(0.05, 1, 20)
 _OUTPUTS_AT_ONCE = 50
 
 _LINES_SHOWN, _MOST_LINES = 20, 500
@@ -216,6 +218,8 @@ def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any
         "calibration": draw_chart(
             [c.predicted for c in curves], [c.observed for c in curves], metric.is_share
         ),
+        "selective": None if regression else _selective(rows, scored.weights),
+        "sets": result.sets and _sets(result.sets),
         "calibration_errors": [curve.error for curve in curves],
         "sweeps": [
             _sweep(model, name, rows, nuisances, scored.weights) for name in model.graph.attributes
@@ -235,6 +239,25 @@ def _uses(found: Explanation) -> dict[str, Any]:
         }
         for name, frame in charts.items()
     }
+
+
+def _selective(rows: RowView, weights: Floats) -> Chart:
+    """Each model's error rate on its surest rows, against their share."""
+    curves = []
+    for scores, right in zip(rows.scores, rows.outcomes, strict=True):
+        order = np.lexsort((np.random.default_rng(0).random(len(right)), -scores.max(axis=1)))
+        mass = weights[order].cumsum()
+        errors = ((1 - right) * weights)[order].cumsum() / mass
+        curves.append(np.interp(_SHARES_LEFT * mass[-1], mass, errors))
+    names = {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)}
+    return draw_chart([_SHARES_LEFT] * len(curves), curves, True, names)
+
+
+def _sets(sets: SetFigures) -> dict[str, Any]:
+    *cells, overall = set_cells(sets)
+    worst = np.sort(sets.groups.coverage.to_numpy().argsort(kind="stable")[:_LINES_SHOWN])
+    lines = [(_plain(sets.groups.index[n]), cells[n]) for n in worst]
+    return {"found": sets, "titles": set_titles(sets), "lines": lines, "overall": overall}
 
 
 def _positive(model: Model) -> object:

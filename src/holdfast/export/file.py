@@ -15,6 +15,7 @@ from onnx import ModelProto
 from holdfast.base.files import replace_file
 from holdfast.base.groups import TWO_LOGITS
 from holdfast.errors import HoldfastError, listing
+from holdfast.export.conformal import half_width, in_set
 from holdfast.export.graph import Graph
 from holdfast.export.inputs import read_inputs
 from holdfast.export.networks import MixedNetwork, ScaledFeatures, network_terms
@@ -22,7 +23,7 @@ from holdfast.export.trees import FeaturePlace, Weighted, forest_scores
 from holdfast.features.columns import PlainColumn
 from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.features.plan import FeaturePlan
-from holdfast.metrics.labels import Classes
+from holdfast.metrics.labels import Classes, Quantity
 from holdfast.model.ensemble import Adjustment, Ensemble
 from holdfast.model.folded import Term, linear_terms
 from holdfast.model.model import Model
@@ -46,9 +47,7 @@ def ensemble_outputs(graph: Graph, ensemble: Ensemble, features: ScaledFeatures)
         logs = graph("LogSoftmax", graph("Reshape", outputs, [-1, *constants.shape]))
         weighted = graph("Add", logs, np.log([[member.share] for member in members]) + bias)
         outputs = graph("ReduceLogSumExp", weighted, [1], keepdims=0)
-    if ensemble.repair is None:
-        return outputs
-    return _adjusted(graph, ensemble.repair.adjustment, outputs, features)
+    return outputs
 
 
 def _refuse_unknown_kinds(terms: list[Term]) -> None:
@@ -116,12 +115,12 @@ def _adjusted(graph: Graph, adjustment: Adjustment, outputs: str, features: Scal
     return graph("ReduceLogSumExp", logits, [2], keepdims=0)
 
 
-def write_onnx(model: Model, path: Path) -> dict[str, str]:
+def write_onnx(model: Model, path: Path, coverage: float | None) -> dict[str, str]:
     """Returns the type of each input, by its name."""
     # The suffix also keeps a slip from overwriting a table or a model.
     if path.suffix.lower() != ".onnx":
         raise HoldfastError(f"The name of an ONNX file must end in .onnx, unlike {path}.")
-    content = _as_onnx(model).SerializeToString()
+    content = _as_onnx(model, coverage).SerializeToString()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, content)
@@ -131,11 +130,14 @@ def write_onnx(model: Model, path: Path) -> dict[str, str]:
     return {name: "double" if kind == "number" else "string" for name, kind in kinds.items()}
 
 
-def _as_onnx(model: Model) -> ModelProto:
+def _as_onnx(model: Model, coverage: float | None) -> ModelProto:
     graph, kind, chosen = Graph(), model.label_kind, model.outcome.chosen
-    columns = _columns(model)
+    added = [] if coverage is None else ["in_set"] if isinstance(kind, Classes) else ["low", "high"]
+    columns = _columns(model, added)
     features = ScaledFeatures(graph, FeaturePlan(columns), read_inputs(graph, columns))
-    outputs = ensemble_outputs(graph, chosen, features)
+    outputs = unadapted = ensemble_outputs(graph, chosen, features)
+    if chosen.repair is not None:
+        outputs = _adjusted(graph, chosen.repair.adjustment, outputs, features)
     deciding = graph("Add", outputs, chosen.decision_bias) if any(chosen.decision_bias) else outputs
     properties = {"label": model.graph.label, "column_types": json.dumps(model.encoder.kinds)}
     if isinstance(kind, Classes):
@@ -145,14 +147,27 @@ def _as_onnx(model: Model) -> ModelProto:
         graph.output("probabilities", graph("Softmax", outputs), float, len(kind.labels))
         properties["classes"] = json.dumps(kind.labels)
     else:
-        standard = graph("Squeeze", deciding, [1])
-        numbers = graph.affine(standard, kind.spread, kind.centre)
-        floored = numbers if kind.floor is None else graph("Max", numbers, float(kind.floor))
-        graph.output("prediction", floored, float)
+        graph.output("prediction", _in_units(graph, kind, deciding), float)
+    if coverage is not None:
+        conformal, properties["coverage"] = model.conformal, str(coverage)
+        if isinstance(kind, Classes):
+            read = outputs if conformal.follows_repair else unadapted
+            sets = in_set(graph, conformal, coverage, features, read, codes)
+            graph.output("in_set", sets, bool, len(kind.labels))
+        else:
+            half = half_width(graph, conformal, coverage, features)
+            for name, operator in zip(added, ("Sub", "Add"), strict=True):
+                graph.output(name, _in_units(graph, kind, graph(operator, deciding, half)), float)
+
     return graph.model("holdfast", properties)
 
 
-def _columns(model: Model) -> list[PlainColumn]:
+def _in_units(graph: Graph, kind: Quantity, outputs: str) -> str:
+    numbers = graph.affine(graph("Squeeze", outputs, [1]), kind.spread, kind.centre)
+    return numbers if kind.floor is None else graph("Max", numbers, float(kind.floor))
+
+
+def _columns(model: Model, added: list[str]) -> list[PlainColumn]:
     encoder, scope = model.encoder, "An ONNX file covers columns of numbers, categories and dates"
     if isinstance(encoder, SparseEncoder):
         raise HoldfastError(f"{scope}, and this model reads a sparse matrix. Fit it on a table.")
@@ -163,7 +178,7 @@ def _columns(model: Model) -> list[PlainColumn]:
             f"{scope}, and this model reads text or images from {listing(others)}. Serve it with "
             "holdfast.load, or fit it again with --drop for those columns."
         )
-    if taken := _TAKEN_NAMES.intersection(encoder.names):
+    if taken := _TAKEN_NAMES.union(added).intersection(encoder.names):
         raise HoldfastError(
             f"An input of the ONNX file cannot be called {listing(taken)}. Rename that column, "
             "and fit again."

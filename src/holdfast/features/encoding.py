@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from holdfast.base.groups import Floats
+from holdfast.base.groups import Codes, Floats
 from holdfast.errors import HoldfastError, listing, warn
 from holdfast.features.category_column import CategoryColumn
 from holdfast.features.columns import Column, PlainColumn, fit_column
@@ -123,6 +123,11 @@ class TableEncoder:
         ends = np.cumsum([column.widths[0] for column in self.columns]).tolist()
         spans = zip(self.columns, map(slice, [0, *ends], ends), strict=True)
         return [(column, span) for column, span in spans if isinstance(column, EmbeddedColumn)]
+
+    def basic_places(self, *kinds: str) -> Codes:
+        """Those of the basic features that columns of these kinds give."""
+        owners = self.plan.owners("scaled")[: self.plan.basic_width]
+        return np.flatnonzero(np.isin([*self.kinds.values()], kinds)[owners] if len(owners) else [])
 
     def parts(self, table: pd.DataFrame) -> Parts:
         """A run of characters may come from many words, so it is a part of its own."""

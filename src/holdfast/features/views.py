@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from holdfast.base.groups import Codes
+from holdfast.base.groups import Codes, Floats
 
 # "scaled" is for networks: float32, with standardised numbers and one-hot categories.
 # "raw" is for trees: float64, with numbers as they are, NaN for blanks, and a code for a category.
@@ -25,6 +25,10 @@ class Features(NamedTuple):
 
     matrix: Matrix
     basic_width: int
+
+
+def dense(matrix: Matrix) -> Floats:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 class Views:

@@ -11,6 +11,7 @@ from holdfast.base.groups import Floats
 from holdfast.metrics.groups import Grouping, metric_table, slice_table
 from holdfast.metrics.labels import Classes, Predictions
 from holdfast.metrics.metric import Metric
+from holdfast.metrics.sets import SetFigures
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,7 @@ class Evaluation:
     the grouping columns, with the classes together. `baselines` has the same for each baseline.
 
     `differences` is ours minus a rival's, by rival and metric, with the columns `value`, `low` and
-    `high`. `verdict` says it in words.
+    `high`. `verdict` says it in words. `sets` is None unless a coverage is asked for.
 
     The rest is None unless causes are named. `causes` has a line for each that occurs alone.
     `subgroups` splits those by class, and adds the rows that have no cause, under a blank.
@@ -41,6 +42,7 @@ class Evaluation:
     slices: pd.DataFrame | None = field(default=None, repr=False)
     differences: pd.DataFrame | None = field(default=None, repr=False)
     verdict: str = ""
+    sets: SetFigures | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,7 @@ class RegressionEvaluation:
     slices: pd.DataFrame | None = field(default=None, repr=False)
     differences: pd.DataFrame | None = field(default=None, repr=False)
     verdict: str = ""
+    sets: SetFigures | None = field(default=None, repr=False)
 
 
 AnyEvaluation = Evaluation | RegressionEvaluation

@@ -52,13 +52,11 @@ class FoldedEnsemble:
 
     def outputs(self, row: Mapping[View, Floats]) -> Floats:
         """[1, outputs]."""
+        return self._ensemble.repaired(self.unadapted(row), views_of_row(row))
+
+    def unadapted(self, row: Mapping[View, Floats]) -> Floats:
         each = self._constant + sum(factors @ stack(row) for stack, factors in self._groups)
-        pooled = self._ensemble.pooled(each[:, None])
-        return (
-            pooled
-            if self._ensemble.repair is None
-            else self._ensemble.repaired(pooled, _views(row))
-        )
+        return self._ensemble.pooled(each[:, None])
 
 
 def _kind(predictor: Predictor) -> Hashable:
@@ -66,7 +64,7 @@ def _kind(predictor: Predictor) -> Hashable:
     return predictor.layout if isinstance(predictor, DenseNetwork | Forest) else None
 
 
-def _views(row: Mapping[View, Floats]) -> Views:
+def views_of_row(row: Mapping[View, Floats]) -> Views:
     return Views(lambda view: Views.of(row[view][None])[view])
 
 
@@ -76,7 +74,7 @@ class _OneByOne:
 
     def __call__(self, row: Mapping[View, Floats]) -> Floats:
         """[predictors, outputs], as every stack gives."""
-        return np.vstack([predictor.outputs(_views(row)) for predictor in self._predictors])
+        return np.vstack([predictor.outputs(views_of_row(row)) for predictor in self._predictors])
 
 
 class _Networks:

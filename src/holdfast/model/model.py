@@ -3,7 +3,7 @@
 import numbers
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -22,8 +22,9 @@ from holdfast.features.views import Views
 from holdfast.metrics.goal import Goal
 from holdfast.metrics.labels import Classes, Predictions, Quantity
 from holdfast.metrics.metric import Metric, main_metric
+from holdfast.model.conformal import Conformal
 from holdfast.model.ensemble import Ensemble
-from holdfast.model.folded import FoldedEnsemble
+from holdfast.model.folded import FoldedEnsemble, views_of_row
 from holdfast.model.reference import Reference
 
 AnyEncoder = TableEncoder | SparseEncoder | ModuleInputs
@@ -69,6 +70,8 @@ class Outcome:
     reference: Reference | None = None
     # Whether the interval is for the mean over held-out sites, and not for a new one.
     interval_is_of_mean: bool = False
+    # For prediction sets and intervals.
+    conformal: Conformal | None = None
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,51 @@ class Model:
         return Predictions(
             scores, np.where(scores[:, positive] >= threshold, positive, 1 - positive)
         )
+
+    @property
+    def conformal(self) -> Conformal:
+        if self.outcome.conformal is None:
+            raise HoldfastError(
+                "This model is from an older holdfast, and has nothing to size sets or intervals "
+                "by. A new fit is needed: run fit again on the same table."
+            )
+        return self.outcome.conformal
+
+    def predict_sets(self, read: Reader, coverage: float) -> tuple[Predictions, np.ndarray]:
+        """With [rows, classes], which are in each row's set; or with its low and high end."""
+        chosen, limit = self.outcome.chosen, self.conformal.limit(coverage)
+        unadapted, found = replace(chosen, repair=None), []
+        for chunk in read(chosen.state):
+            doubles = chunk.map(lambda matrix: matrix.astype(float))
+            found.append(self._with_sets(unadapted.outputs(doubles), doubles, limit))
+        if not found:
+            none = np.empty((0, len(limit)), bool) if len(limit) > 1 else np.empty((0, 2))
+            return self.predict(read), none
+        return _joined([own for own, _ in found]), np.concatenate([sets for _, sets in found])
+
+    def sets_of_record(self, record: Mapping[str, Any], coverage: float) -> np.ndarray | None:
+        """What `predict_sets` gives for this one row, sooner, if it can."""
+        limit = self.conformal.limit(coverage)
+        if self._for_records is None or (row := self._for_records[0].encode(record)) is None:
+            return None
+        return self._with_sets(self._for_records[1].unadapted(row), views_of_row(row), limit)[1]
+
+    def _with_sets(
+        self, outputs: Floats, views: Views, limit: Floats
+    ) -> tuple[Predictions, np.ndarray]:
+        """`outputs` are those before any repair."""
+        chosen, conformal, features = self.outcome.chosen, self.conformal, views["scaled"].matrix
+        repaired = chosen.repaired(outputs, views)
+        predictions = self.decide(chosen, repaired)
+        outputs = repaired if conformal.follows_repair else outputs
+        if isinstance(self.label_kind, Classes):
+            return predictions, conformal.plausibility(
+                outputs, features, predictions.decisions
+            ) >= limit
+        ends = (
+            outputs + (chosen.decision_bias or 0.0) + limit * conformal.spread(features) * [-1, 1]
+        )
+        return predictions, self.label_kind.link(ends[..., None])
 
     def predict_record(self, record: Mapping[str, Any]) -> Predictions | None:
         """What `predict` gives for this one row, sooner. None for a row that only it can read."""

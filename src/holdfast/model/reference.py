@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from holdfast.model.conformal import Distance
 from holdfast.model.ensemble import Adjustment
 
 
@@ -74,8 +75,8 @@ class Familiar:
     """What a column of texts or images was like."""
 
     name: str
-    # For an embedding, [directions, width]: those in which training's rows varied most.
-    directions: np.ndarray | None
+    # Only an embedding has one.
+    distance: Distance | None
     # One held-out row in twenty was stranger than this.
     limit: float
 

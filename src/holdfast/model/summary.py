@@ -81,7 +81,9 @@ def as_text(model: Model) -> str:
         for title, ensemble in ensembles.items()
         if (text := _estimate_text(_estimates(ensemble, model).get(aim.name), aim))
     ]
-    title = aim.title + ("" if outcome.method == "ordinary" else " under shift")
+    title = aim.title + (
+        " on rows like training's" if outcome.method == "ordinary" else " under shift"
+    )
     encoders = [f"{e['column']}: {e['name']} at {e['revision'][:12]}" for e in _encoders(model)]
     sections = {
         _constraints_heading(model): constraints or ["none"],
@@ -179,7 +181,8 @@ def _basis(model: Model) -> str:
         "That leaves any trace in other columns in place.",
         "leave-out": "",
         "forward": "",
-        "ordinary": "This is ordinary cross-validation: no declared shift can be simulated.",
+        "ordinary": "This is ordinary cross-validation. With no second site or later period to "
+        "hold out, it says nothing of a new one.",
         "heuristic": f"None is valid: no weighting removes the label's tie to {columns}. The "
         "choice is a heuristic: the best held-out loss with a small violation of the constraints.",
     }[outcome.method]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from holdfast.base.groups import MISSING
+from holdfast.base.groups import MISSING, combine
 from holdfast.errors import HoldfastError, listing, quietly, warn
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.metrics.groups import index_groups
@@ -97,4 +97,6 @@ def _labelled(model: Model, table: Table, labels: pd.Series, read: Reader) -> La
         ]
         grouping |= {nuisance.name: nuisance.encode(table[nuisance.name]) for nuisance in nuisances}
     current = chosen.repair.adjustment.applied(*rows) if chosen.repair else rows.outputs
-    return Labelled(rows, current, truth, index_groups(grouping, len(truth))[0])
+    values = [codes - MISSING for codes, _ in [*grouping.values()][1:]]
+    attributes = combine(values, len(truth)) if values else None
+    return Labelled(rows, current, truth, index_groups(grouping, len(truth))[0], attributes)

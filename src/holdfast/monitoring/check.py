@@ -147,6 +147,16 @@ def _estimate(inspection: Inspection, problems: list[Problem]) -> _Estimate:
     figures = [float(promised(posterior, new.decisions).mean()) for posterior in posteriors]
     backtests = new.reference.backtests
     half = margin(figures[0], len(new), backtests, shares.after.size)
+    of_fit = new.model.outcome.chosen.estimate
+    if (
+        of_fit.value
+        and of_fit.interval
+        and len(backtests) > 1
+        and shares.has_changed
+        and not shares.explains
+    ):
+        # Rows of a new site or period tell nothing of how its label differs.
+        half = max(half, of_fit.value - of_fit.interval[0])
     only_faults = faulty and not any(problem.kind in (DRIFT, RANGE) for problem in problems)
     if not (shares.explains or only_faults):
         figures = [tempered(figure, _expected(new), shares.after.size) for figure in figures]

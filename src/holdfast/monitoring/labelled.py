@@ -12,10 +12,13 @@ from scipy.special import log_softmax
 
 from holdfast.base.groups import Codes, Floats
 from holdfast.metrics.goal import WORST_GROUP, described
+from holdfast.metrics.held_out import HeldOut
 from holdfast.metrics.intervals import CONFIDENCE
 from holdfast.metrics.labels import Classes, Predictions
+from holdfast.model.conformal import Conformal
 from holdfast.model.ensemble import Adjustment, Estimate, Repair
 from holdfast.model.model import Model
+from holdfast.monitoring.calibrating import fit_conformal
 from holdfast.monitoring.cells import ScoredInputs, fit_adjustment
 from holdfast.monitoring.self_training import SELF_TRAINED
 
@@ -36,6 +39,8 @@ class Finding(NamedTuple):
     # By metric: `before`, `after`, and the `low` and `high` of their difference. And their basis.
     figures: pd.DataFrame | None = None
     basis: str = ""
+    # The limits of sets and intervals, where labels have set them anew.
+    conformal: Conformal | None = None
 
 
 def figure_table(lines: dict[str, tuple[float, float, float, float]]) -> pd.DataFrame:
@@ -45,6 +50,8 @@ def figure_table(lines: dict[str, tuple[float, float, float, float]]) -> pd.Data
 
 def repaired(model: Model, finding: Finding) -> Model:
     """The estimates of `fit` go, since they were of another model on other rows."""
+    conformal = finding.conformal or model.outcome.conformal
+    model = replace(model, outcome=replace(model.outcome, conformal=conformal))
     if finding.repair is None:
         return model
     chosen = replace(
@@ -78,6 +85,8 @@ class Labelled(NamedTuple):
     truth: np.ndarray
     # A class, or a third of the label, with one value of each attribute that the rows have.
     group: Codes
+    # Those values alone, if they have any.
+    attributes: Codes | None
 
 
 class _Rung(NamedTuple):
@@ -113,8 +122,12 @@ def adapt_to_labels(
     # The shares have evidence of their own, so the labels need only not refute them.
     is_better[1] |= shares is not None and gains[1].mean() > 0
     count = f"{len(targets)} labelled rows"
+    as_it_is = _conformal(model, labelled, labelled.current, model.outcome.chosen.decision_bias)
     if not (is_near & is_better).any():
-        return Finding(f"In cross-validation on {count}, no repair was clearly better than none.")
+        return Finding(
+            f"In cross-validation on {count}, no repair was clearly better than none.",
+            conformal=as_it_is,
+        )
     method, fit, outputs = rungs[(is_near & is_better).argmax()]
 
     assert fit is not None
@@ -125,7 +138,8 @@ def adapt_to_labels(
     if aim.name in lines and aim.merit(lines[aim.name][1]) < aim.merit(lines[aim.name][0]):
         return Finding(
             f"In cross-validation on {count}, the best repair lowered the loss, but did worse in "
-            f"{aim.title}."
+            f"{aim.title}.",
+            conformal=as_it_is,
         )
     return Finding(
         f"{_DESCRIPTIONS[method]} is the simplest repair that cross-validates best on {count}.",
@@ -134,7 +148,25 @@ def adapt_to_labels(
         figure_table(lines),
         "Each row was scored by a repair fitted without it, but the same rows chose the repair. "
         "The figures hold only if the labelled rows were drawn at random.",
+        _conformal(model, labelled, outputs, bias.tolist()),
     )
+
+
+def _conformal(model: Model, labelled: Labelled, outputs: Floats, bias: list[float]) -> Conformal:
+    """The labelled rows are of the new domain, so their distance from training is no concern."""
+    rows, ones = np.arange(len(outputs)), np.ones(len(outputs))
+    held_out = HeldOut(
+        label_kind=model.label_kind,
+        rows=rows,
+        truth=labelled.truth,
+        outputs=outputs,
+        decision_bias=np.broadcast_to(bias or 0.0, outputs.shape),
+        row_weights=ones,
+        weights=ones,
+        part=rows,
+    )
+    found = fit_conformal(held_out, labelled.attributes, labelled.rows.features)
+    return replace(found, follows_repair=True)
 
 
 def _held_out(

@@ -13,7 +13,7 @@ from holdfast.features.attributes import AttributeEncoder
 from holdfast.features.embedded import EmbeddedColumn
 from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.features.text import TextColumn
-from holdfast.features.views import Matrix
+from holdfast.features.views import Matrix, dense
 from holdfast.metrics.held_out import HeldOut
 from holdfast.metrics.intervals import CONFIDENCE, effective_rows
 from holdfast.metrics.labels import Classes
@@ -28,7 +28,7 @@ from holdfast.monitoring.cells import (
 )
 from holdfast.monitoring.familiarity import fit_familiar
 from holdfast.monitoring.profiles import fit_correlations, fit_profile, values_of
-from holdfast.monitoring.self_training import dense, embedded_places, rehearse
+from holdfast.monitoring.self_training import embedded_places, rehearse
 from holdfast.monitoring.shares import fit_moments
 from holdfast.tables.inputs import Table
 
@@ -132,7 +132,7 @@ def fit_reference(training: Training, held_out: HeldOut) -> Reference:
         predicted=predicted,
         cells=cells,
         backtests=backtests,
-        familiar=[*filter(None, _familiar(training, sample))],
+        familiar=[*filter(None, _familiar(training))],
         rehearsals=_rehearsals(training, held_out),
     )
 
@@ -141,14 +141,12 @@ def distance(scores: Floats, others: Floats) -> float:
     return float(abs(scores - others).sum(dtype=float) / len(scores))
 
 
-def _familiar(training: Training, sample: Codes) -> Iterator[Familiar | None]:
+def _familiar(training: Training) -> Iterator[Familiar | None]:
     if not isinstance(encoder := training.encoder, TableEncoder):
         return
     for column, places in zip(encoder.columns, encoder.plan.places["scaled"], strict=True):
         if isinstance(column, TextColumn | EmbeddedColumn):
-            is_embedded = isinstance(column, EmbeddedColumn)
-            vectors = dense(training.features[sample][:, places]) if is_embedded else None
-            yield fit_familiar(column, training.table[column.name].iloc[sample], vectors)
+            yield fit_familiar(column, training.table[column.name], training.features, places)
 
 
 def _rehearsals(training: Training, held_out: HeldOut) -> list[Rehearsal]:

@@ -8,12 +8,10 @@ judged by a regression without it, or the model would only confirm itself.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 from scipy.special import softmax
 
 from holdfast.base.groups import Codes, Floats, group_rows
 from holdfast.features.encoding import TableEncoder
-from holdfast.features.views import Matrix
 from holdfast.metrics.held_out import HeldOut
 from holdfast.model.reference import Rehearsal
 
@@ -52,10 +50,6 @@ def embedded_places(encoder: object) -> Codes:
     return np.r_[np.empty(0, int), *(span for _, span in spans)]
 
 
-def dense(matrix: Matrix) -> Floats:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
-
-
 def _skewed(y: Codes, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Which rows to keep, for a few orders of the classes and their reverses."""
     for _ in range(2):
@@ -89,14 +83,19 @@ class SelfTraining:
         for _ in range(_ROUNDS):
             targets = softmax(current, axis=1)
             targets -= targets.mean(axis=0)
-            solution = self._lengths * self._inverse * (self._left.T @ targets)
-            fitted = self._left @ (self._lengths * solution)
-            current = outputs + _WEIGHT * (fitted - self._leverage * targets) / (1 - self._leverage)
+            weights, predicted = self.left_out(_WEIGHT * targets)
+            current = outputs + predicted
+
             if method == "share-keeping":
                 bias = _keeping_shares(current, outputs)
                 current = current + bias
-        weights = _WEIGHT * self._right.T @ solution
         return weights, bias - self._centre @ weights
+
+    def left_out(self, targets: Floats) -> tuple[Floats, Floats]:
+        """The ridge's weights, and what it predicts for each row once that is left out."""
+        solution = self._lengths * self._inverse * (self._left.T @ targets)
+        fitted = self._left @ (self._lengths * solution)
+        return self._right.T @ solution, (fitted - self._leverage * targets) / (1 - self._leverage)
 
 
 def _keeping_shares(outputs: Floats, before: Floats) -> Floats:

@@ -5,6 +5,7 @@ import numpy as np
 from holdfast.base.groups import Floats
 from holdfast.errors import listing
 from holdfast.features.encoding import TableEncoder
+from holdfast.features.views import dense
 from holdfast.metrics.goal import COST, WORST_GROUP, described
 from holdfast.metrics.intervals import CONFIDENCE
 from holdfast.model.ensemble import Adjustment, Repair
@@ -13,7 +14,7 @@ from holdfast.model.reference import Rehearsal
 from holdfast.monitoring.labelled import SHARES, Finding, figure_table
 from holdfast.monitoring.new_rows import NewRows
 from holdfast.monitoring.problems import describe_change
-from holdfast.monitoring.self_training import SELF_TRAINED, SelfTraining, dense, embedded_places
+from holdfast.monitoring.self_training import SELF_TRAINED, SelfTraining, embedded_places
 from holdfast.monitoring.shares import NewShares, likeliest_shares
 
 _FEWEST_ROWS = 100

@@ -18,7 +18,9 @@ _CHUNKS = 20
 _ROWS_OF_A_SITE = 200
 # A few sites may be alike by luck, or unlike. So their spread is pooled with a usual one, which is
 # this share of the model's error and counts as so many more sites.
-_USUAL_SPREAD, _USUAL_SITES = 0.1, 3
+_USUAL_SPREAD, _USUAL_SITES = 0.25, 3
+# A model that hardly errs at the sites it has seen may fall as far as one with this error rate.
+_LEAST_ERROR = 0.06
 
 
 def estimates(
@@ -92,8 +94,8 @@ def _for_a_new_site(
     # What chance adds to a site's figure, at the size that these have and at the least that counts.
     size = np.count_nonzero(rank < MOST_SITES) / max(len(figures), 1)
     seen, kept = (noise * len(site) / n for n in (size, max(size, _ROWS_OF_A_SITE)))
-    error = metric.ceiling - centre if metric.higher_is_better else centre
-    usual, freedom = (_USUAL_SPREAD * metric.power * error) ** 2, sites - 1 + _USUAL_SITES
+    error = max(metric.ceiling - centre, _LEAST_ERROR) if metric.higher_is_better else centre
+    usual, freedom = metric.power * (_USUAL_SPREAD * error) ** 2, sites - 1 + _USUAL_SITES
     pooled = ((sites - 1) * max(spread - seen, 0) + _USUAL_SITES * usual) / freedom
     return _t(freedom) * (pooled * (1 + 1 / sites) + kept + noise) ** 0.5
 

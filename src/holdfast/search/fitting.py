@@ -32,9 +32,13 @@ from holdfast.features.number_column import NumberColumn
 from holdfast.learners.jobs import train_candidates
 from holdfast.learners.learner import Candidate, Fold, Result
 from holdfast.metrics.goal import WORST_GROUP, warn_of_one_class
+from holdfast.metrics.held_out import HeldOut
 from holdfast.metrics.labels import Quantity
+from holdfast.model.conformal import Conformal
 from holdfast.model.model import AnyEncoder, Model, Outcome
+from holdfast.monitoring.calibrating import fit_conformal, fit_distance
 from holdfast.monitoring.reference import Training, fit_reference
+from holdfast.monitoring.self_training import embedded_places
 from holdfast.search.candidates import check_algorithm, line_up
 from holdfast.search.origins import find_origins
 from holdfast.search.price import why_too_costly
@@ -84,6 +88,7 @@ def fit_model(
         and _is_never_negative(data, outcome)
     ):
         kind = replace(kind, floor=0.0)
+    outcome = replace(outcome, conformal=_conformal(data, held_out))
     if outcome.price is not None:
         warn(why_too_costly(outcome.price, declared.attributes or declared.nuisances))
 
@@ -179,6 +184,18 @@ def _training(data: Data, columns: Mapping[str, pd.Series]) -> Training:
         attributes=[g for g in data.metadata.encoders if g.name in data.spec.graph.attributes],
         columns=columns,
     )
+
+
+def _conformal(data: Data, held_out: HeldOut) -> Conformal:
+    attributes = data.spec.graph.attributes
+    group = data.coded.partition(attributes)[held_out.rows] if attributes else None
+    if data.spec.end_to_end:
+        return fit_conformal(held_out, group)
+    features, distance = data.views["scaled"].matrix, None
+    if isinstance(encoder := data.encoder, TableEncoder):
+        measured = np.union1d(encoder.basic_places("number"), embedded_places(encoder))
+        distance = fit_distance(features, measured)
+    return fit_conformal(held_out, group, features[held_out.rows], distance)
 
 
 def _for_the_worst_group(metadata: Metadata) -> Metadata:

@@ -244,8 +244,7 @@ class _Probe:
         encoder, (matrix, width) = self.data.encoder, self.data.views["scaled"]
         if not isinstance(encoder, TableEncoder):
             return matrix[:, :width]
-        is_measured = np.array([kind != "category" for kind in encoder.kinds.values()])
-        return matrix[:, np.flatnonzero(is_measured[encoder.plan.owners("scaled")[:width]])]
+        return matrix[:, encoder.basic_places("number", "date", "text", "image")]
 
     def roles_if_flattering(
         self, found: Found, careful: Origins, name: str, is_plain: bool

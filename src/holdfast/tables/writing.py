@@ -29,17 +29,22 @@ _OF_A_MODEL = re.compile(r"model\.json|.*\.safetensors")
 
 
 def prediction_table(
-    scores: Floats, decisions: np.ndarray, classes: np.ndarray | None, copied: pd.DataFrame
+    scores: Floats,
+    decisions: np.ndarray,
+    classes: np.ndarray | None,
+    sets: pd.DataFrame,
+    copied: pd.DataFrame,
 ) -> pd.DataFrame:
     """Decisions as codes into `classes`, with the probabilities; or else a regression's numbers.
 
-    The `copied` columns of the input come first.
+    The `copied` columns of the input come first, and any `sets` or intervals last.
     """
     if classes is None:
         table = pd.DataFrame({"prediction": decisions})
     else:
         table = pd.DataFrame(scores, columns=[f"probability_{name}" for name in classes])
         table.insert(0, "prediction", classes[decisions])
+    table = table.assign(**sets)
     if clash := [name for name in copied if name in table]:
         raise HoldfastError(f"The output has its own column {listing(clash)}. Rename the input's.")
     return pd.concat([copied.reset_index(drop=True), table], axis=1)
