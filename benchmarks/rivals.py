@@ -30,8 +30,8 @@ def balancing_weights(task: NaturalTask) -> np.ndarray:
     return alone * label / (joint * len(rows))
 
 
-def logistic(task: NaturalTask, weights: np.ndarray | None = None) -> np.ndarray:
-    """Ridge for a regression."""
+def linear_parts(task: NaturalTask) -> tuple:
+    """The columns' transformer and the model, which is ridge for a regression."""
     features, texts = task.train[task.features], task.declared["text"] or []
     numbers = list(features.select_dtypes("number"))
     categories = [name for name in features if name not in [*numbers, *texts]]
@@ -45,7 +45,13 @@ def logistic(task: NaturalTask, weights: np.ndarray | None = None) -> np.ndarray
     model = (
         Ridge() if task.is_regression else LogisticRegression(C=5 if texts else 1, max_iter=2000)
     )
-    model.fit(columns.fit_transform(features), task.train[task.label], sample_weight=weights)
+    return columns, model
+
+
+def logistic(task: NaturalTask, weights: np.ndarray | None = None) -> np.ndarray:
+    columns, model = linear_parts(task)
+    features = columns.fit_transform(task.train[task.features])
+    model.fit(features, task.train[task.label], sample_weight=weights)
     return _predicted(task, model, columns.transform(task.test[task.features]))
 
 

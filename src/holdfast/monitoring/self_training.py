@@ -16,8 +16,9 @@ from holdfast.metrics.held_out import HeldOut
 from holdfast.model.reference import Rehearsal
 
 SELF_TRAINED = "self-trained"
-# The second moves no class's share of the decisions. It gains less, and risks less.
-METHODS = ("free", "share-keeping")
+# It moves no class's share of the decisions, so it gains less, and risks less.
+SHARE_KEEPING = "share-keeping"
+METHODS = ("free", SHARE_KEEPING)
 # Logits for a unit of probability; and the ridge, in rows of usual length.
 _WEIGHT, _RIDGE, _ROUNDS = 4.0, 1.5, 5
 # Logits times this give probabilities that count as decisions do.
@@ -85,8 +86,7 @@ class SelfTraining:
             targets -= targets.mean(axis=0)
             weights, predicted = self.left_out(_WEIGHT * targets)
             current = outputs + predicted
-
-            if method == "share-keeping":
+            if method == SHARE_KEEPING:
                 bias = _keeping_shares(current, outputs)
                 current = current + bias
         return weights, bias - self._centre @ weights

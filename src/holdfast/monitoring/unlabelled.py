@@ -14,7 +14,13 @@ from holdfast.model.reference import Rehearsal
 from holdfast.monitoring.labelled import SHARES, Finding, figure_table
 from holdfast.monitoring.new_rows import NewRows
 from holdfast.monitoring.problems import describe_change
-from holdfast.monitoring.self_training import SELF_TRAINED, SelfTraining, embedded_places
+from holdfast.monitoring.self_training import (
+    METHODS,
+    SELF_TRAINED,
+    SHARE_KEEPING,
+    SelfTraining,
+    embedded_places,
+)
 from holdfast.monitoring.shares import NewShares, likeliest_shares
 
 _FEWEST_ROWS = 100
@@ -122,13 +128,12 @@ def _by_self_training(new: NewRows) -> Finding:
     rehearsals, model = new.reference.rehearsals, new.model
     shares = np.bincount(new.decisions, minlength=len(new.reference.predicted)) / len(new)
     are_usual = abs(shares - new.reference.predicted).sum() / 2 <= _SAME_SHARES
-    safe = [rehearsal for rehearsal in rehearsals if _is_safe(rehearsal, are_usual)]
+    allowed = METHODS if are_usual else (SHARE_KEEPING,)
+    safe = [own for own in rehearsals if own.method in allowed and _is_safe(own)]
     if not safe:
-        harmed = (
-            "lost accuracy or gained none" if are_usual else "was not safe under new class shares"
-        )
         return Finding(
-            f"In rehearsal on held-out training rows, self-training {harmed}. {_LABEL_SOME}"
+            "In rehearsal on held-out training rows, self-training gained nothing, or lost "
+            f"accuracy at some site or under new class shares. {_LABEL_SOME}"
         )
     best, features = max(safe, key=lambda rehearsal: rehearsal.gain), new.rows.features
     places = embedded_places(model.encoder)
@@ -148,10 +153,8 @@ def _by_self_training(new: NewRows) -> Finding:
     )
 
 
-def _is_safe(rehearsal: Rehearsal, are_shares_usual: bool) -> bool:
+def _is_safe(rehearsal: Rehearsal) -> bool:
     """With one training domain there is no gain to rehearse, so doing no harm is enough."""
-    is_safe_if_skewed = rehearsal.least_if_skewed >= -_MOST_LOSS
-    if not rehearsal.sites:
-        return rehearsal.gain >= -_LEAST_REHEARSED and is_safe_if_skewed
-    gains = rehearsal.gain >= _LEAST_REHEARSED and rehearsal.least >= -_MOST_LOSS
-    return gains and (are_shares_usual or is_safe_if_skewed)
+    least_gain = _LEAST_REHEARSED if rehearsal.sites else -_LEAST_REHEARSED
+    worst = min(rehearsal.least, rehearsal.least_if_skewed)
+    return rehearsal.gain >= least_gain and worst >= -_MOST_LOSS
