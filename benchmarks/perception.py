@@ -40,7 +40,7 @@ def rivals(task: NaturalTask, model: InvariantClassifier) -> dict:
     old, new = (
         column.read(rows[column.name], Runner()).vectors for rows in (task.train, task.test)
     )
-    groups = task.train.get("domain", pd.Series(0))
+    groups = task.train.get("domain", pd.Series(0, task.train.index))
     folds = GroupKFold(min(groups.nunique(), 5)) if groups.nunique() > 1 else 5
     weights = balancing_weights(y, task.train.drawn) if "drawn" in task.train else None
     search = GridSearchCV(LogisticRegression(), {"C": [0.001, 0.01, 0.1, 1]}, cv=folds)

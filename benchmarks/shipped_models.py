@@ -23,8 +23,6 @@ class Shipped(NamedTuple):
     task: NaturalTask
     model: InvariantClassifier | InvariantRegressor
     trained: pd.DataFrame
-    # Training rows that the model never saw: a fresh sample of its own distribution.
-    spare: pd.DataFrame
 
 
 def parser(description: str) -> argparse.ArgumentParser:
@@ -57,21 +55,23 @@ def census(development: int | None) -> NaturalTask:
 
 
 def shipped(
-    options: argparse.Namespace, with_text: bool = True, on_a_part: bool = False
+    options: argparse.Namespace, with_text: bool = True, with_env: bool = False
 ) -> Iterator[Shipped]:
-    """`on_a_part` gives a small fit too, on at most half of the rows."""
+    """`with_env` leaves out the tasks that have no natural sites or periods."""
     warnings.simplefilter("ignore")
     seed = options.development
     for name in options.task or ["census", *task_names(options.tasks)]:
         task = census(seed) if name == "census" else load_task(options.tasks / name, seed)
         if task.declared["text"] and not with_text:
             continue
+        if with_env and (name == "census" or not task.declared["env"]):
+            continue
         train, trials, folder = task.train, None, options.models / name
-        if seed is not None or on_a_part:
-            most = min(len(train) // 2 if on_a_part else len(train), SMALL_FIT_ROWS)
+        if seed is not None:
+            most = min(len(train), SMALL_FIT_ROWS)
             train = train.sample(most, random_state=0).sort_index()
             trials, folder = SMALL_FIT_TRIALS, options.models / f"{name}-{most}-rows-seed-{seed}"
         if not folder.exists():
             estimator = InvariantRegressor if task.is_regression else InvariantClassifier
             estimator(**task.declared, trials=trials).fit(train, train[task.label]).save(folder)
-        yield Shipped(name, task, load(folder), train, task.train.drop(train.index))
+        yield Shipped(name, task, load(folder), train)

@@ -44,7 +44,8 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
             of under a third of the rows, or else the last.
         miss_cost: How many false alarms one missed `positive` costs.
         encoder: A pretrained model for text or images, or one for each: a Hugging Face name or a
-            folder. By default text gets tf-idf, and images "microsoft/resnet-50".
+            folder. By default text gets tf-idf, and images
+            "google/siglip-base-patch16-224".
         finetune: Train the encoders too.
         estimator: A scikit-learn estimator, to train in place of the built-in models.
         module: A `torch.nn.Module` from a batch of X to logits. A copy of it is trained.

@@ -86,7 +86,7 @@ Encoders = Annotated[
     Option(
         metavar="MODEL",
         help="A Hugging Face name or a folder. Give one for text, one for images, or both.",
-        show_default="tf-idf for text, microsoft/resnet-50 for images",
+        show_default="tf-idf for text, google/siglip-base-patch16-224 for images",
         rich_help_panel=ENCODERS,
     ),
 ]

@@ -39,7 +39,7 @@ def check(
     folder: shared.ModelFolder,
     data: shared.Data,
     strict: Annotated[
-        bool, Option("--strict", help="Exit with status 1 if there is a problem.")
+        bool, Option("--strict", help="Exit with status 1 if there is a fault.")
     ] = False,
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Also write a page to hand to a colleague.")
@@ -57,7 +57,7 @@ def check(
     echo(shared.as_json(check_json(result)) if as_json else check_text(result))
     if report is not None:
         echo(f"Saved the report to {report}", err=True)
-    raise typer.Exit(int(strict and len(result.problems) > 0))
+    raise typer.Exit(int(strict and result.problems.is_fault.any()))
 
 
 def adapt(

@@ -15,6 +15,7 @@ from holdfast.tables.cells import first_of
 from holdfast.tables.dates import ISO, Times, as_datetimes, read_times
 
 _PARTS = ("time", "season_sine", "season_cosine", "weekday", "hour")
+HOUR = _PARTS.index("hour")
 _FORMATS = re.compile(rf"{ISO}|(%d.%m|%m.%d).%[Yy]( %[HI]:%M.*)?|%y/%m/%d")
 _YEAR = 365.25 * 86_400
 
@@ -86,6 +87,11 @@ class DateColumn:
     @property
     def widths(self) -> tuple[int, int]:
         return len(self.parts), sum(part.widths[1] for part in self.parts)
+
+    @property
+    def has_hours(self) -> bool:
+        low, high = self.parts[HOUR].span
+        return low < high
 
     def read(self, column: pd.Series) -> Floats:
         times = read_times(column, self.format, self.last_year)

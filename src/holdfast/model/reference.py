@@ -8,6 +8,20 @@ from holdfast.model.conformal import Distance
 from holdfast.model.ensemble import Adjustment
 
 
+@dataclass(frozen=True)
+class Variation:
+    """The most that one of training's own sites or periods differed from the rest, in a column."""
+
+    # In a share of the rows: up to some value or of some category; and of the blanks.
+    gap: float = 0.0
+    blank_gap: float = 0.0
+    # The largest share of one value, and of values that lay outside the rest's.
+    commonest: float = 0.0
+    unseen: float = 0.0
+    # The log of the factor between the sizes of their numbers.
+    log_factor: float = 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Profile:
     """One column's distribution. Of text and images, only the blanks are counted."""
@@ -19,11 +33,25 @@ class Profile:
     # Shares of the filled rows: below and up to each point in turn; or else of each category, and
     # last of the values that have no feature.
     shares: np.ndarray
+    variation: Variation = Variation()
+    # By "subject" and "day": the correlation of two rows that share one.
+    likeness: dict[str, float] = field(default_factory=dict)
+    # Of a date, the hour of the day, if that varied.
+    hour: "Profile | None" = None
+
+
+@dataclass(frozen=True)
+class TimeColumn:
+    """The column that divides rows into periods."""
+
+    name: str
+    # That of its dates. None for numbers.
+    format: str | None
 
 
 @dataclass(frozen=True, eq=False)
 class Correlations:
-    """Between the ranks of some columns."""
+    """Between the ranks of some columns: the weakest at any of training's sites or periods."""
 
     names: list[str]
     matrix: np.ndarray
@@ -108,3 +136,8 @@ class Reference:
     backtests: list[Backtest]
     familiar: list[Familiar] = field(default_factory=list)
     rehearsals: list[Rehearsal] = field(default_factory=list)
+    time: TimeColumn | None = None
+    # By "subject" and "day": how many rows one had.
+    repeats: dict[str, float] = field(default_factory=dict)
+    # How many sites and periods the columns' variation was measured on.
+    batches: int = 0

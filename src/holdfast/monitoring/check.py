@@ -1,6 +1,6 @@
 """`check`: what has changed in unlabelled rows, and how accurate the model is likely to be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,10 @@ from holdfast.features.module_inputs import ModuleInputs
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.metrics.labels import Classes
 from holdfast.model.model import Model
+from holdfast.monitoring.batches import FEWEST_IN_A_BATCH
 from holdfast.monitoring.cells import ScoredInputs, cell_probabilities
-from holdfast.monitoring.diagnosis import DRIFT, RANGE, RELATION
+from holdfast.monitoring.diagnosis import RANGE, RELATION
+from holdfast.monitoring.distributions import distributions
 from holdfast.monitoring.familiarity import UNFAMILIAR, Strange
 from holdfast.monitoring.new_rows import NewRows
 from holdfast.monitoring.problems import Inspection, Problem, mix_problem, moved_back
@@ -24,12 +26,19 @@ _UNSEEN = (
     "find that, label a random sample and run evaluate."
 )
 _FEW_ROWS = 100
+# New shares of the classes can look like these faults.
+_OF_SHARES = (RELATION, "recoded")
 _LOST_ON_STRANGE, _MOST_LOST = 0.1, 0.3
 
 
 @dataclass(frozen=True, eq=False)
 class Check:
-    """`problems` has `column`, `kind`, `message`, `effect` and `decisions_changed`, worst first.
+    """`problems` has `column`, `kind`, `message`, `is_fault`, `effect` and `decisions_changed`.
+
+    Faults are broken feeds. They come first, and drift after them, each by its effect.
+    `distributions` has, for each `column` that is named, the share of each `value` or range
+    `in_training` and `now`. Where the rows span several, `periods` has for each its `rows`, what is
+    `predicted`, the `accuracy_estimate` and the columns with `faults`.
 
     `accuracy_estimate` and its 90% `accuracy_interval` rest on the `assumption`, or are None for
     the reason that it gives. `fit_estimate` was made before any new row was seen. `predicted` has
@@ -47,6 +56,8 @@ class Check:
     predicted: pd.DataFrame
     limits: str
     unfamiliar: pd.DataFrame
+    distributions: pd.DataFrame = field(repr=False)
+    periods: pd.DataFrame = field(repr=False)
 
 
 class _Estimate(NamedTuple):
@@ -72,8 +83,15 @@ def check(model: Model, table: Table, runner: Runner) -> Check:
     require_reference(model, "check")
     new = NewRows.of(model, table, runner)
     inspection, kind = Inspection(new), model.label_kind
-    problems = _ranked(new, [*map(_unfamiliar, new.strange), *inspection.problems()])
-    estimate = _estimate(inspection, problems)
+    problems = _with_shares(new, [*map(_unfamiliar, new.strange), *inspection.problems()])
+    estimate, (by_period, passing) = _estimate(inspection, problems), _periods(new)
+    # A feed that broke last month is a small part of a year's rows.
+    faulty = {problem.column for problem in problems if problem.is_fault}
+    problems = [
+        problem for problem in problems if problem.is_fault or problem.column not in passing
+    ]
+    problems += [problem for name, problem in passing.items() if name not in faulty]
+    problems.sort(key=lambda own: (not own.is_fault, -np.nan_to_num(own.effect, nan=np.inf)))
     if isinstance(kind, Classes):
         index = pd.Index(kind.labels, name=model.graph.label)
         now = np.bincount(new.decisions, minlength=len(index)) / len(new)
@@ -88,7 +106,7 @@ def check(model: Model, table: Table, runner: Runner) -> Check:
     few = f"With {len(new)} row{'s' * (len(new) > 1)}, only gross faults can show. "
     return Check(
         rows=table.shape[0],
-        problems=pd.DataFrame(problems, columns=Problem._fields),
+        problems=pd.DataFrame(problems, columns=Problem._fields).astype({"is_fault": bool}),
         accuracy_estimate=estimate.value,
         accuracy_interval=estimate.interval,
         assumption=estimate.assumption,
@@ -96,7 +114,35 @@ def check(model: Model, table: Table, runner: Runner) -> Check:
         predicted=predicted.assign(now=np.nan) if new.refusals else predicted,
         limits=few * (len(new) < _FEW_ROWS) + _UNSEEN,
         unfamiliar=pd.DataFrame(examples, columns=["column", "kind", "row", "value"]),
+        distributions=distributions(new, problems),
+        periods=by_period,
     )
+
+
+def _periods(new: NewRows) -> tuple[pd.DataFrame, dict[str | None, Problem]]:
+    """Their figures, and by column the latest fault that one of them has."""
+    lines, found, kind = {}, {}, new.model.label_kind
+    for name, rows in ({} if new.refusals else new.periods).items():
+        inspection = Inspection(own := new.take(rows))
+        faults = inspection.faults() if len(rows) >= FEWEST_IN_A_BATCH else []
+        found |= {f.column: f._replace(message=f"In {name}: {f.message}") for f in faults}
+        predicted = own.decisions
+        if isinstance(kind, Classes):
+            predicted = own.decisions == _followed_class(new)
+        estimate = _estimate(inspection, faults).value
+        lines[name] = len(rows), predicted.mean(), estimate, [fault.column for fault in faults]
+    titles = ["rows", "predicted", "accuracy_estimate", "faults"]
+    table = pd.DataFrame(list(lines.values()), pd.Index(lines, name="period"), titles)
+    if isinstance(kind, Classes):
+        table.attrs["class"] = kind.labels[_followed_class(new)]
+    return table.astype({"accuracy_estimate": float}), found
+
+
+def _followed_class(new: NewRows) -> int:
+    """The positive one, or of many the commonest."""
+    kind, shares = new.model.label_kind, new.reference.predicted
+    assert isinstance(kind, Classes)
+    return new.model.goal.positive_code(kind) if len(shares) == 2 else int(np.argmax(shares))
 
 
 def _unfamiliar(strange: Strange) -> Problem:
@@ -110,14 +156,14 @@ def _unfamiliar(strange: Strange) -> Problem:
     )
 
 
-def _ranked(new: NewRows, problems: list[Problem]) -> list[Problem]:
+def _with_shares(new: NewRows, problems: list[Problem]) -> list[Problem]:
     """New shares move many columns, which are then no problems of their own."""
     if new.shares is not None and not new.refusals:
         if new.shares.explains:
-            problems = [problem for problem in problems if problem.kind not in (DRIFT, RELATION)]
+            problems = [own for own in problems if own.is_fault and own.kind not in _OF_SHARES]
             problems += filter(None, [mix_problem(new, new.shares)])
         problems += filter(None, [moved_back(new, new.shares)])
-    return sorted(problems, key=lambda problem: -np.nan_to_num(problem.effect, nan=np.inf))
+    return problems
 
 
 def _estimate(inspection: Inspection, problems: list[Problem]) -> _Estimate:
@@ -131,7 +177,7 @@ def _estimate(inspection: Inspection, problems: list[Problem]) -> _Estimate:
             "There is no estimate, since labels showed that training's calibration no longer holds."
         )
     shares, calibration = new.shares, new.shares.cells.calibration
-    faulty = [p.column for p in problems if p.kind != DRIFT and p.column in inspection.restorable]
+    faulty = [p.column for p in problems if p.is_fault and p.column in inspection.restorable]
     assumption = "each row's label follows from its inputs as it did in training"
     posteriors = [cell_probabilities(calibration, new.rows)]
     if shares.explains:
@@ -157,7 +203,7 @@ def _estimate(inspection: Inspection, problems: list[Problem]) -> _Estimate:
     ):
         # Rows of a new site or period tell nothing of how its label differs.
         half = max(half, of_fit.value - of_fit.interval[0])
-    only_faults = faulty and not any(problem.kind in (DRIFT, RANGE) for problem in problems)
+    only_faults = faulty and all(own.is_fault and own.kind != RANGE for own in problems)
     if not (shares.explains or only_faults):
         figures = [tempered(figure, _expected(new), shares.after.size) for figure in figures]
     if strange := max((own.share for own in new.strange), default=0.0):

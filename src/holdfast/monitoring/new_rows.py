@@ -18,9 +18,10 @@ from holdfast.features.text import TextColumn
 from holdfast.features.views import Matrix, Views
 from holdfast.model.model import Model
 from holdfast.model.reference import Reference
+from holdfast.monitoring.batches import clusters, periods, repeats, times_of
 from holdfast.monitoring.cells import ScoredInputs, attribute_values, value_codes
 from holdfast.monitoring.familiarity import Strange, strange_rows
-from holdfast.monitoring.profiles import values_of
+from holdfast.monitoring.profiles import snapped, values_of
 from holdfast.monitoring.shares import NewShares, new_shares
 from holdfast.tables.inputs import Table, require, respell
 
@@ -47,7 +48,8 @@ class NewRows:
         sample = np.random.default_rng(0).permutation(table.shape[0])[:_MOST_ROWS]
         if not isinstance(encoder := model.encoder, TableEncoder):
             return cls(model, table[sample], [], {})
-        table = respell(table, [*encoder.names, *model.graph.attributes])
+        origins = filter(None, [model.outcome.time, model.outcome.subject])
+        table = respell(table, [*encoder.names, *model.graph.nuisances, *origins])
         if not set(encoder.names) & set(table.columns):
             require(table, encoder.names, "the model was trained on")
         read, refusals, sampled = [], {}, table.iloc[sample]
@@ -76,10 +78,38 @@ class NewRows:
         """By name, as the columns' profiles have them."""
         columns = self.model.encoder.columns if isinstance(self.model.encoder, TableEncoder) else []
         blank = pd.Series([None] * len(self))
-        return {
-            c.name: values_of(c, blank if c.name in self.refusals else self.table[c.name], read)
-            for c, read in zip(columns, self.read, strict=True)
-        }
+        found = {}
+        for column, profile, read in zip(columns, self.reference.profiles, self.read, strict=True):
+            cells = blank if column.name in self.refusals else self.table[column.name]
+            own = values_of(column, cells, read)
+            found[column.name] = snapped(profile, own) if isinstance(column, NumberColumn) else own
+        return found
+
+    def take(self, rows: Codes) -> "NewRows":
+        return replace(self, table=self.table.iloc[rows], read=[own[rows] for own in self.read])
+
+    @cached_property
+    def periods(self) -> dict[str, Codes]:
+        """The rows of each, if they span several."""
+        if (time := self.reference.time) is None or self._times is None:
+            return {}
+        is_by_env = self.model.outcome.time is not None
+        return periods(time, self._times, self._cells(self.model.graph.env if is_by_env else None))
+
+    @cached_property
+    def repeats(self) -> dict[str, float]:
+        """The rows of a subject and of a day. Where these rows do not tell, as in training."""
+        found = clusters(self._cells(self.model.outcome.subject), self.reference.time, self._times)
+        return self.reference.repeats | {name: repeats(own) for name, own in found.items()}
+
+    @cached_property
+    def _times(self) -> Floats | None:
+        return times_of(
+            self.reference.time, self.table if isinstance(self.table, pd.DataFrame) else {}
+        )
+
+    def _cells(self, name: str | None) -> pd.Series | None:
+        return self.table.get(name) if isinstance(self.table, pd.DataFrame) else None
 
     @cached_property
     def views(self) -> Views:

@@ -1,10 +1,11 @@
 """The columns that have changed, ranked by what each does to the predictions.
 
 Tests alone would fire on any large table. So a changed column is given training's distribution
-again, and counts only if that moves the predictions.
+again, and counts only if that moves the predictions. Drift counts only beyond that between
+training's own sites and periods.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,12 +15,13 @@ import numpy as np
 from holdfast.base.groups import Floats
 from holdfast.errors import listing, quietly
 from holdfast.features.category_column import CategoryColumn
-from holdfast.features.date_column import DateColumn
+from holdfast.features.date_column import HOUR, DateColumn
 from holdfast.features.encoding import TableEncoder
 from holdfast.features.number_column import NumberColumn
 from holdfast.features.views import Views
 from holdfast.metrics.labels import Classes, Predictions
 from holdfast.model.model import Model
+from holdfast.model.reference import Profile
 from holdfast.monitoring.diagnosis import (
     DRIFT,
     RELATION,
@@ -28,18 +30,23 @@ from holdfast.monitoring.diagnosis import (
     Cause,
     ChangedColumn,
     diagnose,
+    diagnose_clock,
     find_swaps,
 )
 from holdfast.monitoring.new_rows import NewRows
 from holdfast.monitoring.profiles import Gap, as_read, broken_relations, gap, restored
 from holdfast.monitoring.reference import distance
 from holdfast.monitoring.shares import NewShares
+from holdfast.monitoring.variation import design_effect
 
 # The least effects that count: of a fault, of one column's drift, and of all drifts together.
 _OF_A_FAULT, _OF_DRIFT, _OF_ALL_DRIFTS = 0.02, 0.05, 0.15
 # A change in so many of a column's rows is never healthy. In a wide table its effect is small.
 _GROSS, _OF_A_GROSS_CHANGE = 0.3, 0.005
+# A column that is wholly broken shows a broken feed, whatever the model makes of it.
+_WHOLLY = 0.9
 _ROWS_FOR_EFFECTS = 1000
+_TWO_DAYS = 2 * 86_400
 _MOST_SUSPECTS, _MOST_FOR_SWAPS = 50, 12
 # Blank text or images cannot be filled in again, so they count from this share of the rows.
 _BLANK_MEDIA = 0.05
@@ -52,6 +59,7 @@ class Problem(NamedTuple):
     column: str | None
     kind: str
     message: str
+    is_fault: bool = False
     # How far it moves the scores, where 1 is their usual distance from their mean. And the share
     # of the decisions that it changes. NaN where that cannot be measured.
     effect: float = np.nan
@@ -63,14 +71,22 @@ class Inspection:
     new: NewRows
 
     def problems(self) -> list[Problem]:
-        found = [self._problem(name, cause) for name, cause in self._causes.items()]
-        found = [problem for problem in found if not problem.effect < self._least_effect(problem)]
-        if not found and len(self._restored) > 1:
-            effect, changed = self._effect(self._restored)
+        unusual = [name for name, suspect in self._suspects.items() if suspect.is_unusual]
+        drifting = {name: self._causes[name] for name in unusual if name in self._causes}
+        found = self.faults() + self._listed({n: c for n, c in drifting.items() if not c.is_fault})
+        if not found and len(unusual := [name for name in unusual if name in self._restored]) > 1:
+            effect, changed = self._effect(unusual)
             if effect > _OF_ALL_DRIFTS:
-                message = f"{len(self._restored)} columns have drifted, though none by much."
-                return [Problem(None, DRIFT, message, effect, changed)]
+                message = f"{len(unusual)} columns have drifted, though none by much."
+                return [Problem(None, DRIFT, message, False, effect, changed)]
         return found
+
+    def faults(self) -> list[Problem]:
+        return self._listed({name: cause for name, cause in self._causes.items() if cause.is_fault})
+
+    def _listed(self, causes: Mapping[str, Cause]) -> list[Problem]:
+        found = (self._problem(name, cause) for name, cause in causes.items())
+        return [problem for problem in found if not problem.effect < self._least_effect(problem)]
 
     @property
     def restorable(self) -> set[str]:
@@ -90,7 +106,7 @@ class Inspection:
         columns = new.model.encoder.columns if isinstance(new.model.encoder, TableEncoder) else []
         for column, profile, read in zip(columns, new.reference.profiles, new.read, strict=True):
             cells, values = new.table.get(column.name), new.values[column.name]
-            own = gap(profile, new.reference.rows, values)
+            own = self._gap(profile, values)
             if column.name in new.refusals:
                 own = Gap(1.0, 0.0)
             # New rows are meant to come later.
@@ -98,7 +114,39 @@ class Inspection:
                 own = own._replace(values=0.0)
             if any(own):
                 found.append(ChangedColumn(column, profile, cells, values, own))
-        return {s.column.name: s for s in sorted(found, key=lambda s: -max(s.gap))}
+        found.sort(key=lambda suspect: (not suspect.is_unusual, -max(suspect.gap)))
+        return {suspect.column.name: suspect for suspect in found}
+
+    def _gap(self, profile: Profile, values: Floats) -> Gap:
+        reference = self.new.reference
+        old, new = (design_effect(profile, own) for own in (reference.repeats, self.new.repeats))
+        found, plain = (
+            gap(profile, reference.rows / old, values, 1 / new),
+            gap(profile, reference.rows, values),
+        )
+        # However alike rows are, that explains nothing that no subject or day of training had.
+        is_category = len(profile.shares) and not len(profile.points)
+        is_closed = is_category and profile.shares[-1] == 0 and profile.variation.unseen == 0
+        are_unseen = is_closed and np.mean(values == len(profile.shares) - 1) > _GROSS
+        return Gap(
+            (found if profile.blank else plain).blanks, (plain if are_unseen else found).values
+        )
+
+    @cached_property
+    def _clocks(self) -> dict[str, tuple[Cause, Floats]]:
+        """The dates whose hours have moved, each with its parts under training's hours again."""
+        found = {}
+        for profile, read in zip(self.new.reference.profiles, self.new.read, strict=True):
+            if profile.hour is None or np.isnan(hours := read[:, HOUR]).all():
+                continue
+            # The rows of one morning have only its hours.
+            if np.nanmax(read[:, 0]) - np.nanmin(read[:, 0]) < _TWO_DAYS and np.nansum(hours):
+                continue
+            own, mended = self._gap(profile.hour, hours)._replace(blanks=0.0), read.copy()
+            if cause := diagnose_clock(profile.name, profile.hour, hours, own):
+                mended[:, HOUR] = restored(profile.hour, hours, own, np.random.default_rng(0))
+                found[profile.name] = cause, mended
+        return found
 
     @cached_property
     def _causes(self) -> dict[str, Cause]:
@@ -107,7 +155,8 @@ class Inspection:
             name: Cause("unreadable" if name in new.table else "missing", why)
             for name, why in new.refusals.items()
         }
-        causes = {s.column.name: diagnose(s) for s in suspects[:_MOST_SUSPECTS]} | causes
+        clocks = {name: cause for name, (cause, _) in self._clocks.items()}
+        causes = clocks | {s.column.name: diagnose(s) for s in suspects[:_MOST_SUSPECTS]} | causes
         # Reading one column as another draws warnings that mean nothing.
         with quietly():
             causes |= find_swaps(suspects[:_MOST_FOR_SWAPS])
@@ -123,19 +172,23 @@ class Inspection:
     def _broken(self) -> dict[str, str]:
         reference = self.new.reference
         profiles = {profile.name: profile for profile in reference.profiles}
+        effects = {name: design_effect(own, self.new.repeats) for name, own in profiles.items()}
+        excused = [name for name, suspect in self._suspects.items() if suspect.is_unusual]
         return broken_relations(
-            reference.correlations, reference.rows, profiles, self.new.values, self._suspects
+            reference.correlations, reference.rows, profiles, self.new.values, excused, effects
         )
 
     @cached_property
     def _restored(self) -> dict[str, Any]:
         rng, read = np.random.default_rng(0), zip(self.new.values, self.new.read, strict=True)
         # Where only its relations are broken, other rows' values stand in for the true ones.
-        return {name: np.roll(own, 1, axis=0) for name, own in read if name in self._broken} | {
+        broken = {name: np.roll(own, 1, axis=0) for name, own in read if name in self._broken}
+        changed = {
             name: as_read(s.column, restored(s.profile, s.values, s.gap, rng))
             for name, s in self._suspects.items()
             if isinstance(s.column, NumberColumn | CategoryColumn | DateColumn)
         }
+        return {name: parts for name, (_, parts) in self._clocks.items()} | changed | broken
 
     @cached_property
     def _healthy(self) -> Predictions:
@@ -149,9 +202,12 @@ class Inspection:
 
     def _least_effect(self, problem: Problem) -> float:
         suspect = self._suspects.get(str(problem.column))
-        if problem.kind in (UNIT, SWAPPED) or (suspect and max(suspect.gap) >= _GROSS):
-            return _OF_A_GROSS_CHANGE
-        return _OF_DRIFT if problem.kind == DRIFT else _OF_A_FAULT
+        if not problem.is_fault:
+            return _OF_DRIFT
+        if suspect is not None and max(suspect.gap) >= _WHOLLY:
+            return 0.0
+        is_gross = suspect is not None and max(suspect.gap) >= _GROSS
+        return _OF_A_GROSS_CHANGE if is_gross or problem.kind in (UNIT, SWAPPED) else _OF_A_FAULT
 
     def _effect(self, names: Collection[str]) -> tuple[float, float]:
         """With the other columns restored, since one fault can hide what another does."""
@@ -176,7 +232,7 @@ def mix_problem(new: NewRows, shares: NewShares) -> Problem | None:
         if repair is not None and repair.labelled_rows
         else "New shares explain these rows, so adapt may help."
     )
-    return Problem(column, kind, f"{change} {advice}", effect)
+    return Problem(column, kind, f"{change} {advice}", effect=effect)
 
 
 def moved_back(new: NewRows, shares: NewShares) -> Problem | None:
@@ -193,7 +249,7 @@ def moved_back(new: NewRows, shares: NewShares) -> Problem | None:
         "These rows are like training's again, and unlike those that the model was adapted to. "
         "Use the model that fit wrote."
     )
-    return Problem(column, kind, message, effect)
+    return Problem(column, kind, message, effect=effect)
 
 
 def _effect(new: NewRows, shares: NewShares) -> float:

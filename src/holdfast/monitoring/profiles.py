@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
 
-from holdfast.base.groups import MISSING, Floats
+from holdfast.base.groups import MISSING, Codes, Floats
 from holdfast.features.category_column import CategoryColumn
 from holdfast.features.columns import Column
 from holdfast.features.date_column import DateColumn
@@ -23,9 +23,14 @@ _SIGNIFICANT = 24.0
 _MOST_COLUMNS = 150
 # The ranks of a column that is nine tenths one value spread less, and correlate erratically.
 _LEAST_SPREAD = 0.15
-_LEAST_CORRELATION = 0.15
+# A correlation counts from this size, and from so many standard errors.
+_LEAST_CORRELATION, _BEYOND_CHANCE = 0.08, 4.0
+# A number that passed through single precision differs by up to half of this share.
+_ROUNDING = float(np.finfo(np.float32).eps)
 # A column is broken if it keeps less of its correlations, by so many standard errors.
 _KEPT, _ERRORS = 0.3, 6.0
+# Correlations that are weaker than this together may fade at a new site. They seldom turn round.
+_STRONG = 0.45
 
 
 class Gap(NamedTuple):
@@ -59,6 +64,14 @@ def as_read(column: Column, values: Floats) -> Any:
     return np.nan_to_num(codes, nan=unseen if column.flags_blanks else MISSING).astype(np.int64)
 
 
+def snapped(profile: Profile, values: Floats) -> Floats:
+    """Numbers that differ from one of training's only as float32 and float64 do are that one."""
+    if not len(points := profile.points):
+        return values
+    nearest = points[((points[:-1] + points[1:]) / 2).searchsorted(values)]
+    return np.where(abs(values - nearest) <= _ROUNDING * abs(nearest), nearest, values)
+
+
 def fit_profile(column: Column, values: Floats, sampled: float) -> Profile:
     """`values` are those of the share `sampled` of the training rows."""
     filled = values[~np.isnan(values)]
@@ -81,13 +94,16 @@ def shares_of(profile: Profile, values: Floats) -> Floats:
     return np.bincount(values.astype(int), minlength=len(profile.shares)) / len(values)
 
 
-def gap(profile: Profile, trained_rows: int, values: Floats) -> Gap:
+def gap(profile: Profile, trained_rows: float, values: Floats, worth: float = 1.0) -> Gap:
+    """`trained_rows` are independent ones, and each of the `values` is `worth` so many."""
     is_blank = np.isnan(values)
-    blanks = _largest(np.array([profile.blank]), trained_rows, is_blank.mean(), len(values))
+    blanks = _largest(np.array([profile.blank]), trained_rows, is_blank.mean(), worth * len(values))
     if is_blank.all() or not len(profile.shares):
         return Gap(blanks, 0.0)
     filled, trained = values[~is_blank], trained_rows * (1 - profile.blank)
-    return Gap(blanks, _largest(profile.shares, trained, shares_of(profile, filled), len(filled)))
+    return Gap(
+        blanks, _largest(profile.shares, trained, shares_of(profile, filled), worth * len(filled))
+    )
 
 
 def restored(profile: Profile, values: Floats, found: Gap, rng: np.random.Generator) -> Floats:
@@ -126,7 +142,7 @@ def _cumulative(values: Floats, points: Floats) -> Floats:
     return np.column_stack(counts).ravel() / len(values)
 
 
-def _largest(old: Floats, old_rows: float, new: Floats, new_rows: int) -> float:
+def _largest(old: Floats, old_rows: float, new: Floats, new_rows: float) -> float:
     """By a G-test of each share."""
     pooled = ((old * old_rows + new * new_rows) / (old_rows + new_rows)).clip(1e-12, 1 - 1e-12)
     ratio = sum(
@@ -154,10 +170,18 @@ def _rebalanced(profile: Profile, codes: Floats, rng: np.random.Generator) -> Fl
     return np.where(moves, rng.choice(len(new), len(codes), p=lacking / lacking.sum()), codes)
 
 
-def fit_correlations(profiles: Sequence[Profile], values: Mapping[str, Floats]) -> Correlations:
+def fit_correlations(
+    profiles: Sequence[Profile], values: Mapping[str, Floats], batches: Sequence[Codes]
+) -> Correlations:
+    """One that only the differences between `batches` make is absent within each."""
     ranked = {p.name: ranks(p, values[p.name]) for p in profiles if len(p.shares)}
     names = [name for name, own in ranked.items() if own.std() >= _LEAST_SPREAD][:_MOST_COLUMNS]
-    return Correlations(names, _correlations([ranked[name] for name in names]).astype(np.float32))
+    overall = _correlations([ranked[name] for name in names])
+    least = abs(overall)
+    for rows in batches:
+        within = np.sign(overall) * _correlations([ranked[name][rows] for name in names])
+        least = np.minimum(least, (within + 2 / len(rows) ** 0.5).clip(min=0))
+    return Correlations(names, (np.sign(overall) * least).astype(np.float32))
 
 
 def broken_relations(
@@ -166,21 +190,26 @@ def broken_relations(
     profiles: Mapping[str, Profile],
     values: Mapping[str, Floats],
     excused: Collection[str],
+    design_effects: Mapping[str, float],
 ) -> dict[str, str]:
     """Each column that has lost its relations, with the one that it went with most."""
     if not trained.names:
         return {}
     ranked = [ranks(profiles[name], values[name]) for name in trained.names]
-    new, error = _correlations(ranked), (1 / len(ranked[0]) + 1 / trained_rows) ** 0.5
-    old = np.where(abs(trained.matrix) >= _LEAST_CORRELATION, trained.matrix, 0.0)
+    effects = np.array([design_effects[name] for name in trained.names])
+    new, error = _correlations(ranked), (effects * (1 / len(ranked[0]) + 1 / trained_rows)) ** 0.5
+    least = max(_LEAST_CORRELATION, _BEYOND_CHANCE / trained_rows**0.5)
+    old = np.where(abs(trained.matrix) >= least, trained.matrix, 0.0)
     np.fill_diagonal(old, 0)
     found, out = dict[str, str](), np.isin(trained.names, list(excused))
+    out |= np.std(ranked, axis=1) < _LEAST_SPREAD
     while True:
         # The worst goes first, so that its partners are not blamed for it.
         old[out], old[:, out] = 0, 0
         strength = np.square(old).sum(axis=1).clip(min=1e-12)
         kept = (old * new).sum(axis=1) / strength
-        lost = np.where(kept < _KEPT, (1 - kept) * strength**0.5 / error, 0)
+        is_broken = kept < np.where(strength >= _STRONG**2, _KEPT, -_KEPT)
+        lost = np.where(is_broken, (1 - kept) * strength**0.5 / error, 0)
         if lost[worst := lost.argmax()] < _ERRORS:
             return found
         found[trained.names[worst]], out[worst] = trained.names[abs(old[worst]).argmax()], True

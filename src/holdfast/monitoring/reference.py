@@ -1,7 +1,8 @@
 """The `Reference` that a fit leaves in its model, and the accuracy that it lets us expect."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from scipy import sparse, stats
 from holdfast.base.groups import MISSING, Codes, Floats, group_rows, resampled
 from holdfast.errors import quietly
 from holdfast.features.attributes import AttributeEncoder
+from holdfast.features.columns import Column
+from holdfast.features.date_column import HOUR, DateColumn
 from holdfast.features.embedded import EmbeddedColumn
 from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.features.text import TextColumn
@@ -17,7 +20,16 @@ from holdfast.features.views import Matrix, dense
 from holdfast.metrics.held_out import HeldOut
 from holdfast.metrics.intervals import CONFIDENCE, effective_rows
 from holdfast.metrics.labels import Classes
-from holdfast.model.reference import Backtest, CellModel, Familiar, Reference, Rehearsal
+from holdfast.model.reference import (
+    Backtest,
+    CellModel,
+    Familiar,
+    Profile,
+    Reference,
+    Rehearsal,
+    TimeColumn,
+)
+from holdfast.monitoring.batches import clusters, repeats, time_column, times_of, training_batches
 from holdfast.monitoring.cells import (
     ScoredInputs,
     attribute_values,
@@ -30,6 +42,7 @@ from holdfast.monitoring.familiarity import fit_familiar
 from holdfast.monitoring.profiles import fit_correlations, fit_profile, values_of
 from holdfast.monitoring.self_training import embedded_places, rehearse
 from holdfast.monitoring.shares import fit_moments
+from holdfast.monitoring.variation import with_variation
 from holdfast.tables.inputs import Table
 
 # A few sites may be alike by luck. So their errors are pooled with a usual one, which is this
@@ -98,6 +111,15 @@ class Training:
     attributes: Sequence[AttributeEncoder]
     # By name, with the attributes among them.
     columns: Mapping[str, pd.Series]
+    # The names of those that say where a row came from.
+    env: str | None
+    time: str | None
+    subject: str | None
+
+    def cells(self, name: str | None, rows: Codes) -> pd.Series | None:
+        source = self.columns if name in self.columns else self.table
+        has_it = isinstance(source, Mapping | pd.DataFrame) and name in source
+        return source[name].iloc[rows] if has_it else None
 
 
 def fit_reference(training: Training, held_out: HeldOut) -> Reference:
@@ -109,13 +131,22 @@ def fit_reference(training: Training, held_out: HeldOut) -> Reference:
     sample = _drawn(training.weights, most, rng)
     held_out = held_out.take(_drawn(held_out.row_weights, min(most, _MOST_HELD_OUT), rng))
 
+    time, times = _time(training, sample)
+    batches = training_batches(training.cells(training.env, sample), times)
+    alike = clusters(training.cells(training.subject, sample), time, times)
+
+    def profile_of(column: Column, own: Floats) -> Profile:
+        return with_variation(fit_profile(column, own, len(sample) / rows), own, batches, alike)
+
     profiles, values = [], {}
     for column in training.encoder.columns if isinstance(training.encoder, TableEncoder) else []:
         cells = training.table[column.name].iloc[sample]
         with quietly():
             read = None if isinstance(column, TextColumn | EmbeddedColumn) else column.read(cells)
         values[column.name] = values_of(column, cells, read)
-        profiles.append(fit_profile(column, values[column.name], len(sample) / rows))
+        profiles.append(profile_of(column, values[column.name]))
+        if isinstance(column, DateColumn) and column.has_hours:
+            profiles[-1] = replace(profiles[-1], hour=profile_of(column, np.asarray(read)[:, HOUR]))
 
     scores, decisions = held_out.predictions
     cells, backtests, predicted = None, list[Backtest](), [float(decisions.mean())]
@@ -127,18 +158,32 @@ def fit_reference(training: Training, held_out: HeldOut) -> Reference:
     return Reference(
         rows=len(sample),
         profiles=profiles,
-        correlations=fit_correlations(profiles, values),
+        correlations=fit_correlations(profiles, values, [*chain(*batches)]),
         spread=distance(scores, scores.mean(axis=0)),
         predicted=predicted,
         cells=cells,
         backtests=backtests,
         familiar=[*filter(None, _familiar(training))],
         rehearsals=_rehearsals(training, held_out),
+        time=time,
+        repeats={name: repeats(cluster) for name, cluster in alike.items()},
+        batches=sum(map(len, batches)),
     )
 
 
 def distance(scores: Floats, others: Floats) -> float:
     return float(abs(scores - others).sum(dtype=float) / len(scores))
+
+
+def _time(training: Training, sample: Codes) -> tuple[TimeColumn | None, Floats | None]:
+    """Where none is declared, the first feature of dates."""
+    dates = [name for name, kind in training.encoder.kinds.items() if kind == "date"]
+    if (cells := training.cells(training.time or next(iter(dates), None), sample)) is None:
+        return None, None
+    with quietly():
+        column = time_column(cells)
+    times = times_of(column, {column.name: cells})
+    return (None if times is None else column), times
 
 
 def _familiar(training: Training) -> Iterator[Familiar | None]:

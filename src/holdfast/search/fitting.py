@@ -183,6 +183,9 @@ def _training(data: Data, columns: Mapping[str, pd.Series]) -> Training:
         weights=data.metadata.row_weights,
         attributes=[g for g in data.metadata.encoders if g.name in data.spec.graph.attributes],
         columns=columns,
+        env=data.spec.graph.env,
+        time=data.spec.roles.time,
+        subject=data.spec.roles.subject,
     )
 
 
