@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,9 @@ from contextvars import ContextVar
 class HoldfastError(ValueError):
     """A mistake in the input. The message names the cause and the remedy."""
 
+    def __str__(self) -> str:
+        return for_the_caller(super().__str__())
+
 
 class HoldfastWarning(UserWarning):
     """The work goes on, but perhaps not as the user meant."""
@@ -18,6 +22,44 @@ class HoldfastWarning(UserWarning):
 
 _notes: ContextVar[list[str]] = ContextVar("notes")
 _is_quiet = ContextVar("is quiet", default=False)
+_is_a_command = threading.Event()
+# Quoted text is the user's, and is passed over.
+_OPTION = re.compile(
+    r"""(?<!\w)'[^']*'|(?<![\w-])--(?:
+        type\ (?P<column>.+?)=(?P<kind>number|category|date)
+        | (?P<task>task\ regression)
+        | (?P<valued>metric|algorithm)\ (?P<value>[a-z]+-[a-z]+|auto|multicause)
+        | (?<=pass\ --)keep\ (?P<kept>.+?)(?=\.?$|\.\ )
+        | (?P<name>[a-z][a-z-]*)
+    )""",
+    re.VERBOSE,
+)
+_ARGUMENTS = {"shift": "shifts", "weight": "sample_weight", "row": "rows", "cause": "causes"}
+
+
+@contextmanager
+def as_a_command() -> Iterator[None]:
+    _is_a_command.set()
+    try:
+        yield
+    finally:
+        _is_a_command.clear()
+
+
+def for_the_caller(message: str) -> str:
+    """Messages are written with the command's options. Python's callers get its arguments."""
+
+    def argument(found: re.Match[str]) -> str:
+        if found["kind"]:
+            return f"types={{{found['column']!r}: {found['kind']!r}}}"
+        if found["task"]:
+            return "InvariantRegressor"
+        if found["valued"] or found["kept"]:
+            return f"{found['valued'] or 'keep'}={found['value'] or found['kept']!r}"
+        name = found["name"]
+        return f"{_ARGUMENTS.get(name, name.replace('-', '_'))}=" if name else found[0]
+
+    return message if _is_a_command.is_set() else _OPTION.sub(argument, message)
 
 
 @contextmanager
@@ -46,7 +88,7 @@ def warn(message: str) -> None:
     if message not in (notes := _notes.get([])):
         notes.append(message)
     if not _is_quiet.get():
-        warnings.warn(message, HoldfastWarning, stacklevel=2)
+        warnings.warn(for_the_caller(message), HoldfastWarning, stacklevel=2)
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
@@ -92,4 +134,4 @@ def naming(place: object) -> Iterator[None]:
     except HoldfastError as error:
         if str(place) in str(error):
             raise
-        raise HoldfastError(f"In {place}: {error}") from error
+        raise HoldfastError(f"In {place}: {error.args[0]}") from error

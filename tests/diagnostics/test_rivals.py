@@ -16,7 +16,7 @@ from holdfast import (
     InvariantRegressor,
     balancing_weights,
 )
-from holdfast.diagnostics.rivals import verdict
+from holdfast.metrics.verdict import verdict
 
 TEST = tied_table(1500, 0.1, seed=1).assign(id=np.arange(1500))
 IS_B = (TEST.y == "b").to_numpy()

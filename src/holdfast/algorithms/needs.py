@@ -62,7 +62,7 @@ def why_unmet(name: str, lacking: Need, data: Data) -> str:
         found = "none are declared" if column is None else f"{column!r} has one value"
         return (
             f"{name} compares domains, and {found}. Name the environment with --env, or an "
-            "attribute with --domain (env= or domain= in Python)."
+            "attribute with --domain."
         )
     return (
         f"{name} has nothing to balance here: the graph has no tie to the label that weights "

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from holdfast.api.adaptation import Adaptation
 from holdfast.base.groups import Codes, Floats
-from holdfast.errors import HoldfastError, noting, quietly, warn
+from holdfast.errors import HoldfastError, naming, noting, quietly, warn
 from holdfast.features.module_inputs import ModuleRows
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.metrics.labels import Classes, Predictions, Quantity
@@ -38,6 +38,7 @@ from holdfast.tables.inputs import (
 )
 from holdfast.tables.kinds import as_kind, declare_types, warn_of_label_type
 from holdfast.tables.labelled import as_labels, counting_weights, read_weights
+from holdfast.tables.writing import prediction_table
 
 if TYPE_CHECKING:
     from holdfast.causal.declaration import GraphSource
@@ -229,6 +230,7 @@ class InvariantEstimator(BaseEstimator):
         """Write JSON and safetensors. If this is interrupted, a model already there stays whole."""
         check_is_fitted(self)
         storage.write(self._stored, Path(folder))
+        self._name = Path(folder).resolve().name
 
     def to_onnx(self, path: PathLike, coverage: float | None = None) -> pd.Series:
         """Write one file that predicts with onnxruntime alone. Returns the type of each input.
@@ -288,7 +290,8 @@ class InvariantEstimator(BaseEstimator):
         return self._stored.model
 
     def _adopt(self, stored: storage.Stored) -> Self:
-        self._stored = stored
+        # The name is that of its folder, once it has one.
+        self._stored, self._name = stored, ""
         self.constraints_ = list(stored.model.constraints)
         self.chosen_ = summary.as_json(stored.model)["chosen"]
         self.estimates_ = summary.estimate_table(stored.model)
@@ -301,6 +304,13 @@ class InvariantEstimator(BaseEstimator):
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         return self
+
+    def _as_a_rival(self, X: Any) -> pd.DataFrame:
+        with naming("the model to compare against"):
+            found = self._predictions(X)
+        none = pd.DataFrame(index=range(len(found.scores)))
+        table = prediction_table(*found, getattr(self, "classes_", None), pd.DataFrame(), none)
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
     def _predictions(self, X: Any, threshold: float | None = None) -> Predictions:
         record = self._record(X) if threshold is None else None
@@ -347,7 +357,7 @@ class InvariantEstimator(BaseEstimator):
         if sample_weight is None and self._stored.weight_column in getattr(table, "columns", ()):
             warn(
                 f"The model was trained with the weights {self._stored.weight_column!r}, and these "
-                "figures go without them. To use them, pass --weight (sample_weight= in Python)."
+                "figures go without them. To use them, pass --weight."
             )
         weights = read_weights(sample_weight, table)[0]
         return counting_weights(labels, weights, getattr(self, "classes_", ()))
@@ -377,6 +387,8 @@ class InvariantEstimator(BaseEstimator):
         model, X = self._model, from_records(X, self._model.encoder.names)
         read, (table, labels, _) = self._reader(X), self._labelled(X, y)
         by, causes, labels = as_names(by), as_names(causes), labels.rename(model.graph.label)
+        if isinstance(against, InvariantEstimator):
+            against = against._as_a_rival(X)
         request = evaluation.Request(
             by, causes, against, self._weights(table, labels, sample_weight), coverage
         )
@@ -401,5 +413,6 @@ class InvariantEstimator(BaseEstimator):
         if suits_report(model, inputs):
             with quietly():
                 uses = explain(model, self._reader, inputs, labels, [])
-        write_report(model, scored, notes, uses, Path(report))
+        source = {"model": self._name, "file": getattr(X, "attrs", {}).get("file")}
+        write_report(model, scored, notes, uses, source, Path(report))
         return scored.result

@@ -109,7 +109,7 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         `causes` are columns that say which causes a row has, and default to those of `fit`.
         Where X lacks those columns, pass them as the DataFrame or dict `attributes`.
         `sample_weight` is as in `fit`. With a `coverage`, the result has figures of its `sets`.
-        `against` holds another model's labels or probabilities for these rows, to compare with.
+        `against` is another holdfast model, or any model's labels or probabilities for these rows.
         `report` names an HTML file to write.
         """
         return self._evaluate(
@@ -169,7 +169,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         A group is a third of the training labels, with one value of each column in
         `by`, which defaults to the attributes. Where X lacks those, pass them as `attributes`.
         `sample_weight` is as in `fit`. With a `coverage`, the result has figures of its `sets`.
-        `against` holds another model's predictions for these rows, to compare with.
+        `against` is another holdfast model, or any model's predictions for these rows.
         `report` names an HTML file to write.
         """
         return self._evaluate(X, y, by, None, attributes, sample_weight, coverage, against, report)
@@ -202,4 +202,6 @@ def load(
         )
     if module is not None and not needs_module:
         raise HoldfastError(f"The model in {folder} was not trained with a module. Leave that out.")
-    return model.set_params(**stored.parameters | {"module": module})._adopt(stored)
+    model.set_params(**stored.parameters | {"module": module})._adopt(stored)
+    model._name = Path(folder).resolve().name
+    return model

@@ -99,6 +99,7 @@ class ValidationScores:
     score: float
     # The criterion of `fit`: lower is better.
     shift_loss: float
+    # In accuracy or RMSE, whatever the record's metric.
     worst_class: float | None = None
 
 

@@ -12,12 +12,21 @@ from tabulate import LATEX_ESCAPE_RULES, tabulate
 
 from holdfast.bench.table import CAUSE_FIGURES, FIGURES, Row
 from holdfast.errors import one_of
+from holdfast.metrics.labels import Classes
 from holdfast.metrics.metric import ACCURACY, METRICS, Metric
 from holdfast.tables.writing import inert
 
 FORMATS = ("text", "markdown", "latex", "csv", "json")
 
-_OTHERS_SHOWN = ("balanced_accuracy", "auc", "log_loss", "calibration_error", "mae")
+_OTHERS_SHOWN = (
+    "accuracy",
+    "rmse",
+    "balanced_accuracy",
+    "auc",
+    "log_loss",
+    "calibration_error",
+    "mae",
+)
 
 
 def format_rows(rows: Sequence[Row], name: str, settings: bool) -> str:
@@ -115,6 +124,7 @@ def _caption(row: Row, metric: Metric) -> str:
             f"{row.ceiling_worst_group:.1%} in the worst group."
         )
     unit = "Percent" if metric.is_share else "In the label's units (lower is better)"
+    unit = metric.title if metric.label_kind is Classes and not metric.is_share else unit
     lines.append(f"{unit}, as mean and standard error over seeds; trials of {row.steps} steps.")
     return "\n".join(lines)
 

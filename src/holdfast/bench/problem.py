@@ -1,7 +1,7 @@
 """A dataset as one seed draws it: training rows for anyone, and a test domain that only scores."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,10 @@ from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV, Dataset, Draw, Rows, join
 from holdfast.bench.folder import TargetScores
 from holdfast.features.attributes import AttributeValues
+from holdfast.metrics.goal import Goal, described
 from holdfast.metrics.groups import by_group, evaluate_causes
 from holdfast.metrics.labels import Classes, Predictions, Quantity
-from holdfast.metrics.metric import Metric, main_metric, metrics_for
+from holdfast.metrics.metric import AUC, BALANCED_ACCURACY, Metric, metrics_for
 from holdfast.search.splits import Split
 
 HELD_OUT_SHARE = 0.1
@@ -26,6 +27,7 @@ HELD_OUT_SHARE = 0.1
 class Problem:
     dataset: Dataset
     label_kind: Classes | Quantity
+    goal: Goal = field(default_factory=Goal)
     train: Rows
     test: Rows
     # Of the training rows: the attributes and the environment, and the domains from 0 up.
@@ -40,7 +42,7 @@ class Problem:
 
     @property
     def metric(self) -> Metric:
-        return main_metric(self.label_kind)
+        return described(self.goal.aim(self.label_kind))
 
     @property
     def domain_count(self) -> int:
@@ -55,19 +57,34 @@ class Problem:
     def target(self, predictions: Predictions) -> TargetScores:
         """The one place where test labels are read."""
         metric, held_out = self.metric, self.test_held_out
-        oracle = metric(self.test.y[held_out], predictions.take(held_out))
+        oracle = self.mean_score(self.test.y[held_out], predictions.take(held_out))
         y, predictions = self.test.y[~held_out], predictions.take(~held_out)
+        groups = self.test_groups
+        if metric in (AUC, BALANCED_ACCURACY):
+            # These need the classes together.
+            groups = 0 * groups if self.test_slices is None else self.test_slices
         figures: list[Any] = [
-            metric(y, predictions),
-            metric.worst(by_group(metric, y, predictions, self.test_groups[~held_out])),
+            self.mean_score(y, predictions),
+            metric.worst(by_group(metric, y, predictions, groups[~held_out])),
         ]
+        figures[1] = figures[0] if np.isnan(figures[1]) else figures[1]
         if (causes := self.test.causes) is not None:
             figures += cause_figures(self.dataset, y, predictions.decisions, causes[~held_out])
         return replace(TargetScores(oracle, *figures), others=self._others(y, predictions))
 
+    def mean_score(
+        self, y: np.ndarray, predictions: Predictions, group: Codes | None = None
+    ) -> float:
+        """Over the groups that have a figure. Rows of one class alone have the AUC of chance."""
+        each = by_group(
+            self.metric, y, predictions, np.zeros(len(y), int) if group is None else group
+        )
+        return 0.5 if np.isnan(each).all() else float(np.nanmean(each))
+
     def _others(self, y: np.ndarray, predictions: Predictions) -> dict[str, float]:
         found = {}
-        for metric in metrics_for(self.label_kind)[1:] if predictions.has_scores else ():
+        others = [metric for metric in metrics_for(self.label_kind) if metric != self.metric]
+        for metric in others if predictions.has_scores else ():
             found[metric.name] = metric(y, predictions)
             if self.test_slices is not None:
                 each = by_group(metric, y, predictions, self.test_slices[~self.test_held_out])

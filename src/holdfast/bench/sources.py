@@ -32,11 +32,20 @@ class NamedDataset:
 RowSource = NamedDataset | TaskFolder
 
 
-def find_sources(arguments: Sequence[str], data: Path | None) -> dict[str, RowSource]:
+def find_sources(
+    arguments: Sequence[str], data: Path | None, metric: str | None = None
+) -> dict[str, RowSource]:
     """By name. A folder that is called like a dataset needs a path, as in ./hatexplain."""
     sources: dict[str, RowSource] = {}
     for argument in arguments:
         source = _find(argument, data and data.absolute())
+        if metric is not None:
+            if not isinstance(source, TaskFolder):
+                raise HoldfastError(
+                    f"{argument} is scored by accuracy, as in its paper. --metric is for task "
+                    "folders."
+                )
+            source = source.aiming_at(metric)
         if sources.setdefault(source.name, source).digest != source.digest:
             raise HoldfastError(
                 f"Two of the datasets are called {source.name!r}. Rename a folder, or sweep each "

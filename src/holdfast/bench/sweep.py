@@ -140,8 +140,8 @@ def _check_comparable(requests: Sequence[Request], records: Sequence[Record], ou
             continue
         if job.entrant.data != request.entrant.data:
             raise HoldfastError(
-                f"{out} holds trials on other files of {name}, which cannot be compared with "
-                "these. Put those files back, or choose another --out."
+                f"{out} holds trials on other files of {name}, or for another --metric, which "
+                "cannot be compared with these. Put those files back, or choose another --out."
             )
         if job.steps != request.steps:
             raise HoldfastError(

@@ -17,7 +17,8 @@ from holdfast.bench.folder import (
     Trial,
 )
 from holdfast.errors import HoldfastError, listing, one_of, warn
-from holdfast.metrics.metric import METRICS
+from holdfast.metrics.labels import Classes
+from holdfast.metrics.metric import ACCURACY, METRICS, RMSE
 
 REWEIGHTED, TRAIN_DOMAIN, LEAVE_ONE_OUT = "reweighted", "train-domain", "leave-one-out"
 ORACLE, ORACLE_EARLY_STOP = "oracle", "oracle-early-stop"
@@ -119,7 +120,8 @@ class SeedRecords:
                 extra = self._extra[number, seen.step].values()
                 left_out = fmean(extra) if len(extra) == self._domains else None
                 last = index == len(trial.seen) - 1
-                worst = None if seen.worst_class is None else self.metric.merit(seen.worst_class)
+                main = ACCURACY if self.metric.label_kind is Classes else RMSE
+                worst = None if seen.worst_class is None else main.merit(seen.worst_class)
                 scores = self.metric.merit(seen.score), seen.shift_loss, left_out, worst
                 options.append(Option(number, index, last, *scores))
         return options

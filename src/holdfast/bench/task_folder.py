@@ -24,6 +24,7 @@ from holdfast.data.metadata import Metadata
 from holdfast.data.spec import Roles
 from holdfast.errors import HoldfastError, listing, naming, one_of, suggestion, warn
 from holdfast.features.attributes import AttributeValues
+from holdfast.metrics.goal import WORST_GROUP, Goal
 from holdfast.metrics.labels import Classes, Quantity
 from holdfast.tables.inputs import as_names, require, respell
 from holdfast.tables.labelled import split_labels
@@ -60,11 +61,23 @@ class TaskFolder:
     path: Path
     # Of the three files, so that trials on other data are never taken for these.
     digest: str
+    # A metric's JSON key, in place of the label's main one.
+    metric: str | None = None
 
     @classmethod
     def find(cls, path: Path) -> "TaskFolder":
         path = Path(os.path.abspath(path))  # noqa: PTH100 - a link keeps its own name
         return cls(path, _digest(path))
+
+    def aiming_at(self, metric: str) -> "TaskFolder":
+        kind = Quantity if _is_regression(_description(self.path / DESCRIPTION)) else Classes
+        if (key := Goal.checked(kind, metric, None, None).metric) == WORST_GROUP:
+            raise HoldfastError(
+                "For the worst group, sweep by accuracy and use table --select worst-class."
+            )
+        if key in ("accuracy", "rmse"):
+            return self
+        return replace(self, digest=f"{self.digest}-{key}", metric=key)
 
     @property
     def name(self) -> str:
@@ -95,7 +108,7 @@ def _draw(folder: TaskFolder, seed: int) -> Problem:
 
 @lru_cache(maxsize=1)
 def _read(folder: TaskFolder) -> Problem:
-    if _digest(folder.path) != folder.digest:
+    if not folder.digest.startswith(_digest(folder.path)):
         raise HoldfastError(
             f"The files in {folder.path} are not those that the sweep began with. Put the same "
             "ones there, on every machine."
@@ -125,6 +138,7 @@ def _read(folder: TaskFolder) -> Problem:
     return Problem(
         dataset=dataset,
         label_kind=kind,
+        goal=Goal(folder.metric),
         train=Rows(train, y, None, {}),
         test=Rows(test, test_y, None, {}),
         nuisances=metadata.nuisances,
@@ -164,10 +178,10 @@ def _reading(path: Path) -> Iterator[None]:
         with naming(path):
             yield
     except HoldfastError as error:
-        if not (option := re.search("--(encoding|separator|task|time|subject)", str(error))):
+        if not (option := re.search("--(encoding|separator|task|time|subject)", error.args[0])):
             raise
         raise HoldfastError(
-            f'{error} In a task, that is the key "{option[1]}" of {DESCRIPTION}.'
+            f'{error.args[0]} In a task, that is the key "{option[1]}" of {DESCRIPTION}.'
         ) from error
 
 

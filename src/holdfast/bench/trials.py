@@ -39,6 +39,7 @@ from holdfast.learners.jobs import LEARNERS, train_candidates
 from holdfast.learners.learner import Candidate, Fold, Result
 from holdfast.learners.networks.learner import NetworkLearner
 from holdfast.metrics.groups import by_group
+from holdfast.metrics.metric import main_metric
 from holdfast.search.candidates import line_up
 from holdfast.search.criterion import rate
 from holdfast.search.run import Trainers, search
@@ -67,6 +68,7 @@ def prepare_problem(problem: Problem, entrant: Entrant, seed: int, device: str) 
         graph=dataset.graph,
         roles=dataset.roles or Roles(),
         label_kind=type(problem.label_kind),
+        goal=problem.goal,
         algorithm=entrant.algorithm,
         domain=entrant.domain or dataset.default_domain,
         seed=seed,
@@ -154,14 +156,17 @@ class Recorder:
         loss = rate(self._criterion, shifted, 0).score
         if not (np.isfinite(loss) and np.isfinite(outputs).all()):
             return None
-        kind, metric, truth = self._problem.label_kind, self._problem.metric, self._validation.label
+        kind, truth = self._problem.label_kind, self._validation.label
         predictions = kind.predictions(outputs)
-        by_domain = by_group(metric, truth, predictions, self._domains)
+        metric, score = (
+            main_metric(kind),
+            self._problem.mean_score(truth, predictions, self._domains),
+        )
         by_class = by_group(metric, truth, predictions, kind.strata(truth))
-        return ValidationScores(step, float(by_domain.mean()), loss, metric.worst(by_class))
+        return ValidationScores(step, score, loss, metric.worst(by_class))
 
-    def target_scores(self, outputs: Floats) -> TargetScores:
-        return self._problem.target(self._problem.label_kind.predictions(outputs))
+    def target_scores(self, outputs: Floats, bias: Floats | float = 0.0) -> TargetScores:
+        return self._problem.target(self._problem.label_kind.predictions(outputs, bias))
 
 
 class Trials(NamedTuple):
@@ -225,7 +230,8 @@ def run_search(job: Job, problem: Problem, prepared: Prepared) -> Trials:
                 | {"step": m.step, "share": m.share}
                 for m in chosen.members
             ]
-            choice = OwnChoice(recorder.target_scores(chosen.outputs(prepared.test)), members)
+            outputs, bias = chosen.outputs(prepared.test), np.array(chosen.decision_bias or 0.0)
+            choice = OwnChoice(recorder.target_scores(outputs, bias), members)
     trials = [
         recorder.trial(c, {"recipe": c.algorithm.name, "model": c.architecture.name, **c.setting})
         for c in ours.candidates

@@ -92,7 +92,7 @@ def why_no_constraint(graph: CausalGraph) -> str:
         return f"{graph.env!r} has nothing to compare."
     return (
         f"{why_unconstrained(graph, graph.env)} If all environments draw on the same objects, "
-        "declare that with --same-population (same_population=True in Python)."
+        "declare that with --same-population."
     )
 
 

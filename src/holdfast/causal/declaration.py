@@ -38,7 +38,7 @@ def declare(
     if same_population and env is None:
         raise HoldfastError(
             "The same-population option speaks of environments, and there are none. "
-            "Name their column with --env (env= in Python)."
+            "Name their column with --env."
         )
     return from_shifts(
         {str(name): shift for name, shift in (shifts or {}).items()},

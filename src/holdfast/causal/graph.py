@@ -132,7 +132,7 @@ def from_networkx(
         if name not in columns:
             raise HoldfastError(
                 f"The causal graph has no observed node {name!r} to be the {role}. Add it, or "
-                f"name the right node with --{role} ({role}= in Python). "
+                f"name the right node with --{role}. "
                 + (suggestion(name, columns) if columns else "")
             )
     attributes = tuple(node for node in columns if node not in named.values())

@@ -139,6 +139,15 @@ def sweep(
         list[str] | None,
         Option("--set", metavar="NAME=NUMBER", help="Fix a setting for all trials. Repeatable."),
     ] = None,
+    metric: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="For task folders, what to select and score by: accuracy, balanced-accuracy, "
+            "auc, log-loss, rmse or mae.",
+            show_default="accuracy, or rmse",
+        ),
+    ] = None,
     single_cause: SingleCause = None,
     annotations: Annotated[
         bool | None,
@@ -163,7 +172,7 @@ def sweep(
     from holdfast.bench.sweep import Budget, Machines, run_sweep
 
     fixed = _parse_settings(fix or [])
-    sources = find_sources(datasets, data)
+    sources = find_sources(datasets, data, metric)
     entrants = plan_entrants(sources, algorithm or [], domain, fixed, single_cause, annotations)
     budget = Budget(trials, seeds, steps, leave_one_out)
     with resumable():

@@ -1,21 +1,32 @@
 """The command fit."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from holdfast.algorithms.presets import FIT, names_for
 from holdfast.cli import options as shared
 from holdfast.cli.options import COLUMNS, ENCODERS, GOAL, SEARCH, echo
+from holdfast.errors import HoldfastError
+
+# Options that Python calls by another name.
+_ARGUMENTS = {"shift": "shifts", "cause": "causes", "seed": "random_state"}
 
 
 def fit(
+    context: Context,
     train: Annotated[
         Path, Argument(metavar="TRAIN", help="CSV, TSV, Parquet, xlsx or JSON Lines.")
     ],
-    label: shared.Label,
     out: Annotated[Path, Option("--out", metavar="DIR", help="The folder to save the model in.")],
+    label: Annotated[str | None, Option(metavar="COL", help="The column to predict.")] = None,
+    like: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR", help="Take this model's label and options, but for those given here."
+        ),
+    ] = None,
     shift: shared.Shifts = None,
     env: shared.Env = None,
     graph: shared.Graph = None,
@@ -121,43 +132,50 @@ def fit(
     as_json: shared.Json = False,
 ) -> None:
     """Train under the graph's constraints, choose a model without target data, and save it."""
-    from holdfast.api.estimators import InvariantClassifier, InvariantRegressor
+    from holdfast.api.estimators import InvariantClassifier, InvariantRegressor, load
     from holdfast.cli.reading import declared_columns, read_labelled
     from holdfast.model import storage, summary
+    from holdfast.tables.inputs import as_names
 
-    model = (InvariantRegressor if shared.is_regression(task) else InvariantClassifier)(
-        shared.parse_shifts(shift),
-        env=env,
-        graph=graph,
-        anti_causal=anti_causal,
-        same_population=same_population,
-        text=text,
-        image=image,
-        types=shared.parse_types(types),
-        drop=drop,
-        keep=keep,
-        causes=cause,
-        subject=subject,
-        time=time,
-        metric=metric,
-        positive=positive,
-        miss_cost=miss_cost,
-        encoder=encoder,
-        finetune=finetune,
-        algorithm=algorithm,
-        domain=domain,
-        trials=trials,
-        steps=steps,
-        learning_rate=learning_rate,
-        batch_size=batch_size,
-        device=device,
-        random_state=seed,
-        verbose=True,
+    arguments = {_ARGUMENTS.get(name, name): value for name, value in context.params.items()}
+    arguments |= {"shifts": shared.parse_shifts(shift), "types": shared.parse_types(types)}
+    known = InvariantClassifier().get_params().keys() - {"label"}
+    arguments = {
+        name: None if value == () else value for name, value in arguments.items() if name in known
+    }
+    is_regression = shared.is_regression(task)
+    if like is not None:
+        earlier, given = load(like), _given(context)
+        arguments = _like(earlier.get_params(deep=False), arguments, given)
+        label, weight = (
+            label or earlier._stored.label_column,
+            weight or earlier._stored.weight_column,
+        )
+        is_regression = (
+            is_regression if "task" in given else isinstance(earlier, InvariantRegressor)
+        )
+    if label is None:
+        raise HoldfastError("Name the column to predict with --label, or a model with --like.")
+    model = (InvariantRegressor if is_regression else InvariantClassifier)(
+        **arguments | {"verbose": True}
     )
     storage.check_destination(out)
     needed = [*declared_columns(model, label), *filter(None, [weight])]
-    rows = read_labelled(train, label, image, encoding, separator, needed, model.types)
+    rows = read_labelled(
+        train, label, as_names(model.image), encoding, separator, needed, model.types
+    )
     model.fit(*rows, sample_weight=weight)
     model.set_params(verbose=None).save(out)
     echo(shared.as_json(summary.as_json(model._model)) if as_json else model.summary())
     echo(f"Saved to {out}", err=True)
+
+
+def _given(context: Context) -> set[str]:
+    sources = {name: context.get_parameter_source(name) for name in context.params}
+    return {_ARGUMENTS.get(n, n) for n, own in sources.items() if own and own.name == "COMMANDLINE"}
+
+
+def _like(earlier: dict[str, Any], arguments: dict[str, Any], given: set[str]) -> dict[str, Any]:
+    # Shifts and a graph say the same, so either replaces both. The device is this machine's.
+    wins = given | {"device"} | ({"shifts", "graph"} if given & {"shifts", "graph"} else set())
+    return earlier | {name: value for name, value in arguments.items() if name in wins}

@@ -7,7 +7,7 @@ import sys
 import threading
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -18,7 +18,7 @@ from holdfast.cli.diagnostics import audit, discover, explain
 from holdfast.cli.fit import fit
 from holdfast.cli.options import echo
 from holdfast.cli.predict import predict
-from holdfast.errors import HoldfastError, HoldfastWarning
+from holdfast.errors import HoldfastError, HoldfastWarning, as_a_command
 
 app = typer.Typer(
     help="Train classifiers that keep working when the data shifts.",
@@ -50,7 +50,6 @@ def _main(
 def demo() -> None:
     """Train on the embedded census task, and test where the tie of sex to income is reversed."""
     from holdfast.api.estimators import InvariantClassifier
-    from holdfast.cli.printing import evaluation_text
     from holdfast.cli.reading import read_labelled
 
     folder = Path(__file__).parents[1] / "data" / "census"
@@ -63,7 +62,7 @@ def demo() -> None:
     model = InvariantClassifier({"sex": "selected"}, env="site", verbose=True)
     model.fit(*read_labelled(folder / "train.csv.gz", "income"))
     echo(model.summary() + "\n\nOn the test file, which took no part in any choice:\n")
-    echo(evaluation_text(model.evaluate(*read_labelled(folder / "test.csv.gz", "income"))))
+    echo(str(model.evaluate(*read_labelled(folder / "test.csv.gz", "income"))))
 
 
 app.command()(audit)
@@ -92,8 +91,8 @@ def evaluate(
     against: Annotated[
         Path | None,
         Option(
-            metavar="PREDICTIONS",
-            help="Another model's labels or probabilities for these rows, to compare with.",
+            metavar="PREDICTIONS_OR_DIR",
+            help="Another model's folder, or its predictions for these rows, to compare with.",
         ),
     ] = None,
     report: Annotated[
@@ -105,8 +104,8 @@ def evaluate(
 ) -> None:
     """Show how a model does overall, in every group and on every cause, beside the baselines."""
     from holdfast.api.estimators import load
-    from holdfast.cli.printing import evaluation_json, evaluation_text
     from holdfast.cli.reading import labelled, read_rows
+    from holdfast.metrics.printing import evaluation_json
     from holdfast.tables.cells import spelling
     from holdfast.tables.inputs import as_names, without_unused_twins
     from holdfast.tables.reading import read_table
@@ -121,12 +120,14 @@ def evaluate(
     has_blank_word = any(spelling(name) is None for name in getattr(model, "classes_", ()))
     types = {label: "category"} if has_blank_word else model.types
     rows = labelled(without_unused_twins(table, [label, *needed]), data, label, types)
-    # --encoding is the data's. What predict writes is UTF-8, whatever it read.
-    rival = (
-        None if against is None else read_table(against, needed=["prediction"], has_options=False)
-    )
-    if rival is not None and len(rival) == len(table):
-        rival = rival.loc[rows[0].index]
+    rival: Any = None
+    if against is not None and (against / "model.json").is_file():
+        rival = load(against)
+    elif against is not None:
+        # --encoding is the data's. What predict writes is UTF-8, whatever it read.
+        rival = read_table(against, needed=["prediction"], has_options=False)
+        rival = rival.loc[rows[0].index] if len(rival) == len(table) else rival
+    rows[0].attrs["file"] = data.name
 
     causes = {"causes": cause} if cause else {}
     result = model.evaluate(
@@ -138,7 +139,7 @@ def evaluate(
         report=report,
         **causes,
     )
-    echo(shared.as_json(evaluation_json(result)) if as_json else evaluation_text(result))
+    echo(shared.as_json(evaluation_json(result)) if as_json else str(result))
     if report is not None:
         echo(f"Saved the report to {report}", err=True)
 
@@ -193,7 +194,7 @@ def run() -> None:
     if threading.current_thread() is threading.main_thread():
         # A scheduler's stop then unwinds like an error, and leaves no partial file.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), as_a_command():
         warnings.simplefilter("default", HoldfastWarning)
         warnings.showwarning = lambda message, *_, **__: echo(f"Warning: {message}", err=True)
         try:

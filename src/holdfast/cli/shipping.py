@@ -50,11 +50,11 @@ def check(
 ) -> None:
     """With no labels: find the columns that have changed, and estimate the accuracy."""
     from holdfast.api.estimators import load
-    from holdfast.cli.printing import check_json, check_text
+    from holdfast.monitoring.printing import check_json
 
     model = load(folder)
     result = model.check(_read(model, data, encoding, separator), report=report)
-    echo(shared.as_json(check_json(result)) if as_json else check_text(result))
+    echo(shared.as_json(check_json(result)) if as_json else str(result))
     if report is not None:
         echo(f"Saved the report to {report}", err=True)
     raise typer.Exit(int(strict and result.problems.is_fault.any()))
@@ -69,8 +69,8 @@ def adapt(
     as_json: shared.Json = False,
 ) -> None:
     """Write a new model that suits new rows, where that is safe. It uses any labels they have."""
+    from holdfast.api.adaptation import adaptation_json
     from holdfast.api.estimators import load
-    from holdfast.cli.printing import adaptation_json, adaptation_text
     from holdfast.model.storage import check_destination
     from holdfast.tables.inputs import as_table, respell
 
@@ -85,7 +85,7 @@ def adapt(
     with naming(data):
         result = model.adapt(table, table.get(label))
     result.model.save(out)
-    echo(shared.as_json(adaptation_json(result)) if as_json else adaptation_text(result))
+    echo(shared.as_json(adaptation_json(result)) if as_json else str(result))
     echo(f"Saved {'a model that predicts the same ' * (result.method == 'none')}to {out}", err=True)
 
 

@@ -77,6 +77,8 @@ def as_json(audit: Audit, command: str) -> dict[str, Any]:
                 "change": c.change and c.change.strength,
                 "change_p_value": c.change and c.change.p_value,
                 "agreement": c.agreement,
+                "changes_over_time": beyond_chance(c.over_time),
+                "change_over_time": c.over_time and c.over_time.strength,
             }
             for c in audit.columns
         ],
@@ -132,9 +134,11 @@ def _ties(audit: Audit) -> list[str]:
     ]
     if not shown:
         return ["There is no column of numbers or categories to test."]
-    titles = ["column", "tie", f"change with {audit.env}" if shown[0].change else "", ""]
+    titles = ["column", "tie", f"change with {audit.env}" * bool(shown[0].change)]
+    titles += ["change over time" * bool(shown[0].over_time), ""]
     lines = _table(
-        [[c.column, _mark(c.tie), _mark(c.change), _agreement(c)] for c in shown], titles
+        [[c.column, *map(_mark, (c.tie, c.change, c.over_time)), _agreement(c)] for c in shown],
+        titles,
     )
     rest = len(audit.columns) - len(shown)
     return [*lines, f"and {rest} more; --json has all"] if rest else lines

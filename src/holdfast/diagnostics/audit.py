@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from holdfast.base.groups import MISSING, Codes, bin_edges, combine, count, sizes
+from holdfast.base.groups import MISSING, Codes, Floats, bin_codes, bin_edges, combine, count, sizes
 from holdfast.causal.graph import from_shifts
 from holdfast.data.independence import Evidence, change, dependence
 from holdfast.data.metadata import Origins
@@ -27,7 +27,7 @@ from holdfast.tables.inputs import nuisance_columns, respell
 from holdfast.tables.kinds import as_kind, declare_types, inferred_kind
 from holdfast.tables.quantities import to_numbers, typed
 
-_FOLDS = 3
+_FOLDS, _PERIODS = 3, 4
 
 LEVEL = 0.01
 
@@ -75,6 +75,8 @@ class ColumnTie:
     change: Evidence | None
     # For a column and a label of two values each: how often they go together, by environment.
     agreement: dict[str, float] | None
+    # Between periods. None without a time.
+    over_time: Evidence | None = None
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,7 @@ def audit(
     table = declare_types(table, spec.types, [label])
     nuisances = nuisance_columns(graph, table, None, None, origins=roles.origins)
     nuisances = {name: as_kind(column, spec.types.get(name)) for name, column in nuisances.items()}
-    Origins.read(roles, nuisances)
+    times = Origins.read(roles, nuisances).time
     label_kind: type[LabelKind] = spec.label_kind
     kind, values = label_kind.fit(labels)
     y, shown = kind.strata(values), kind.read(labels)[1]
@@ -152,6 +154,8 @@ def audit(
     tested = {name: _coarse(table[name], kinds[name]) for name in plain if name not in unread}
     tested |= {name: coded[name][0] for name in graph.attributes}
     ties = [_tie(name, codes, y, coded.get(env or "")) for name, codes in tested.items()]
+    if times is not None and count(period := period_codes(times)) > 1:
+        ties = [replace(c, over_time=_change(tested[c.column], y, period)) for c in ties]
     ties.sort(key=_importance, reverse=True)
 
     roles = replace(roles, text=(*roles.text, *prose))
@@ -183,7 +187,13 @@ def audit(
 
 
 def _importance(c: ColumnTie) -> tuple[float, float]:
-    return c.change.strength if c.change and beyond_chance(c.change) else 0, c.tie.strength
+    changes = [own.strength for own in (c.change, c.over_time) if own and beyond_chance(own)]
+    return max(changes, default=0), c.tie.strength
+
+
+def period_codes(times: Floats) -> Codes:
+    known = np.isfinite(times)
+    return np.where(known, bin_codes(times, bin_edges(times[known], _PERIODS)), MISSING)
 
 
 def _tie(name: str, value: Codes, y: Codes, env: tuple[Codes, list[str]] | None) -> ColumnTie:

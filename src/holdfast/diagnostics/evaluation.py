@@ -1,6 +1,6 @@
 """A trained model and its baselines on labelled rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from holdfast.base.groups import MISSING, Coded, Codes, Floats, sizes
 from holdfast.data.causes import read_causes
-from holdfast.diagnostics.rivals import AGAINST, read_against, verdict
+from holdfast.diagnostics.rivals import read_against
 from holdfast.errors import listing, warn
 from holdfast.features.attributes import AttributeEncoder
 from holdfast.metrics.differences import Figures, differences
@@ -20,6 +20,7 @@ from holdfast.metrics.labels import Predictions
 from holdfast.metrics.metric import Metric
 from holdfast.metrics.results import AnyEvaluation, Evaluation, evaluate_predictions
 from holdfast.metrics.sets import set_figures
+from holdfast.metrics.verdict import AGAINST, CONSTANT, Comparison, flaws, verdict
 from holdfast.model.model import Model, Reader
 from holdfast.tables.cells import factorize
 from holdfast.tables.inputs import require, respell
@@ -27,7 +28,7 @@ from holdfast.tables.inputs import require, respell
 
 class Scored(NamedTuple):
     result: AnyEvaluation
-    # The label's values, and each model's predictions of them, ours first.
+    # The label's values, and the predictions of each model but the constant one, ours first.
     truth: np.ndarray
     predictions: list[Predictions]
     grouping: Grouping
@@ -68,8 +69,9 @@ def evaluate(
     columns = _cause_columns(model, table, request.causes)
     warn_of_one_class(kind, model.goal, truth, ours.decisions, weights, "rows")
     rivals = dict(zip(model.outcome.baselines, others, strict=True)) | own
+    rivals[CONSTANT] = model.constant(len(truth))
     results: list[Any] = [
-        evaluate_predictions(metrics, truth, found, grouping, weights)
+        evaluate_predictions(kind, model.goal, truth, found, grouping, weights)
         for found in (ours, *rivals.values())
     ]
     if columns:
@@ -80,11 +82,26 @@ def evaluate(
         results[0],
         baselines=dict(zip(rivals, results[1:], strict=True)),
         differences=gaps,
-        verdict=verdict(gaps, model.goal.aim(kind)),
+        verdict=_verdict(
+            model,
+            gaps,
+            figures(ours, np.arange(len(truth))),
+            flaws(kind, model.goal, truth, ours, weights),
+        ),
     )
     if sets is not None and request.coverage is not None:
         result = replace(result, sets=set_figures(sets, truth, grouping, weights, request.coverage))
     return Scored(result, truth, [*predictions, *own.values()], grouping, table, weights)
+
+
+def _verdict(model: Model, gaps: pd.DataFrame, ours: Mapping[str, float], wrong: list[str]) -> str:
+    aim = model.goal.aim(model.label_kind)
+    comparisons = {
+        rival: Comparison(ours[aim], ours[aim] - gap, None if np.isnan(low) else (low, high))
+        for (rival, metric), gap, low, high in gaps.itertuples()
+        if metric == aim
+    }
+    return verdict(aim, comparisons, wrong)
 
 
 def _figures(

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 
 from holdfast.base.files import replace_file
 from holdfast.errors import HoldfastError
 from holdfast.features.pretrained.pictures import read_image
-from holdfast.metrics.metric import ACCURACY, RMSE
+from holdfast.metrics.metric import ACCURACY
 from holdfast.monitoring.check import Check
+from holdfast.monitoring.printing import effect_text, headline, period_lines, predicted_lines
 
 _THUMBNAIL = (160, 160)
 
@@ -54,30 +54,9 @@ def write_check_page(result: Check, path: Path) -> None:
         label=result.predicted.index.name,
         headline=headline(result),
         predicted=predicted_lines(result),
+        periods=period_lines(result),
         largest=result.problems.effect.max(),
         effect_text=effect_text,
         share=ACCURACY.show,
         thumbnail=thumbnail,
     )
-
-
-def headline(result: Check) -> str:
-    count, rows = len(result.problems), f"{result.rows} row{'s' * (result.rows > 1)}"
-    if count > 1:
-        return f"{count} problems in {rows}, the largest effect first"
-    return f"{'1 problem' if count else 'No problem found'} in {rows}"
-
-
-def effect_text(effect: float, decisions_changed: float) -> str:
-    if np.isnan(effect):
-        return "effect unknown"
-    changed = (
-        "" if np.isnan(decisions_changed) else f", changes {decisions_changed:.1%} of decisions"
-    )
-    return f"effect {effect:.2f}{changed}"
-
-
-def predicted_lines(result: Check) -> list[list[str]]:
-    """A regression has the one line of its mean."""
-    show = RMSE.show if len(result.predicted) == 1 else ACCURACY.show
-    return [[str(label), show(old), show(new)] for label, old, new in result.predicted.itertuples()]

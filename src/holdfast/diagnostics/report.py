@@ -1,6 +1,7 @@
 """One self-contained HTML page on a model and some labelled rows."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,13 +16,15 @@ from holdfast.diagnostics.evaluation import Scored
 from holdfast.diagnostics.explaining import advice
 from holdfast.diagnostics.explaining.explanation import Explanation
 from holdfast.diagnostics.pages import write_page
-from holdfast.diagnostics.rivals import RIVAL_TITLES
-from holdfast.metrics.groups import Grouping, all_groups, with_interval, worst_large_group
+from holdfast.diagnostics.report_decision import decision_sections, headline
+from holdfast.metrics.goal import described
+from holdfast.metrics.groups import Grouping, all_groups
 from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP, MIN_COVERAGE, effective_rows
 from holdfast.metrics.labels import Classes, Predictions, Quantity
-from holdfast.metrics.metric import Metric, calibration, claims
+from holdfast.metrics.metric import ACCURACY, Metric, calibration, claims
 from holdfast.metrics.results import Evaluation
 from holdfast.metrics.sets import SetFigures, set_cells, set_titles
+from holdfast.metrics.verdict import CONSTANT, RIVAL_TITLES
 from holdfast.model import summary
 from holdfast.model.model import Model, TrainingTie
 from holdfast.tables.cells import positions
@@ -132,11 +135,20 @@ def write_report(
     scored: Scored,
     notes: list[str],
     uses: Explanation | None,
+    source: Mapping[str, str | None],
     path: Path,
 ) -> None:
-    """`notes` are the warnings that scoring gave."""
+    """`notes` are the warnings that scoring gave. `source` names the "model" and the "file"."""
     content = _content(model, scored, respell(scored.table, model.graph.nuisances))
-    write_page("report.html.jinja", path, **content, notes=notes, uses=uses and _uses(uses))
+    content |= {"source": source, "today": date.today(), "headline": headline(model, scored)}
+    write_page(
+        "report.html.jinja",
+        path,
+        **content,
+        **decision_sections(model, scored),
+        notes=notes,
+        uses=uses and _uses(uses),
+    )
 
 
 class RowView(NamedTuple):
@@ -177,10 +189,8 @@ def _of_quantity(model: Model, truth: Floats, predictions: list[Predictions]) ->
 
 def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any]:
     result, label, metric = scored.result, model.graph.label, model.metric
-    results, regression = (
-        [result, *result.baselines.values()],
-        isinstance(model.label_kind, Quantity),
-    )
+    rivals = {name: own for name, own in result.baselines.items() if name != CONSTANT}
+    results, regression = [result, *rivals.values()], isinstance(model.label_kind, Quantity)
     nuisances = {g.name: g.encode(table[g.name]) for g in model.nuisances if g.name in table}
     view = _of_quantity if regression else _of_classes
     rows = view(model, scored.truth, scored.predictions)
@@ -197,16 +207,11 @@ def _content(model: Model, scored: Scored, table: pd.DataFrame) -> dict[str, Any
         "regression": regression,
         "measure": metric.title,
         "figure": metric.show,
-        "names": ["holdfast", *(RIVAL_TITLES[name] for name in result.baselines)],
-        "styles": ["ours", *result.baselines],
+        "share": ACCURACY.show,
+        "names": ["holdfast", *(RIVAL_TITLES[name] for name in rivals)],
+        "styles": ["ours", *rivals],
         "results": results,
-        "overall": [
-            with_interval(metric, scored.truth, p, scored.weights) for p in scored.predictions
-        ],
         "enough": ENOUGH_FOR_A_GROUP,
-        "has_small_groups": result.groups.rows.min() < ENOUGH_FOR_A_GROUP,
-        "worst": [worst_large_group(metric, found.groups) for found in results],
-        "other_metrics": model.metrics[1:],
         "slices": _slices(results),
         "positive": None if model.threshold is None else _positive(model),
         "tables": tables,
@@ -280,6 +285,7 @@ def _slices(results: list[Any]) -> dict[str, Any] | None:
         return None
     shown = np.sort((-ours.rows.to_numpy()).argsort(kind="stable")[:_LINES_SHOWN])
     return {
+        "metrics": [described(name) for name in ours.columns[1:]],
         "titles": ours.index.names,
         "lines": [(_plain(ours.index[n]), [r.slices.iloc[n] for r in results]) for n in shown],
         "left_out": len(ours) - len(shown),

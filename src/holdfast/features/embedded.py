@@ -164,7 +164,7 @@ def find_encoders(
     if names and not needed:
         raise HoldfastError(
             f"The encoder {listing(names)} has nothing to read. Name a column with --text or "
-            "--image (text= or image= in Python)."
+            "--image."
         )
     sources: dict[Medium, Source] = {}
     found = [(source := Source.find(name), source.media(), name) for name in names]

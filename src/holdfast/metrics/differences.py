@@ -41,7 +41,7 @@ def differences(
         for metric, gaps in (own - measured(predictions)).items():
             value, found = gaps.iloc[0], gaps.iloc[1:].dropna()
             if not np.isnan(value):
-                half = _half_width(found.to_numpy(), leaves_out)
+                half = half_width(found.to_numpy(), leaves_out)
                 # A correction for continuity, for a gap that rests on a few rows.
                 half += leaves_out * abs(found - value).max() / 2
                 lines[rival, metric] = value, value - half, value + half
@@ -49,7 +49,7 @@ def differences(
     return pd.DataFrame(list(lines.values()), index, ["value", "low", "high"])
 
 
-def _half_width(gaps: np.ndarray, is_jackknife: bool) -> float:
+def half_width(gaps: np.ndarray, is_jackknife: bool) -> float:
     if len(gaps) < 2:
         return np.nan
     error = stats.sem(gaps) * (len(gaps) - 1 if is_jackknife else 1)

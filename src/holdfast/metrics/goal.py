@@ -15,7 +15,7 @@ from holdfast.metrics.labels import Classes, LabelKind, Predictions, Quantity
 from holdfast.metrics.metric import METRICS, Metric, main_metric, metrics_for
 from holdfast.tables.labelled import label_key
 
-WORST_GROUP, COST = "worst_group_accuracy", "cost"
+WORST_GROUP, COST, AUC_WITHIN = "worst_group_accuracy", "cost", "auc_within_groups"
 
 # For each kind of label, the metrics that can be aimed at: as options, and as JSON keys.
 _AIMS: dict[type[LabelKind], dict[str, str]] = {
@@ -99,6 +99,16 @@ class Goal:
         main = main_metric(kind).name
         return COST if self.miss_cost and self.metric in (None, main) else self.metric or main
 
+    def decision_metrics(self, kind: LabelKind) -> list[Metric]:
+        """Those of the positive class, which `evaluate` adds."""
+        if not isinstance(kind, Classes) or len(kind.labels) != 2:
+            return []
+        positive = self.positive_code(kind)
+        return [
+            replace(m, function=partial(m.function, positive=positive))
+            for m in _OF_DECISIONS.values()
+        ]
+
     def metrics(self, kind: LabelKind) -> list[Metric]:
         """All that are reported, the label's main one first."""
         found = metrics_for(kind)
@@ -123,6 +133,28 @@ def _cost(
     return np.average(price * (predictions.decisions != truth), weights=weights)
 
 
+def _share(of: np.ndarray, among: np.ndarray, weights: Floats) -> float:
+    return np.average(of, weights=weights * among) if (weights * among).any() else np.nan
+
+
+def _precision(truth: np.ndarray, found: Predictions, weights: Floats, positive: int) -> float:
+    return _share(truth == positive, found.decisions == positive, weights)
+
+
+def _recall(truth: np.ndarray, found: Predictions, weights: Floats, positive: int) -> float:
+    return _share(found.decisions == positive, truth == positive, weights)
+
+
+def _flagged(truth: np.ndarray, found: Predictions, weights: Floats, positive: int) -> float:
+    return np.average(found.decisions == positive, weights=weights)
+
+
+_OF_DECISIONS = {
+    name: Metric(name, name, name, Classes, function, True, is_share=True)
+    for name, function in {"precision": _precision, "recall": _recall, "flagged": _flagged}.items()
+}
+
+
 _COST = Metric(COST, "cost per row", "cost per row", Classes, _cost, higher_is_better=False)
 
 
@@ -133,7 +165,11 @@ def described(name: str) -> Metric:
         return replace(
             metric, name=name, title=f"worst-group {metric.title}", heading="worst group"
         )
-    return _COST if name == COST else METRICS[name]
+    if name == AUC_WITHIN:
+        return replace(
+            METRICS["auc"], name=name, title="AUC within groups", heading="AUC within groups"
+        )
+    return (METRICS | _OF_DECISIONS | {COST: _COST})[name]
 
 
 def _spelt_as(wanted: str, names: list[str]) -> str:

@@ -172,8 +172,8 @@ def _encode(labels: pd.Series) -> tuple[Codes, np.ndarray]:
         refuse(
             labels,
             (classes % 1 != 0)[codes],
-            "so it looks continuous (Unknown label type). Use --task regression "
-            "(InvariantRegressor in Python), or cut it into named classes",
+            "so it looks continuous (Unknown label type). Use --task regression, "
+            "or cut it into named classes",
         )
     elif classes.dtype.kind not in "biu" and not all(isinstance(c, str) for c in classes):
         raise HoldfastError(
@@ -188,8 +188,7 @@ def _encode(labels: pd.Series) -> tuple[Codes, np.ndarray]:
         raise HoldfastError(
             f"The label {labels.name!r} has {len(classes)} classes in {len(labels)} rows. The "
             f"limit is {MAX_CLASSES}, with two rows each on average. Is it the right column? "
-            "For a quantity, use --task regression (InvariantRegressor in Python, or floats for "
-            "balancing_weights)."
+            "For a quantity, use --task regression (for balancing_weights, floats)."
         )
     return codes, classes
 

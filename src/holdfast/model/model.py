@@ -23,7 +23,7 @@ from holdfast.metrics.goal import Goal
 from holdfast.metrics.labels import Classes, Predictions, Quantity
 from holdfast.metrics.metric import Metric, main_metric
 from holdfast.model.conformal import Conformal
-from holdfast.model.ensemble import Ensemble
+from holdfast.model.ensemble import Ensemble, Estimate
 from holdfast.model.folded import FoldedEnsemble, views_of_row
 from holdfast.model.reference import Reference
 
@@ -45,6 +45,13 @@ class Price:
     unconstrained: float
     # Whether the chosen model therefore does without them.
     refused: bool
+
+
+@dataclass(frozen=True)
+class Constant:
+    decision_bias: list[float]
+    # By the metric's JSON key.
+    estimates: dict[str, Estimate]
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,10 @@ class Outcome:
     interval_is_of_mean: bool = False
     # For prediction sets and intervals.
     conformal: Conformal | None = None
+    # The best prediction that reads no feature.
+    constant: Constant | None = None
+    # On held-out rows, in three lines.
+    verdict: str = ""
 
 
 @dataclass(frozen=True)
@@ -125,6 +136,12 @@ class Model:
         return Predictions(
             scores, np.where(scores[:, positive] >= threshold, positive, 1 - positive)
         )
+
+    def constant(self, rows: int) -> Predictions:
+        """What is best for training's rows, whatever the features."""
+        kind, found = self.label_kind, self.outcome.constant
+        bias = self.goal.cost_bias(kind) if found is None else np.array(found.decision_bias)
+        return kind.predictions(np.tile(self.outcome.chosen.prior, (rows, 1)), bias)
 
     @property
     def conformal(self) -> Conformal:

@@ -6,22 +6,17 @@ from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
-from tabulate import tabulate
 
+from holdfast.base.printing import plain_table, wrapped
 from holdfast.errors import printable
 from holdfast.features.encoding import TableEncoder
 from holdfast.metrics.goal import described
 from holdfast.metrics.intervals import MIN_COVERAGE
 from holdfast.metrics.metric import Metric
+from holdfast.metrics.verdict import CONSTANT, RIVAL_TITLES
 from holdfast.model.ensemble import Ensemble, Estimate, Member
 from holdfast.model.model import Model, Outcome
 from holdfast.tables.kinds import describe_kinds
-
-BASELINE_TITLES = {
-    "lightgbm": "LightGBM",
-    "balanced_linear": "balanced linear",
-    "plain": "plain training",
-}
 
 _MEMBERS_SHOWN = 4
 _STRENGTHS = ("penalty", "radius", "eta", "c", "mask")
@@ -29,7 +24,14 @@ _STRENGTHS = ("penalty", "radius", "eta", "c", "mask")
 
 def as_json(model: Model) -> dict[str, Any]:
     outcome = model.outcome
+    baselines = {
+        name: {"model": baseline.members[0].model, **_estimate_json(baseline, model)}
+        for name, baseline in outcome.baselines.items()
+    }
+    if (constant := _constant(model)) is not None:
+        baselines[CONSTANT] = {"model": CONSTANT, **_estimate_json(constant, model)}
     return {
+        "verdict": outcome.verdict,
         "constraints": [asdict(constraint) for constraint in model.constraints],
         "chosen": {"algorithm": model.algorithm, "members": _members(outcome.chosen)},
         **_estimate_json(outcome.chosen, model),
@@ -50,10 +52,7 @@ def as_json(model: Model) -> dict[str, Any]:
         },
         "adapted": outcome.chosen.repair and outcome.chosen.repair.method,
         "constraint_price": outcome.price and asdict(outcome.price),
-        "baselines": {
-            name: {"model": baseline.members[0].model, **_estimate_json(baseline, model)}
-            for name, baseline in outcome.baselines.items()
-        },
+        "baselines": baselines,
     }
 
 
@@ -71,9 +70,12 @@ def as_text(model: Model) -> str:
         chosen.append(f"{sum(share for _, share in rest):3}%  {len(rest)} more")
     ensembles = {f"holdfast ({model.algorithm})": outcome.chosen} | {
         title: outcome.baselines[name]
-        for name, title in BASELINE_TITLES.items()
+        for name, title in RIVAL_TITLES.items()
         if name in outcome.baselines
     }
+    baselines = list(ensembles.items())[1:]
+    if (constant := _constant(model)) is not None:
+        ensembles[RIVAL_TITLES[CONSTANT]] = constant
     width = max(map(len, ensembles)) + 2
     aim = described(model.goal.aim(model.label_kind))
     estimates = [
@@ -91,8 +93,7 @@ def as_text(model: Model) -> str:
         **({"Encoders": encoders} if encoders else {}),
         f"Chosen from {outcome.candidates} candidate{'s' * (outcome.candidates != 1)}": chosen,
         "Baselines, each the best of its own candidates": [
-            f"{name:{width}}{_describe(ensemble.members[0])}"
-            for name, ensemble in list(ensembles.items())[1:]
+            f"{name:{width}}{_describe(ensemble.members[0])}" for name, ensemble in baselines
         ],
         f"Estimated {title}": [*estimates, *textwrap.wrap(_basis(model), 76)],
         "Other estimates, on the same rows": _other_estimates(ensembles, model),
@@ -109,7 +110,8 @@ def as_text(model: Model) -> str:
             f"{outcome.chosen.estimate.masked:.1%}. This is no estimate for any one cause."
         ]
     shown = ("\n  ".join([name, *lines]) for name, lines in sections.items() if lines)
-    return printable("\n".join(shown))
+    verdict = [wrapped(line, hanging=2) for line in outcome.verdict.splitlines()]
+    return printable("\n".join([*verdict, *[""] * bool(verdict), *shown]))
 
 
 def estimate_table(model: Model) -> pd.DataFrame:
@@ -117,6 +119,13 @@ def estimate_table(model: Model) -> pd.DataFrame:
     found = _estimates(model.outcome.chosen, model)
     lines = [(estimate.value, *(estimate.interval or (None, None))) for estimate in found.values()]
     return pd.DataFrame(lines, pd.Index(found, name="metric"), ["value", "low", "high"], float)
+
+
+def _constant(model: Model) -> Ensemble | None:
+    if (found := model.outcome.constant) is None:
+        return None
+    others = dict(found.estimates)
+    return Ensemble([], [], others.pop(model.metric.name), others)
 
 
 def _estimates(ensemble: Ensemble, model: Model) -> dict[str, Estimate]:
@@ -132,8 +141,7 @@ def _other_estimates(ensembles: dict[str, Ensemble], model: Model) -> list[str]:
             lines.append([metric.title, *("-" if v is None else metric.show(v) for v in values)])
     if not lines:
         return []
-    titles, sides = ["", "holdfast", *list(ensembles)[1:]], ["left", *["right"] * len(each)]
-    return tabulate(lines, titles, "plain", disable_numparse=True, colalign=sides).splitlines()
+    return plain_table(lines, ["", "holdfast", *list(ensembles)[1:]]).splitlines()
 
 
 def _decision_rule(model: Model) -> list[str]:

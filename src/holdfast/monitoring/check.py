@@ -1,11 +1,12 @@
 """`check`: what has changed in unlabelled rows, and how accurate the model is likely to be."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from holdfast.base.printing import Printed
 from holdfast.errors import HoldfastError, listing
 from holdfast.features.module_inputs import ModuleInputs
 from holdfast.features.pretrained.embedding import Runner
@@ -31,8 +32,8 @@ _OF_SHARES = (RELATION, "recoded")
 _LOST_ON_STRANGE, _MOST_LOST = 0.1, 0.3
 
 
-@dataclass(frozen=True, eq=False)
-class Check:
+@dataclass(frozen=True, eq=False, repr=False)
+class Check(Printed):
     """`problems` has `column`, `kind`, `message`, `is_fault`, `effect` and `decisions_changed`.
 
     Faults are broken feeds. They come first, and drift after them, each by its effect.
@@ -56,8 +57,21 @@ class Check:
     predicted: pd.DataFrame
     limits: str
     unfamiliar: pd.DataFrame
-    distributions: pd.DataFrame = field(repr=False)
-    periods: pd.DataFrame = field(repr=False)
+    distributions: pd.DataFrame
+    periods: pd.DataFrame
+
+    def _text(self) -> str:
+        from holdfast.monitoring.printing import check_text
+
+        return check_text(self)
+
+    def _headline(self) -> str:
+        from holdfast.monitoring.printing import headline
+
+        estimate = self.accuracy_estimate
+        return headline(self) + (
+            "" if estimate is None else f"\nEstimated accuracy: {estimate:.1%}"
+        )
 
 
 class _Estimate(NamedTuple):

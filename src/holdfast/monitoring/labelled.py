@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import stats
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from holdfast.base.groups import Codes, Floats
 from holdfast.metrics.goal import WORST_GROUP, described
@@ -22,7 +22,7 @@ from holdfast.monitoring.calibrating import fit_conformal
 from holdfast.monitoring.cells import ScoredInputs, fit_adjustment
 from holdfast.monitoring.self_training import SELF_TRAINED
 
-NONE, SHARES = "none", "shares"
+NONE, SHARES, _INTERCEPT = "none", "shares", "intercept"
 
 FEWEST_LABELS = 20
 
@@ -61,12 +61,13 @@ def repaired(model: Model, finding: Finding) -> Model:
         estimate=Estimate(),
         other_estimates=dict.fromkeys(model.outcome.chosen.other_estimates, Estimate()),
     )
-    return replace(model, outcome=replace(model.outcome, chosen=chosen))
+    return replace(model, outcome=replace(model.outcome, chosen=chosen, verdict=""))
 
 
 _DESCRIPTIONS = {
     SHARES: "Following the new shares",
     SELF_TRAINED: "Self-training on all the new rows",
+    _INTERCEPT: "A new level for the model's outputs",
     "recalibrated": "A new scale and level for the model's outputs",
     "corrected": "A linear correction from the features",
 }
@@ -75,6 +76,10 @@ _ERRORS_TO_ADOPT = 2.0
 # One wild row must not decide.
 _LARGEST_LOG_LOSS = 6.0
 _FEWEST_IN_A_GROUP = 5
+_BASIS = (
+    "Each row was scored by a repair fitted without it, but the same rows chose the repair. The "
+    "figures hold only if the labelled rows were drawn at random."
+)
 _BALANCED = ("balanced_accuracy", WORST_GROUP)
 
 
@@ -107,6 +112,7 @@ def adapt_to_labels(
             "every row. Label a random sample, and not just the confirmed cases."
         )
     ladder = [(shares.method, lambda *_: shares.adjustment)] if shares else []
+    ladder += [(_INTERCEPT, _fit_intercept)]
     ladder += [
         (method, partial(fit_adjustment, freedom=freedom))
         for method, freedom in _LADDER
@@ -121,35 +127,50 @@ def adapt_to_labels(
     is_better = gains.mean(axis=1) > _ERRORS_TO_ADOPT * stats.sem(gains, axis=1)
     # The shares have evidence of their own, so the labels need only not refute them.
     is_better[1] |= shares is not None and gains[1].mean() > 0
-    count = f"{len(targets)} labelled rows"
-    as_it_is = _conformal(model, labelled, labelled.current, model.outcome.chosen.decision_bias)
-    if not (is_near & is_better).any():
-        return Finding(
-            f"In cross-validation on {count}, no repair was clearly better than none.",
-            conformal=as_it_is,
-        )
-    method, fit, outputs = rungs[(is_near & is_better).argmax()]
-
+    # One number has little to overfit, so a wrong mean is evidence enough.
+    plain = [rung.method for rung in rungs].index(_INTERCEPT)
+    is_better[plain] |= _is_mean_off(labelled.current, targets) and gains[plain].mean() > 0
+    is_chosen = is_near & is_better if (is_near & is_better).any() else is_better
+    method, fit, outputs = rungs[is_chosen.argmax() or 1 + gains[1:].mean(axis=1).argmax()]
     assert fit is not None
     kind, bias = model.label_kind, _decision_bias(model, outputs, targets)
     before = model.decide(model.outcome.chosen, labelled.current)
     lines = _compared(model, labelled, before, kind.predictions(outputs, bias))
-    aim = described(model.goal.aim(kind))
-    if aim.name in lines and aim.merit(lines[aim.name][1]) < aim.merit(lines[aim.name][0]):
-        return Finding(
-            f"In cross-validation on {count}, the best repair lowered the loss, but did worse in "
-            f"{aim.title}.",
-            conformal=as_it_is,
-        )
+    aim, count = described(model.goal.aim(kind)), f"{len(targets)} labelled rows"
+    old, new, *ends = (aim.merit(figure) for figure in lines.get(aim.name, (0, 0, 0, 0)))
+    is_worse = max(ends) < 0 if method == _INTERCEPT else new < old
+    if is_worse or not is_chosen.any():
+        why = "no repair was clearly better than none"
+        if is_chosen.any():
+            why = f"the best repair lowered the loss, but did worse in {aim.title}"
+        as_it_is = _conformal(model, labelled, labelled.current, model.outcome.chosen.decision_bias)
+        reason = f"In cross-validation on {count}, {why}."
+        return Finding(reason, figures=figure_table(lines), basis=_BASIS, conformal=as_it_is)
     return Finding(
         f"{_DESCRIPTIONS[method]} is the simplest repair that cross-validates best on {count}.",
         Repair(method, rows, len(targets), fit(labelled.rows, targets)),
         bias.tolist(),
         figure_table(lines),
-        "Each row was scored by a repair fitted without it, but the same rows chose the repair. "
-        "The figures hold only if the labelled rows were drawn at random.",
+        _BASIS,
         _conformal(model, labelled, outputs, bias.tolist()),
     )
+
+
+def _fit_intercept(rows: ScoredInputs, targets: np.ndarray) -> Adjustment:
+    return fit_adjustment(rows._replace(outputs=0 * rows.outputs), targets, fixed=rows.outputs)
+
+
+def _is_mean_off(outputs: Floats, targets: np.ndarray) -> bool:
+    """Whether the mean prediction misses the labels' mean beyond chance, for any class."""
+    width = outputs.shape[1]
+    errors = (
+        outputs - targets[:, None]
+        if width == 1
+        else softmax(outputs, axis=1) - np.eye(width)[targets]
+    )
+    occurs = np.ones(1, bool) if width == 1 else np.bincount(targets, minlength=width) > 0
+    least = stats.norm.isf((1 - CONFIDENCE) / 2 / max(width - 1, 1))
+    return bool((abs(errors.mean(axis=0)) > least * stats.sem(errors))[occurs].any())
 
 
 def _conformal(model: Model, labelled: Labelled, outputs: Floats, bias: list[float]) -> Conformal:

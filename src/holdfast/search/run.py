@@ -10,13 +10,15 @@ from holdfast.learners.learner import Candidate, Fold, Result
 from holdfast.metrics.goal import WORST_GROUP
 from holdfast.metrics.held_out import HeldOut
 from holdfast.metrics.metric import main_metric
-from holdfast.model.ensemble import Ensemble, Member
-from holdfast.model.model import Outcome, Price
+from holdfast.metrics.verdict import CONSTANT
+from holdfast.model.ensemble import Ensemble, Estimate, Member
+from holdfast.model.model import Constant, Outcome, Price
 from holdfast.model.predictors import Predictor
 from holdfast.search.estimate import estimates
 from holdfast.search.price import excessive_price
 from holdfast.search.selector import Entry, Lineup, Selection, Selector
 from holdfast.search.validation import Validation
+from holdfast.search.verdict import held_out_verdict, of_a_constant
 
 # Trains candidates on folds.
 Train = Callable[[Sequence[Candidate], Sequence[Fold]], Iterator[Result]]
@@ -91,10 +93,18 @@ def search(lineup: Lineup, validation: Validation, trainers: Trainers) -> tuple[
         selectors[_OURS], chosen[_OURS] = selectors[_UNCONSTRAINED], chosen[_UNCONSTRAINED]
     chosen.pop(_UNCONSTRAINED, None)
     final = _final_predictors(list(chosen.values()), validation, trainers.final)
-    ensembles = {
-        name: _ensemble(selectors[name], selection, final, validation)
-        for name, selection in chosen.items()
+    nested = {
+        name: [validation.held_out(*own) for own in selectors[name].nested()] for name in chosen
     }
+    nested[CONSTANT] = [of_a_constant(validation)]
+    if validation.method == "heuristic":
+        nested = {
+            name: [replace(own[0], weights=0 * own[0].weights)] for name, own in nested.items()
+        }
+    ensembles = {
+        name: _ensemble(nested[name], own, final, validation) for name, own in chosen.items()
+    }
+    shown = {name: own[0] for name, own in nested.items()}
     outcome = Outcome(
         chosen=ensembles.pop(_OURS),
         baselines=ensembles,
@@ -107,6 +117,10 @@ def search(lineup: Lineup, validation: Validation, trainers: Trainers) -> tuple[
         time=validation.splitting.time,
         subject=validation.splitting.subject,
         price=price,
+        constant=Constant(
+            shown[CONSTANT].decision_bias[0].tolist(), _estimates(shown[CONSTANT], validation)
+        ),
+        verdict=held_out_verdict(validation.goal, shown.pop(_OURS), shown),
     )
     return outcome, chosen[_OURS].held_out
 
@@ -163,8 +177,14 @@ def _key(result: Result) -> tuple[str, int]:
     return str(result.candidate), result.step
 
 
+def _estimates(rows: HeldOut, validation: Validation) -> dict[str, Estimate]:
+    return estimates(
+        rows, validation.goal, validation.weighting.coverage, validation.effective_rows
+    )
+
+
 def _ensemble(
-    selector: Selector,
+    nested: list[HeldOut],
     selection: Selection,
     predictors: Mapping[tuple[str, int], tuple[Predictor, ...]],
     validation: Validation,
@@ -181,11 +201,8 @@ def _ensemble(
         )
         for pick, result in selection.picks
     ]
-    shown, *masked = (validation.held_out(*found) for found in selector.nested())
-    if validation.method == "heuristic":
-        shown = replace(shown, weights=0 * shown.weights)
-    coverage, main = validation.weighting.coverage, main_metric(validation.label_kind)
-    found = estimates(shown, validation.goal, coverage, validation.effective_rows)
+    (shown, *masked), main = nested, main_metric(validation.label_kind)
+    found = _estimates(shown, validation)
     estimate = found.pop(main.name)
     if masked and estimate.value is not None:
         estimate = replace(estimate, masked=masked[0].figure(main))

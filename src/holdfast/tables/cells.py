@@ -139,7 +139,7 @@ def refuse_na_among_codes(column: pd.Series) -> None:
 
 def as_categories(name: object) -> str:
     """The remedy that keeps a column's values as they are written."""
-    return f"--type {name}=category (in Python, a pandas Categorical)"
+    return f"--type {name}=category"
 
 
 def first_alike(values: Iterable[str], key: Callable[[str], object]) -> tuple[str, str] | None:

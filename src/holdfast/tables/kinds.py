@@ -26,7 +26,7 @@ def checked_types(types: object) -> dict[str, str]:
         )
     for name, kind in types.items():
         if kind in ("text", "image"):
-            raise HoldfastError(f"Name {name!r} with --{kind} ({kind}= in Python), not as a type.")
+            raise HoldfastError(f"Name {name!r} with --{kind}, not as a type.")
     return {str(name): one_of(kind, KINDS, "column type") for name, kind in types.items()}
 
 
@@ -55,7 +55,7 @@ def warn_of_label_type(types: Mapping[str, str], names: Collection[str]) -> None
         if types.get(name, "category") != "category":
             warn(
                 f"The label {name!r} is read as classes, whatever its type. To predict a number, "
-                "pass --task regression, or use InvariantRegressor."
+                "use --task regression."
             )
 
 

@@ -1,6 +1,8 @@
 """Proposals in words, as JSON and as a page."""
 
+import re
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ from holdfast.diagnostics.discovery.proposals import Discovery, Proposal
 from holdfast.diagnostics.discovery.search import Cost
 from holdfast.diagnostics.pages import thumbnail, write_page
 
-_WIDTH = 96
+_WIDTH, _SHOWN = 96, 240
 
 
 def as_json(discovery: Discovery) -> dict[str, Any]:
@@ -67,5 +69,14 @@ def _filled(text: str, indent: int) -> str:
 
 
 def write_sheet(discovery: Discovery, path: Path) -> None:
-    content = {"discovery": discovery, "price": price, "thumbnail": thumbnail}
+    content = {"discovery": discovery, "price": price, "thumbnail": thumbnail, "pieces": _pieces}
     write_page("discovery/sheet.html.jinja", path, **content)
+
+
+def _pieces(text: str, words: Sequence[str]) -> list[str]:
+    """A stretch of the text around the first of the words. Every second piece is one of them."""
+    wanted = re.compile(rf"\b({'|'.join(map(re.escape, words)) or '(?!)'})\b", re.IGNORECASE)
+    first = wanted.search(text)
+    start = max(first.start() - _SHOWN // 2, 0) if first and len(text) > _SHOWN else 0
+    ending = "…" * (len(text) > start + _SHOWN)
+    return wanted.split("…" * bool(start) + text[start : start + _SHOWN] + ending)

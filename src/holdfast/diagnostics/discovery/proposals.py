@@ -1,7 +1,7 @@
 """From a labelled table to proposed attributes, each with what sets its groups apart."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import count as counting
 from string import ascii_uppercase
@@ -20,6 +20,7 @@ from holdfast.base.groups import (
     count,
     group_rows,
 )
+from holdfast.base.printing import Printed
 from holdfast.data.independence import dependence
 from holdfast.data.preparing import fit_encoder
 from holdfast.data.spec import Spec
@@ -48,8 +49,9 @@ class Group(NamedTuple):
     classes: dict[str, float]
     # Values of columns, or words, the most telling first.
     marks: list[str]
-    # Texts or paths of images.
+    # Texts or paths of images, and the class of each.
     examples: list[str]
+    example_classes: list[str]
 
 
 def telling_columns(
@@ -103,13 +105,14 @@ def telling_words(presence: Presence, inside: np.ndarray, y: Codes) -> list[str]
     return [presence.words[place] for place in order if scores[place] > _SURE]
 
 
-def examples(cells: pd.Series, inside: np.ndarray, y: Codes) -> list[str]:
-    """At random, from each class in turn, so that what they share is not the label."""
+def examples(cells: pd.Series, inside: np.ndarray, y: Codes) -> pd.Series:
+    """At random, from each class in turn, so that what they share is not the label. By class."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(inside & cells.notna().to_numpy()))
     turn = np.zeros(len(rows))
     for places in group_rows(y[rows]):
         turn[places] = np.arange(len(places))
-    return [str(cell) for cell in cells.iloc[rows[np.argsort(turn, kind="stable")[:_EXAMPLES]]]]
+    rows = rows[np.argsort(turn, kind="stable")[:_EXAMPLES]]
+    return cells.iloc[rows].astype(str).set_axis(y[rows])
 
 
 class Proposal(NamedTuple):
@@ -123,6 +126,8 @@ class Proposal(NamedTuple):
     # The columns that it reads, and each row's place among the groups.
     reads: list[str]
     rule: Callable[[pd.DataFrame], Codes]
+    # Those that the user chose.
+    words: tuple[str, ...] = ()
 
     @property
     def description(self) -> str:
@@ -136,14 +141,25 @@ class Proposal(NamedTuple):
         return "; ".join(group.marks) or "nothing that stands out by itself"
 
 
-@dataclass(frozen=True)
-class Discovery:
+@dataclass(frozen=True, repr=False)
+class Discovery(Printed):
     """The attributes that `discover` proposes."""
 
     label: str
     # How many rows were searched.
     rows: int
-    proposals: list[Proposal] = field(repr=False)
+    proposals: list[Proposal]
+
+    def _text(self) -> str:
+        from holdfast.diagnostics.discovery.advice import as_text
+
+        return as_text(self)
+
+    def _headline(self) -> str:
+        return "" if self.proposals else self._text()
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"attributes": self.attributes}
 
     @property
     def attributes(self) -> pd.DataFrame:
@@ -250,21 +266,21 @@ class _Proposer:
         stem = "_".join(["has", *phrases[0]])
         name = self._free(f"{stem}_{number}" if number > 1 else stem for number in counting(1))
         figures = self._tie(group), "words", groups, self.trial.cost(group)
-        return Proposal(name, *figures, self._texts, rule)
+        return Proposal(name, *figures, self._texts, rule, tuple(map(" ".join, phrases)))
 
-    def _traits(self, space: Space, inside: np.ndarray) -> tuple[list[str], list[str]]:
+    def _traits(self, space: Space, inside: np.ndarray) -> tuple[list[str], pd.Series]:
         if space.medium == "columns":
             columns = [column for column in self._encoder.columns if column.name in space.names]
-            return telling_columns(self._table, columns, inside), []
+            return telling_columns(self._table, columns, inside), pd.Series()
         cells, y = self._table[space.names[0]], self.trial.y
         marks = telling_words(Presence.find(cells), inside, y) if space.medium == "text" else []
         return marks, examples(cells, inside, y)
 
-    def _group(self, name: str, inside: np.ndarray, marks: list[str], shown: list[str]) -> Group:
+    def _group(self, name: str, inside: np.ndarray, marks: list[str], shown: pd.Series) -> Group:
         rows = int(inside.sum())
         shares = np.bincount(self.trial.y[inside], minlength=len(self._classes)) / rows
         classes = dict(zip(self._classes, shares.tolist(), strict=True))
-        return Group(name, rows, classes, marks, shown)
+        return Group(name, rows, classes, marks, [*shown], [self._classes[y] for y in shown.index])
 
     def _tie(self, group: Codes) -> float:
         return dependence(group, self.trial.y).strength

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import MISSING, Codes, Floats, bin_codes, bin_edges, count
-from holdfast.data.metadata import Origins
-from holdfast.data.spec import Roles
-from holdfast.diagnostics.audit import tie_change
+from holdfast.base.groups import MISSING, Codes, Floats, count
+from holdfast.base.printing import Printed
+from holdfast.data.metadata import read_time
+from holdfast.diagnostics.audit import period_codes, tie_change
 from holdfast.diagnostics.explaining.probe import (
     Probe,
     column_effects,
@@ -24,8 +24,6 @@ from holdfast.model.model import Model, Reader
 from holdfast.tables.cells import factorize, spelling
 from holdfast.tables.inputs import require, respell
 from holdfast.tables.labelled import as_labels
-
-_PERIODS = 4
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_ASKED = 10, 5000, 100
 _REASONS, _MOST_COLUMNS_IN_REPORT = 5, 500
@@ -52,7 +50,7 @@ class Settings(NamedTuple):
         if env is not None and env in table:
             codes[env] = factorize(table[env])[0]
         if time is not None and time in table and table[time].nunique() > 1:
-            codes[time] = _periods(table[time])
+            codes[time] = period_codes(read_time(table[time]))
         read: np.ndarray = model.label_kind.read(labels.iloc[rows])[0]
         y = model.label_kind.strata(read)
         return cls(rows, y, {name: found for name, found in codes.items() if count(found) > 1})
@@ -73,20 +71,13 @@ class Settings(NamedTuple):
         return _in_any(np.array([change_p_values(matrix, self.y, c) for c in self.codes.values()]))
 
 
-def _periods(column: pd.Series) -> Codes:
-    times = Origins.read(Roles(time=str(column.name)), {str(column.name): column}).time
-    assert times is not None
-    known = np.isfinite(times)
-    return np.where(known, bin_codes(times, bin_edges(times[known], _PERIODS)), MISSING)
-
-
 def _in_any(p_values: np.ndarray) -> list[bool | None]:
     least = np.fmin.reduce(p_values, axis=0, initial=np.nan)
     return discoveries((least * len(p_values)).clip(max=1))
 
 
-@dataclass(frozen=True, eq=False)
-class Explanation:
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(Printed):
     """In each table, `plain` is the same figure for plain training.
 
     `changes` says whether a tie to the label differs with the columns `changes_with`. It is None
@@ -102,6 +93,11 @@ class Explanation:
     reasons: pd.DataFrame
     changes_with: list[str]
     regression: bool
+
+    def _text(self) -> str:
+        from holdfast.diagnostics.explaining.advice import as_text
+
+        return as_text(self)
 
 
 def suits_report(model: Model, table: Any) -> bool:

@@ -1,39 +1,39 @@
-"""The results of evaluate, check and adapt, as text and as JSON."""
+"""The result of evaluate, as text and as JSON."""
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from tabulate import tabulate
 
-from holdfast.api.adaptation import Adaptation
-from holdfast.diagnostics.pages import effect_text, headline, predicted_lines
-from holdfast.diagnostics.rivals import AGAINST, RIVAL_TITLES, STRONGEST_FIRST
+from holdfast.base.printing import plain_table, records, with_nulls, wrapped
+from holdfast.metrics.decisions import CLASS_TITLES
 from holdfast.metrics.goal import described
 from holdfast.metrics.groups import worst_large_group
 from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
-from holdfast.metrics.metric import METRICS
+from holdfast.metrics.metric import ACCURACY, METRICS
 from holdfast.metrics.results import AnyEvaluation, Evaluation
 from holdfast.metrics.sets import SetFigures, set_cells, set_titles
-from holdfast.monitoring.check import Check
+from holdfast.metrics.verdict import AGAINST, RIVAL_TITLES
 
-_WIDTH = 92
 _OF_CAUSES = {"best cause": "best_cause_accuracy", "worst cause": "worst_cause_accuracy"}
 _OF_SUBGROUPS = {"worst subgroup": "worst_subgroup_accuracy"}
 
-_PROBLEMS_SHOWN = 10
+_CLASSES_SHOWN = 20
+_METRICS_ABREAST = 5
 
 
 def evaluation_json(result: AnyEvaluation) -> dict[str, Any]:
     found = {**_headline(result), "groups": [{"group": k, **v} for k, v in _lines(result.groups)]}
+    if isinstance(result, Evaluation):
+        found["classes"] = records(result.classes.rename_axis("class").reset_index())
     if isinstance(result, Evaluation) and result.causes is not None:
         found["causes"] = [key | figures for key, figures in _lines(result.causes)]
         found["subgroups"] = [key | figures for key, figures in _lines(result.subgroups)]
     if (sets := result.sets) is not None:
         figures = {name: own for name, own in vars(sets).items() if isinstance(own, float)}
-        found["sets"] = _with_nulls(figures) | {"groups": _by_group(sets.groups)}
+        found["sets"] = with_nulls(figures) | {"groups": _by_group(sets.groups)}
     gaps: dict[str, dict[str, Any]] = defaultdict(dict)
     assert result.differences is not None
     for (rival, metric), value, low, high in result.differences.itertuples():
@@ -49,7 +49,10 @@ def evaluation_json(result: AnyEvaluation) -> dict[str, Any]:
 
 
 def evaluation_text(result: AnyEvaluation) -> str:
-    parts = [_table(result, "groups", _overall(result), "(blank)")]
+    parts = ["\n".join(wrapped(line, hanging=2) for line in result.verdict.splitlines())]
+    parts.append(_table(result, "groups", _overall(result), "(blank)"))
+    if isinstance(result, Evaluation):
+        parts.append(_class_table(result.classes))
     if isinstance(result, Evaluation) and result.causes is not None:
         parts.append(_table(result, "causes", _OF_CAUSES, "(none)"))
         parts.append(_table(result, "subgroups", _OF_SUBGROUPS, "(none)"))
@@ -57,7 +60,6 @@ def evaluation_text(result: AnyEvaluation) -> str:
         parts.append(_slice_table(result, result.slices))
     if result.sets is not None:
         parts.append(_set_table(result.sets))
-    parts += [textwrap.fill(line, _WIDTH) for line in result.verdict.splitlines()]
     return "\n\n".join(parts)
 
 
@@ -94,16 +96,27 @@ def _table(result: AnyEvaluation, field: str, totals: Mapping[str, str], blank: 
 
 def _slice_table(result: AnyEvaluation, slices: pd.DataFrame) -> str:
     """Ours, with the strongest rival's in brackets."""
-    rival = next(name for name in (AGAINST, *STRONGEST_FIRST) if name in result.baselines)
-    theirs, metrics = result.baselines[rival].slices, list(map(described, slices.columns[1:]))
+    rival = next(name for name in (AGAINST, *RIVAL_TITLES) if name in result.baselines)
+    theirs, tables = result.baselines[rival].slices, []
     assert theirs is not None
-    table = []
-    for position, key in enumerate(_keys(slices)):
-        pairs = ((m.show(f[m.name].iloc[position]) for f in (slices, theirs)) for m in metrics)
-        cells = ("{} ({})".format(*pair) for pair in pairs)
-        table.append([_name(key, "(blank)"), str(slices.rows.iloc[position]), *cells])
-    titles = ["rows", *(metric.heading for metric in metrics)]
-    return f"{_rendered(slices, titles, table)}\nIn brackets: {RIVAL_TITLES[rival]}."
+    for start in range(1, len(slices.columns), _METRICS_ABREAST):
+        metrics, table = [*map(described, slices.columns[start : start + _METRICS_ABREAST])], []
+        for position, key in enumerate(_keys(slices)):
+            pairs = ((m.show(f[m.name].iloc[position]) for f in (slices, theirs)) for m in metrics)
+            cells = ("{} ({})".format(*pair) for pair in pairs)
+            table.append([_name(key, "(blank)"), str(slices.rows.iloc[position]), *cells])
+        tables.append(_rendered(slices, ["rows", *(metric.heading for metric in metrics)], table))
+    return "\n\n".join(tables) + f"\nIn brackets: {RIVAL_TITLES[rival]}."
+
+
+def _class_table(classes: pd.DataFrame) -> str:
+    shown = classes.iloc[np.sort(classes.recall.to_numpy().argsort()[:_CLASSES_SHOWN])]
+    lines = [
+        [str(label), str(rows), *map(ACCURACY.show, shares)]
+        for label, rows, *shares in shown[["rows", *CLASS_TITLES]].itertuples()
+    ]
+    rest = f"\nThose with the least recall, of {len(classes)}." * (len(shown) < len(classes))
+    return _rendered(classes, ["rows", *CLASS_TITLES.values()], lines) + rest
 
 
 def _set_table(sets: SetFigures) -> str:
@@ -120,15 +133,14 @@ def _name(key: dict[str, Any], blank: str) -> str:
 
 def _rendered(frame: pd.DataFrame, titles: list[str], lines: list[list[str]]) -> str:
     """Under the names of the frame's index, and the titles."""
-    head, sides = ", ".join(map(str, frame.index.names)), ["left", *["right"] * len(titles)]
-    text = tabulate(lines, [head, *titles], "plain", disable_numparse=True, colalign=sides)
+    text = plain_table(lines, [", ".join(map(str, frame.index.names)), *titles])
     first, *rest = text.splitlines()
     return "\n".join([first, "─" * len(first), *rest])
 
 
 def _keys(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """Each line's key, by the names of the index."""
-    return list(map(_with_nulls, frame.index.to_frame().to_dict("records")))
+    return list(map(with_nulls, frame.index.to_frame().to_dict("records")))
 
 
 def _lines(frame: pd.DataFrame) -> list[tuple[dict[str, Any], dict[str, Any]]]:
@@ -144,7 +156,7 @@ def _slices(result: AnyEvaluation) -> list[dict[str, Any]]:
 
 def _by_group(frame: pd.DataFrame) -> list[dict[str, Any]]:
     lines = zip(_keys(frame), frame.to_dict("records"), strict=True)
-    return [{"group": key, **_with_nulls(figures)} for key, figures in lines]
+    return [{"group": key, **with_nulls(figures)} for key, figures in lines]
 
 
 def _figure(result: AnyEvaluation, name: str) -> Any:
@@ -152,82 +164,10 @@ def _figure(result: AnyEvaluation, name: str) -> Any:
 
 
 def _headline(result: AnyEvaluation) -> dict[str, Any]:
-    names = (_overall(result) | _OF_CAUSES | _OF_SUBGROUPS).values()
+    names = [
+        *(_overall(result) | _OF_CAUSES | _OF_SUBGROUPS).values(),
+        "mean_prediction",
+        "mean_label",
+    ]
     figures = {name: _figure(result, name) for name in names}
-    return _with_nulls({name: figure for name, figure in figures.items() if figure is not None})
-
-
-def _with_nulls(values: Mapping[Any, Any]) -> dict[str, Any]:
-    return {name: None if pd.isna(value) else value for name, value in values.items()}
-
-
-def check_json(result: Check) -> dict[str, Any]:
-    return {
-        "rows": result.rows,
-        "problems": _records(result.problems),
-        "accuracy_estimate": result.accuracy_estimate,
-        "accuracy_interval": result.accuracy_interval,
-        "assumption": result.assumption,
-        "fit_estimate": result.fit_estimate,
-        "predicted": _records(result.predicted.rename_axis("label").reset_index()),
-        "limits": result.limits,
-        "unfamiliar": _records(result.unfamiliar),
-    }
-
-
-def check_text(result: Check) -> str:
-    lines = [headline(result)]
-    for problem in result.problems.head(_PROBLEMS_SHOWN).itertuples():
-        effect = effect_text(problem.effect, problem.decisions_changed)
-        lines += [f"  {problem.kind}: {effect}", _wrapped(problem.message, 4)]
-    if (rest := len(result.problems) - _PROBLEMS_SHOWN) > 0:
-        lines.append(f"  {rest} more, which --json and --report list")
-    lines += ["Predictions", _plain_table(predicted_lines(result), ["", "in training", "now"])]
-    lines.append("Estimated accuracy")
-    if result.accuracy_interval is not None:
-        low, high = result.accuracy_interval
-        fit = "" if result.fit_estimate is None else f"; fit expected {result.fit_estimate:.1%}"
-        lines.append(
-            f"  {result.accuracy_estimate:.1%}  (90% interval {low:.1%} to {high:.1%}{fit})"
-        )
-    return "\n".join([*lines, _wrapped(result.assumption, 2), _wrapped(result.limits, 0)])
-
-
-def adaptation_json(result: Adaptation) -> dict[str, Any]:
-    lines = [] if result.figures is None else result.figures.itertuples()
-    return {
-        "method": result.method,
-        "reason": result.reason,
-        "figures": {
-            metric: {"before": before, "after": after, "difference_interval": [low, high]}
-            for metric, before, after, low, high in lines
-        },
-        "basis": result.basis,
-    }
-
-
-def adaptation_text(result: Adaptation) -> str:
-    parts = [f"Method: {result.method}", _wrapped(result.reason, 2)]
-    if result.figures is not None:
-        lines = []
-        for name, before, after, low, high in result.figures.itertuples():
-            metric = described(name)
-            ends = " to ".join("+" * (end > 0) + metric.show(end) for end in (low, high))
-            lines.append([metric.heading, metric.show(before), metric.show(after), ends])
-        table = _plain_table(lines, ["", "before", "after", "change, 90% interval"])
-        parts += ["On these rows", table, _wrapped(result.basis, 2)]
-    return "\n".join(parts)
-
-
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return table.astype(object).where(table.notna(), None).to_dict("records")
-
-
-def _plain_table(lines: list[list[str]], titles: list[str]) -> str:
-    sides = ["left", *["right"] * (len(titles) - 1)]
-    text = tabulate(lines, titles, "plain", disable_numparse=True, colalign=sides)
-    return textwrap.indent(text, "  ")
-
-
-def _wrapped(text: str, indent: int) -> str:
-    return textwrap.indent(textwrap.fill(text, _WIDTH - indent), " " * indent)
+    return with_nulls({name: figure for name, figure in figures.items() if figure is not None})

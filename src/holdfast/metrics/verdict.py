@@ -1,0 +1,107 @@
+"""The three lines that say whether to ship a model. They speak of the chosen metric alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from holdfast.base.groups import Floats
+from holdfast.metrics.decisions import class_table
+from holdfast.metrics.goal import Goal, described
+from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP, effective_rows
+from holdfast.metrics.labels import Classes, LabelKind, Predictions
+from holdfast.metrics.metric import RMSE
+
+CONSTANT, AGAINST = "constant", "against"
+# In the order in which a user would ship them in holdfast's place.
+RIVAL_TITLES = {
+    "lightgbm": "LightGBM",
+    "balanced_linear": "balanced linear",
+    "plain": "plain training",
+    CONSTANT: "no model",
+    AGAINST: "your predictions",
+}
+# A mean is off past so many standard errors, and past this share of the label's deviation.
+_ERRORS, _OFF = 3.0, 0.15
+# A class is hardly predicted under this recall, if it also gets under half its share of the rows.
+_LOW_RECALL, _ROWS_OF_A_CLASS = 0.25, 10
+
+
+@dataclass(frozen=True)
+class Comparison:
+    ours: float
+    theirs: float
+    # Of ours minus theirs. None where the rows are too few.
+    interval: tuple[float, float] | None
+
+
+def verdict(aim: str, comparisons: Mapping[str, Comparison], flaws: list[str]) -> str:
+    """The second line is against the user's own predictions, or else the best baseline."""
+    metric, rivals = described(aim), [n for n in RIVAL_TITLES if n in comparisons and n != CONSTANT]
+    best = max(
+        rivals, key=lambda n: (n == AGAINST, metric.merit(comparisons[n].theirs)), default=None
+    )
+    lines = [
+        f"Against {RIVAL_TITLES.get(name or '', 'the baselines')}: "
+        f"{_standing(aim, comparisons.get(name or ''))}"
+        for name in (CONSTANT, best)
+    ]
+    return "\n".join([*lines, f"What is wrong: {'; '.join(flaws) or 'nothing found'}."])
+
+
+def _standing(aim: str, found: Comparison | None) -> str:
+    metric = described(aim)
+    if found is None:
+        return f"unknown, since these rows give no valid {metric.title}."
+    figures = f"{metric.title} {metric.show(found.ours)} against {metric.show(found.theirs)}"
+    if found.interval is None:
+        return f"too few rows to tell, with {figures}."
+    merits = metric.merit(np.array(found.interval))
+    side = "better" if merits.min() > 0 else "worse" if merits.max() < 0 else "level"
+    low, high = (
+        f"{100 * end:+.1f}" if metric.is_share else f"{end:+.3g}" for end in found.interval
+    )
+    unit = " points" * metric.is_share
+    return f"{side}, with {figures} ({low} to {high}{unit})."
+
+
+def flaws(
+    kind: LabelKind, goal: Goal, truth: np.ndarray, predictions: Predictions, weights: Floats
+) -> list[str]:
+    """A mean prediction far from the truth, and a class that is hardly ever predicted."""
+    if (rows := effective_rows(weights)) < ENOUGH_FOR_A_GROUP:
+        return []
+
+    def excess(said: Floats, seen: Floats) -> float:
+        """Over 1 where the means are apart beyond chance, and by much."""
+        errors = said - seen
+        error, spread = (np.cov(own, aweights=weights, ddof=0) ** 0.5 for own in (errors, seen))
+        least = max(_ERRORS * error / rows**0.5, _OFF * spread, 1e-12)
+        return abs(np.average(errors, weights=weights)) / least
+
+    if not isinstance(kind, Classes):
+        said, seen = (
+            RMSE.show(np.average(x, weights=weights)) for x in (predictions.scores, truth)
+        )
+        is_off = excess(predictions.scores, truth) > 1
+        return [f"the mean prediction is {said}, and the true mean {seen}"] * bool(is_off)
+    classes, found = class_table(kind, truth, predictions, weights), []
+    codes = (
+        [goal.positive_code(kind)]
+        if len(classes) == 2
+        else np.flatnonzero(classes.rows >= _ROWS_OF_A_CLASS)
+    )
+    off = {code: excess(predictions.scores[:, code], 1.0 * (truth == code)) for code in codes}
+    if max(off.values(), default=0) > 1:
+        line = classes.iloc[max(off, key=off.__getitem__)]
+        found.append(
+            f"the mean probability of {str(line.name)!r} is {line.mean_prediction:.1%}, and its "
+            f"true rate {line.mean_label:.1%}"
+        )
+    missed = classes[(classes.recall < _LOW_RECALL) & (classes.flagged < classes.mean_label / 2)]
+    if len(missed := missed[missed.rows >= _ROWS_OF_A_CLASS].sort_values("recall")):
+        others = f", and little of {len(missed) - 1} more" * (len(missed) > 1)
+        found.append(
+            f"it finds {missed.recall.iloc[0]:.0%} of the class {str(missed.index[0])!r}{others}"
+        )
+    return found
