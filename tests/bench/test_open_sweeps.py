@@ -277,3 +277,16 @@ def test_every_natural_task_reaches_a_table(holdfast, shared_data):
             )
         elif train.value_counts(normalize=True).diff().iloc[1] < -0.02:
             assert row["accuracy"] == pytest.approx(np.mean(test == train.mode()[0]), abs=0.02)
+
+
+def test_a_sweep_selects_and_scores_by_the_metric_that_it_is_given(holdfast, tmp_path):
+    write_task(tmp_path / "task")
+    sweep = f"sweep task --algorithm erm --algorithm auto --algorithm constant {BUDGET}"
+    assert holdfast(f"{sweep} --metric auc").status == 0
+    found = table(holdfast)
+    assert (found["constant"]["auc"], found["auto"]["auc"] > 0.6) == (0.5, True)
+    for record in SweepFolder(tmp_path / "s").records():
+        assert record.metric == "auc"
+    assert "AUC" in holdfast("table s --select oracle").out
+    assert "another --metric" in holdfast(f"{sweep} --metric log-loss").err
+    assert "for task folders" in holdfast("sweep slab-causal --metric auc --out t").err

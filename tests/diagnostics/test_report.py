@@ -1,13 +1,20 @@
 import json
 import shutil
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
-from samples import QUICK, tied_table
+from samples import QUICK, tied_table, tied_texts
 
-from holdfast import HoldfastError, HoldfastWarning, InvariantClassifier, InvariantRegressor
+from holdfast import (
+    HoldfastError,
+    HoldfastWarning,
+    InvariantClassifier,
+    InvariantRegressor,
+    discover,
+)
 
 TEST = tied_table(1500, agreement=0.5, seed=1)
 
@@ -110,7 +117,7 @@ def test_a_regression_and_rows_without_the_attribute(show, tmp_path):
     found = model.evaluate(TEST, TEST.signal, report=tmp_path / "p.html")
     page = show(tmp_path / "p.html")
     assert cells(page, "#headline")[0][1].split()[0] == f"{found.rmse:.4g}"
-    assert page.locator(".sweep polyline").count() == 2 + len(found.baselines)
+    assert page.locator(".sweep polyline").count() == 1 + len(found.baselines)
     with pytest.warns(HoldfastWarning, match="no column 'lamp'"):
         model.evaluate(
             TEST.drop(columns="lamp").head(1), TEST.signal[:1], report=tmp_path / "p.html"
@@ -120,13 +127,12 @@ def test_a_regression_and_rows_without_the_attribute(show, tmp_path):
 
 
 def test_training_warnings_are_shown_and_many_groups_are_folded(holdfast, show):
-    TEST.assign(lamp=TEST.y.where(TEST.index % 5 > 0, "a"), ward=TEST.index % 20).to_csv(
-        "t.csv", index=False
-    )
-    holdfast("fit t.csv --label y --shift lamp=independent --trials 1 --steps 9 --out m")
+    rows = TEST.assign(code=[f"r{n}" for n in TEST.index], ward=TEST.index % 20)
+    rows.to_csv("t.csv", index=False)
+    holdfast("fit t.csv --label y --shift lamp=selected --trials 1 --steps 9 --out m")
     holdfast("evaluate m t.csv --by ward --report p.html")
     page = show("p.html")
-    assert "'lamp' is declared independent" in page.inner_text("#warnings")
+    assert "In training: Column 'code'" in page.inner_text("#warnings")
     assert not page.is_visible("#more-groups")
     page.click("summary")
     rows = [row for table in ("#groups", "#more-groups") for row in cells(page, table)]
@@ -139,3 +145,34 @@ def test_a_report_overwrites_nothing_but_a_page(fitted, tmp_path):
     with pytest.raises(HoldfastError, match=r"must end in \.html"):
         fitted.evaluate(TEST, TEST.y, report=tmp_path / "test.csv")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_page_leads_with_the_chosen_metric_and_nothing_is_cut_off(holdfast, show):
+    TEST.to_csv("march.csv", index=False)
+    options = "--shift lamp=selected --env site --miss-cost 4 --positive b --trials 2 --steps 30"
+    holdfast(f"fit march.csv --label y {options} --out lamps")
+    run = holdfast("evaluate lamps march.csv --against lamps --coverage 0.9 --json --report p.html")
+    page, found = show("p.html"), json.loads(run.out)
+    page.set_viewport_size({"width": 1280, "height": 800})
+    for words in ("model lamps", "march.csv", str(date.today().year), "costs 4 false alarms"):
+        assert words in page.inner_text("#source")
+    costs = [own["cost"] for own in (found, *found["baselines"].values())]
+    assert cells(page, "#headline")[0] == ["Cost per row", *(f"{cost:.3f}" for cost in costs)]
+    assert {*page.locator(".aim .best").all_inner_texts()} == {f"{min(costs):.3f}"}
+    counts = np.array([row[1:] for row in cells(page, "#confusion")], int)
+    assert counts[1, 1] / counts[1].sum() == pytest.approx(found["recall"])
+    assert page.locator("#thresholds polyline").count() > 1
+    cut = "all => all.filter(own => own.scrollWidth > own.clientWidth).length"
+    assert page.locator(".scroll, pre").evaluate_all(cut) == 0
+
+
+def test_the_pages_of_check_and_discover_show_their_evidence(fitted, show, tmp_path):
+    fitted.check(TEST.assign(signal=np.nan), report=tmp_path / "c.html")
+    assert cells(show(tmp_path / "c.html"), ".fault .shares")[-1] == ["blank", "0.0%", "100.0%"]
+    texts = tied_texts(400)
+    discover(
+        texts[["text"]], texts.y, text="text", words=["awful,good"], report=tmp_path / "d.html"
+    )
+    group = show(tmp_path / "d.html").locator(".group").nth(1)
+    assert {*map(str.lower, group.locator("mark").all_inner_texts())} == {"awful", "good"}
+    assert {*group.locator(".class").all_inner_texts()} == {*map(str, texts.y)}

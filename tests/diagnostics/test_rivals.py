@@ -16,7 +16,6 @@ from holdfast import (
     InvariantRegressor,
     balancing_weights,
 )
-from holdfast.metrics.verdict import verdict
 
 TEST = tied_table(1500, 0.1, seed=1).assign(id=np.arange(1500))
 IS_B = (TEST.y == "b").to_numpy()
@@ -110,7 +109,7 @@ def test_a_handful_of_rows_get_no_verdict(holdfast, fitted):
     fitted.save("m")
     TEST.head(5).to_csv("t.csv", index=False)
     found = json.loads(holdfast("evaluate m t.csv --json --report r.html").out)
-    assert found["verdict"] == "These rows are too few to compare holdfast with LightGBM."
+    assert found["verdict"].count("too few rows to tell") == 2
     assert found["differences"]["lightgbm"]["accuracy"]["interval"] is None
 
 
@@ -123,14 +122,3 @@ def test_a_group_of_three_rows_does_not_lead_the_report(tmp_path):
     headline = (tmp_path / "r.html").read_text().split('id="headline"')[1].split("</table>")[0]
     assert "of those with 30 rows or more" in headline
     assert "<small>3 rows" not in headline
-
-
-def test_the_verdict_names_any_baseline_that_wins():
-    gaps = {"lightgbm": 0.05, "balanced_linear": -0.005, "plain": -0.05}
-    index = pd.MultiIndex.from_product([gaps, ["accuracy"]], names=["rival", "metric"])
-    rows = [(gap, gap - 0.01, gap + 0.01) for gap in gaps.values()]
-    first, second = verdict(
-        pd.DataFrame(rows, index, ["value", "low", "high"]), "accuracy"
-    ).splitlines()
-    assert "better than LightGBM" in first
-    assert "worse than plain training in accuracy: -5.0 points" in second

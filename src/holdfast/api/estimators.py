@@ -22,7 +22,8 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
     """A classifier that keeps working when nuisance attributes shift.
 
     Args:
-        shifts: Each attribute's type: "independent", "causal", "confounded" or "selected".
+        shifts: Each attribute's type: "independent", "causal", "confounded", "selected" or
+            "rater".
         env: The column that says which environment a row came from.
         graph: Instead of `shifts`: a networkx DiGraph, DOT text or the path of a DOT file.
         label: The label's name in the graph. By default the name of `y`, or else "label".

@@ -67,7 +67,7 @@ def derive_constraints(graph: CausalGraph) -> list[Constraint]:
 
     An attribute without one draws a warning. The environment does not: it seldom has one.
     """
-    constraints = []
+    constraints, graph = [], graph.without_raters
     for node in graph.nuisances:
         constraint = _constrain(graph, node)
         if constraint is not None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from holdfast.errors import HoldfastError, listing, one_of, suggestion
@@ -11,7 +11,7 @@ from holdfast.errors import HoldfastError, listing, one_of, suggestion
 if TYPE_CHECKING:
     import networkx as nx
 
-SHIFTS = ("independent", "causal", "confounded", "selected")
+SHIFTS = ("independent", "causal", "confounded", "selected", "rater")
 DEFAULT_LABEL = "label"
 DEFAULT_ENV = "env"
 MAX_NODES = 200
@@ -31,6 +31,19 @@ class CausalGraph:
     env: str | None
     attributes: tuple[str, ...]
     selection: tuple[str, ...]
+    # The attributes that record the label, each of whose values may be stricter than another.
+    raters: tuple[str, ...] = ()
+
+    @property
+    def without_raters(self) -> "CausalGraph":
+        """The graph once their strictness is taken out of the label."""
+        return replace(
+            self,
+            nodes=tuple(node for node in self.nodes if node not in self.raters),
+            edges=tuple(edge for edge in self.edges if not set(edge) & set(self.raters)),
+            attributes=tuple(name for name in self.attributes if name not in self.raters),
+            raters=(),
+        )
 
     @property
     def dag(self) -> "nx.DiGraph":
@@ -74,7 +87,7 @@ def from_shifts(
     edges.append((label, features) if anti_causal else (features, label))
     if env is not None and not same_population:
         edges += [(own("U"), objects), (own("U"), env)]
-    selection = []
+    selection, raters = [], []
     for attribute, spelling in shifts.items():
         if spelling == "TYPE":
             raise HoldfastError(
@@ -90,12 +103,16 @@ def from_shifts(
         elif shift == "confounded":
             confounder = own(f"C({attribute})")
             edges += [(confounder, label), (confounder, attribute)]
+        elif shift == "rater":
+            raters.append(attribute)
+            edges += [(attribute, label), (objects, attribute)]
         elif shift == "selected":
             selection.append(own(f"S({attribute})"))
             edges += [(label, selection[-1]), (attribute, selection[-1])]
     nodes = tuple(dict.fromkeys([*columns, *(node for edge in edges for node in edge)]))
     _check_size(len(nodes))
-    return CausalGraph(nodes, tuple(edges), features, label, env, tuple(shifts), tuple(selection))
+    roles = features, label, env, tuple(shifts), tuple(selection), tuple(raters)
+    return CausalGraph(nodes, tuple(edges), *roles)
 
 
 def from_networkx(

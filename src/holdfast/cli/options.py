@@ -95,8 +95,8 @@ Shifts = Annotated[
     Option(
         "--shift",
         metavar="COL=TYPE",
-        help="An attribute, and how it relates to the label: independent, causal, confounded or "
-        "selected. Repeatable.",
+        help="An attribute, and how it relates to the label: independent, causal, confounded, "
+        "selected or rater. Repeatable.",
         rich_help_panel=GRAPH,
     ),
 ]

@@ -73,6 +73,10 @@ def find_suspects(
     if len(table) < _FEWEST_ROWS:
         return
     rows = np.random.default_rng(0).permutation(len(table))[:_MOST_ROWS]
+    # What is the same in all of a subject's rows determines a label that is too.
+    counts = np.full(len(rows), True)
+    if roles.subject is not None and roles.subject in table:
+        counts = ~table[roles.subject].iloc[rows].duplicated().to_numpy()
     for name in names:
         column = typed(table[name].iloc[rows])
         value = _ordered(column)
@@ -80,7 +84,9 @@ def find_suspects(
             yield Suspect(name, "subject")
         elif _identifies(column, value, len(table)) or _numbers_sorted_rows(value, rows, y):
             yield Suspect(name, "identifier")
-        elif _determines(value, y[rows]) or _is_filled_for_one_class(column, y[rows]):
+        elif (
+            counts.sum() >= _FEWEST_ROWS and _determines(value[counts], y[rows][counts])
+        ) or _is_filled_for_one_class(column, y[rows]):
             yield Suspect(name, "leak")
         elif roles.time is None and _tells_time(column, value):
             yield Suspect(name, "time")

@@ -22,12 +22,13 @@ _WIDTH = 96
 def questions(attribute: str, label: str) -> dict[str, str]:
     """The first that gets a yes gives the shift type."""
     return {
+        "rater": f"Does {attribute} say who or what recorded {label}, such as an inspector or a "
+        "lab, of which some are stricter than others?",
         "causal": f"If a row's {label} were changed, would its {attribute} change as a result?",
         "selected": f"Did the chance of a row being collected depend on {attribute} and {label} "
         "together?",
         "confounded": f"Are the true causes of {label} spread alike over the values of "
-        f"{attribute}, so that only something beside them ties the two? A rater or a lab that is "
-        "stricter than others, and gets like cases, is such a thing.",
+        f"{attribute}, so that only something beside them ties the two?",
     }
 
 

@@ -194,7 +194,9 @@ def _basis(model: Model) -> str:
         "heuristic": f"None is valid: no weighting removes the label's tie to {columns}. The "
         "choice is a heuristic: the best held-out loss with a small violation of the constraints.",
     }[outcome.method]
-    basis = " ".join(filter(None, [basis, *_splitting(outcome)]))
+    raters = " and ".join(model.graph.raters)
+    rated = f"The label is that which an average {raters} would record." * bool(raters)
+    basis = " ".join(filter(None, [basis, *_splitting(outcome), rated]))
     if outcome.method != "heuristic" and outcome.coverage < MIN_COVERAGE:
         basis += (
             f" Cells with data cover only {outcome.coverage:.0%} of the shifted distribution, so "

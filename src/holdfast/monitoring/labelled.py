@@ -73,6 +73,8 @@ _DESCRIPTIONS = {
 }
 # To replace the model, a repair must lower the loss by so many standard errors.
 _ERRORS_TO_ADOPT = 2.0
+# Of a probability, or of a regression's standard deviation.
+_LEAST_MISS = 0.03
 # One wild row must not decide.
 _LARGEST_LOG_LOSS = 6.0
 _FEWEST_IN_A_GROUP = 5
@@ -170,7 +172,11 @@ def _is_mean_off(outputs: Floats, targets: np.ndarray) -> bool:
     )
     occurs = np.ones(1, bool) if width == 1 else np.bincount(targets, minlength=width) > 0
     least = stats.norm.isf((1 - CONFIDENCE) / 2 / max(width - 1, 1))
-    return bool((abs(errors.mean(axis=0)) > least * stats.sem(errors))[occurs].any())
+    return bool(
+        (abs(errors.mean(axis=0)) > np.maximum(least * stats.sem(errors), _LEAST_MISS))[
+            occurs
+        ].any()
+    )
 
 
 def _conformal(model: Model, labelled: Labelled, outputs: Floats, bias: list[float]) -> Conformal:

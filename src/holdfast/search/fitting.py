@@ -19,6 +19,7 @@ from holdfast.causal.graph import from_shifts
 from holdfast.data.data import Data
 from holdfast.data.metadata import Metadata, Origins, count_ties
 from holdfast.data.preparing import prepare, refuse_contradicted
+from holdfast.data.raters import as_by_an_average_rater
 from holdfast.data.spec import Spec
 from holdfast.data.suspects import (
     refuse_telling_spellings,
@@ -67,13 +68,23 @@ def fit_model(
         declared, derive_constraints(declared), (kind, values), columns, spec.roles.causes, weights
     )
     metadata = replace(metadata, origins=Origins.read(spec.roles, columns))
+    metadata = replace(metadata, graph=declared.without_raters)
     refuse_contradicted(metadata)
     spec = _without_suspects(spec, inputs, labels, columns, metadata)
     if goal.metric == WORST_GROUP and find_preset(spec.algorithm).is_search:
         metadata = _for_the_worst_group(metadata)
-    spec = replace(spec, graph=metadata.graph, goal=goal)
+    unread = [
+        name
+        for name in declared.raters
+        if name in getattr(inputs, "columns", ()) and name not in spec.roles.keep
+    ]
+    roles = replace(spec.roles, drop=(*spec.roles.drop, *unread))
+    spec = replace(spec, graph=metadata.graph, goal=goal, roles=roles)
     data = _with_origins(prepare(spec, metadata, inputs, Need.MASKS in needs))
 
+    if declared.raters:
+        rated = as_by_an_average_rater(data, declared.raters)
+        data = prepare(data.spec, rated, inputs, Need.MASKS in needs)
     validation = plan_validation(data, needs)
     lineup = line_up(data, len(validation.folds))
     with show_progress(spec.verbose) as progress:
