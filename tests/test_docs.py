@@ -32,7 +32,6 @@ def examples(page):
     return [block for block in blocks if not re.search("venv|shared|benchmarks/", block[1])]
 
 
-# The guide needs real data, and has tests of its own.
 # The guide has other data, and tests of its own.
 EXAMPLE_PAGES = [page for page in PAGES if examples(page) and page.name != "guide.md"]
 # These take long on any budget, so they run only as written.
@@ -58,11 +57,12 @@ def assert_shows(printed, shown, tolerance=None):
     """Line for line, with each figure within a share `tolerance`, or with any figures.
 
     A line of ... stands for any others. Another processor may choose other members, so the lines
-    that name them are passed over.
+    that name them, or their share, are passed over.
     """
 
     def lines(text):
         lines = (" ".join(line.split()) for line in text.splitlines())
+        lines = (re.sub("^Constraints, .*", "Constraints", line) for line in lines)
         return [
             line
             for line in lines
@@ -105,7 +105,6 @@ def test_every_example_runs_on_a_small_budget(page, clone, holdfast, in_process,
                     run = holdfast(line.removeprefix("holdfast "))
                     assert run.status == 0, run.err
             if shown:
-                # So few candidates have no penalty, and the first line says so.
                 assert_shows(run.out, shown.partition("\n")[2])
 
 

@@ -56,7 +56,8 @@ def test_a_blank_attribute_has_one_rule_everywhere(holdfast, form):
     for line in ("audit t.csv --label y --attribute lamp", "evaluate m t.csv"):
         groups = json.loads(holdfast(f"{line} --json").out)["groups"]
         assert sorted(group["rows"] for group in groups) == sorted(rows)
-    shown = re.findall(r'<td class="number">(\d+)</td>', Path("r.html").read_text("utf-8"))
+    table = Path("r.html").read_text("utf-8").split('id="groups"')[1].split("</table>")[0]
+    shown = re.findall(r'<td class="number">(\d+)</td>', table)
     assert sorted(map(int, shown)) == sorted(rows)
 
 

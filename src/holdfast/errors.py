@@ -35,6 +35,7 @@ _OPTION = re.compile(
     re.VERBOSE,
 )
 _ARGUMENTS = {"shift": "shifts", "weight": "sample_weight", "row": "rows", "cause": "causes"}
+_OF_COMMANDS_ALONE = ("out", "data", "encoding", "separator")
 
 
 @contextmanager
@@ -56,8 +57,9 @@ def for_the_caller(message: str) -> str:
             return "InvariantRegressor"
         if found["valued"] or found["kept"]:
             return f"{found['valued'] or 'keep'}={found['value'] or found['kept']!r}"
-        name = found["name"]
-        return f"{_ARGUMENTS.get(name, name.replace('-', '_'))}=" if name else found[0]
+        if not (name := found["name"]) or name in _OF_COMMANDS_ALONE:
+            return found[0]
+        return f"{_ARGUMENTS.get(name, name.replace('-', '_'))}="
 
     return message if _is_a_command.is_set() else _OPTION.sub(argument, message)
 

@@ -26,7 +26,7 @@ TRUE_PROBABILITY = expit(np.log(0.05 / 0.95) + TEST.x - 0.5)
 
 
 def test_a_model_that_finds_no_rare_row_says_so_and_names_the_remedy():
-    with pytest.warns(HoldfastWarning, match="gives 'ok' to .* --metric balanced-accuracy"):
+    with pytest.warns(HoldfastWarning, match="gives 'ok' to .* metric='balanced-accuracy'"):
         model = InvariantClassifier(**QUICK).fit(TRAIN, TRAIN.y)
     with pytest.warns(HoldfastWarning, match="gives 'ok' to .* of the rows"):
         model.evaluate(TEST, TEST.y)
@@ -34,7 +34,7 @@ def test_a_model_that_finds_no_rare_row_says_so_and_names_the_remedy():
 
 @pytest.mark.parametrize(("cost", "change"), [(1.5, "higher"), (5000, "lower")])
 def test_where_a_miss_cost_gives_one_class_the_remedy_is_another_cost(cost, change):
-    with pytest.warns(HoldfastWarning, match=f"at this --miss-cost. Try a {change} one"):
+    with pytest.warns(HoldfastWarning, match=f"at this miss_cost=. Try a {change} one"):
         InvariantClassifier(miss_cost=cost, **QUICK).fit(TRAIN, TRAIN.y)
 
 
@@ -61,7 +61,7 @@ def test_a_miss_cost_is_the_bayes_threshold_in_python_and_in_the_command(holdfas
         written = pd.read_csv(io.StringIO(holdfast(f"predict m t.csv {option}").out))
         assert ((written.prediction == "fraud") == (written.probability_fraud > threshold)).all()
         assert (written.prediction == load("m").predict(TRAIN, threshold=threshold)).all()
-    assert "in cost per row" in " ".join(holdfast("evaluate m t.csv").out.split())
+    assert "with cost per row" in " ".join(holdfast("evaluate m t.csv").out.split())
     assert "from 0 to 1" in holdfast("predict m t.csv --threshold 30").err
 
 
@@ -104,7 +104,7 @@ def test_the_worst_groups_cut_is_that_of_a_search_over_all_cuts(seed):
         ({"metric": "f1"}, "ab", "Unknown metric 'f1'.*'worst-group'"),
         ({"metric": "rmse"}, "ab", "Unknown metric 'rmse'"),
         ({"positive": "c"}, "ab", "positive class 'c' is no label"),
-        ({"miss_cost": 5}, "ab", "Name one of 'a', 'b' with --positive"),
+        ({"miss_cost": 5}, "ab", "Name one of 'a', 'b' with positive="),
         ({"miss_cost": 5}, "abc", "for two classes, and the label has 3"),
         ({"miss_cost": 0}, "ab", "a number above 0"),
         ({"miss_cost": 5, "metric": "worst-group"}, "ab", "would each set the cut"),

@@ -105,7 +105,11 @@ def test_fine_tuning_changes_the_encoders_and_survives_saving(tiny, tables, tmp_
     assert [member["model"] for member in model.chosen_["members"]] == ["finetuned"]
     assert np.mean(model.predict(test).round() == test.y) > 0.75
     np.testing.assert_array_equal(load(tmp_path).predict(test), model.predict(test))
-    assert set(load(tmp_path).evaluate(test, test.y).baselines) == {"plain", "balanced_linear"}
+    assert set(load(tmp_path).evaluate(test, test.y).baselines) == {
+        "plain",
+        "balanced_linear",
+        "constant",
+    }
     stored = load(tmp_path)._model
     frozen, tuned = (
         next(stored.encoder.stream(test, Runner(tuned=s)))["scaled"].matrix
@@ -126,7 +130,7 @@ def test_fine_tuning_changes_the_encoders_and_survives_saving(tiny, tables, tmp_
         ({"finetune": True, "text": "text"}, "no encoder to fine-tune"),
         ({"text": "file", "image": "file"}, "as text and as image"),
         ({"image": "fiel"}, "Did you mean 'file'"),
-        ({"learning_rate": 0.1}, "are for --finetune"),
+        ({"learning_rate": 0.1}, "are for finetune="),
         ({"finetune": True, "algorithm": "dann"}, "not for a module or fine-tuning"),
     ],
 )

@@ -202,7 +202,7 @@ def test_empty_cells_withhold_the_interval():
 
 def test_a_vacuous_constraint_is_reported():
     table = TRAIN.assign(lamp=TRAIN.site)
-    with pytest.warns(HoldfastWarning, match="constant within each 'site'.*--same-population"):
+    with pytest.warns(HoldfastWarning, match="constant within each 'site'.*same_population="):
         assert "compares nothing" in fit(table, {"lamp": "independent"}, env="site").summary()
     with pytest.warns(HoldfastWarning, match="Environments are compared instead"):
         fit(table, {"lamp": "independent"}, env="site", same_population=True, algorithm="cacm")
@@ -236,7 +236,7 @@ def test_a_tie_that_is_perfect_within_each_environment_gives_no_estimate():
         (TRAIN.assign(site="a"), {"algorithm": "mmd", "env": "site"}, "'site' has one value"),
         (TRAIN, {"algorithm": "irm", "domain": "lamb"}, "not a declared attribute.*'lamp'"),
         (TRAIN, {"algorithm": "balanced", "shifts": {}}, "nothing to balance"),
-        (TRAIN, {"algorithm": "cacm", "shifts": {}, "env": "site"}, "--same-population"),
+        (TRAIN, {"algorithm": "cacm", "shifts": {}, "env": "site"}, "same_population="),
         (TRAIN, {"trials": 0}, "trials must be"),
         (TRAIN, {"device": "cuda:99"}, "no device"),
         (TRAIN, {"shifts": {}, "graph": "digraph { Xc -> y; U -> y }"}, "no column 'U'.*observed"),

@@ -85,7 +85,7 @@ def test_types_overrule_values_and_dtypes_and_are_saved(tmp_path):
         ({"types": {"signal": "numbr"}}, "Did you mean 'number'"),
         ({"types": {"site": "number"}}, "'site' has .* not a plain number"),
         ({"types": {"site": "date"}}, "'site' has .* not a date"),
-        ({"types": {"site": "text"}}, "--text"),
+        ({"types": {"site": "text"}}, "text="),
         ({"types": {"site": "category"}, "text": "site"}, "Give it one"),
         ({"types": ["site"]}, "maps a column to its kind"),
     ],
@@ -112,5 +112,5 @@ def test_a_named_index_serves_as_a_column():
 
 
 def test_a_type_does_not_make_classes_a_quantity_in_silence():
-    with pytest.warns(HoldfastWarning, match="'y' is read as classes.*--task regression"):
+    with pytest.warns(HoldfastWarning, match="'y' is read as classes.*InvariantRegressor"):
         InvariantClassifier(types={"y": "number"}, **BRIEF).fit(X, (TABLE.y == "a") * 1)

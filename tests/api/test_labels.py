@@ -22,7 +22,7 @@ def both_ways(holdfast, labels):
                 InvariantClassifier(**BRIEF).fit(X, pd.Series(labels, name="y")).classes_.tolist()
             )
     except HoldfastError as error:
-        found = f"Error: {error}\n"
+        found = f"Error: {error.args[0]}\n"
     assert found == (run.err if run.status else load("m").classes_.tolist())
     return found
 

@@ -38,7 +38,7 @@ def test_a_rater_of_numbers_and_the_advice_that_leads_there(holdfast):
     table["score"] = mean + rng.normal(size=len(mean))
     InvariantRegressor({"inspector": "rater"}, **LINEAR).fit(table, table.score).save("m")
     assert np.diff(load("m").predict(PROBES))[::2] == pytest.approx([0, 1], abs=0.08)
-    assert "average inspector" in load("m").summary()
+    assert "average inspector" in " ".join(load("m").summary().split())
     assert load("m").evaluate(table, table.score).slices.index.names == ["inspector"]
     table.to_csv("t.csv", index=False)
     said = holdfast("audit t.csv --label score --task regression --attribute inspector").out

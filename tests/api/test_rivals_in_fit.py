@@ -105,7 +105,7 @@ def test_text_and_tiny_or_blank_domains_train_the_same_every_time(algorithm):
 )
 def test_the_summary_says_whether_the_chosen_members_enforce(algorithm, trials, heading):
     model = fit(tied_table(200), algorithm, {"lamp": "selected"}, trials=trials, steps=5)
-    assert model.summary().splitlines()[0] == heading
+    assert model.summary().split("\n\n")[1].splitlines()[0] == heading
 
 
 def test_the_summary_gives_the_share_of_a_mixed_ensemble_that_enforces():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from holdfast import HoldfastError, HoldfastWarning
 from holdfast.causal.constraints import derive_constraints, why_unconstrained
 from holdfast.causal.declaration import declare
-from holdfast.causal.graph import SHIFTS, from_networkx, from_shifts
+from holdfast.causal.graph import from_networkx, from_shifts
 
 # The conditioning sets under which Xc is independent of A, as the paper lists them.
 THEOREM_3_1 = {
@@ -25,7 +25,7 @@ def derived(graph):
     return {c.attribute: c.given for c in derive_constraints(graph)}
 
 
-@pytest.mark.parametrize("shift", SHIFTS)
+@pytest.mark.parametrize("shift", THEOREM_3_1)
 @pytest.mark.parametrize(("anti_causal", "theorem"), [(False, THEOREM_3_1), (True, THEOREM_E_1)])
 def test_the_theorems_and_their_corollaries(shift, anti_causal, theorem):
     def graph(**options):

@@ -51,7 +51,7 @@ def test_false_alarms_keep_to_the_level_in_small_strata():
     [
         (
             {"env": "lamp", "same_population": True},
-            "'lamp' is declared independent of 'y'.*same-pop",
+            "'lamp' is declared independent of 'y'.*same_pop",
         ),
         ({"graph": "digraph {Xc -> y; lamp -> X}"}, "'lamp' is declared independent of 'y'"),
         ({"graph": "digraph {Xc -> y -> lamp; ward}", "env": "ward"}, "'ward' is declared indep"),

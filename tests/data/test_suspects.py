@@ -108,7 +108,7 @@ def test_a_row_of_totals_is_refused_wherever_it_stands(title):
 
 def test_a_wild_label_is_refused_unless_it_is_kept():
     table = TABLE.assign(y=np.where(TABLE.index == 7, 99_999, TABLE.signal + TABLE.glare))
-    with pytest.raises(HoldfastError, match=r"in row 8, far beyond all other labels.*--keep y"):
+    with pytest.raises(HoldfastError, match=r"in row 8, far beyond all other labels.*keep='y'"):
         features(table, kind=InvariantRegressor)
     assert features(table, kind=InvariantRegressor, keep="y") == set()
 

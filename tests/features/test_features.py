@@ -129,7 +129,7 @@ def test_a_faulty_value_is_named(train, new, message):
 
 
 def test_categories_that_all_differ_draw_a_warning():
-    with pytest.warns(HoldfastWarning, match="--drop"):
+    with pytest.warns(HoldfastWarning, match="drop="):
         encode([f"id{n}" for n in range(40)])
 
 

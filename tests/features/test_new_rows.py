@@ -150,7 +150,7 @@ def test_spellings_of_yes_merge():
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ([f"{n:03}" for n in range(40)], "leading zeros.*--type x=number"),
+        ([f"{n:03}" for n in range(40)], "leading zeros.*types={'x': 'number'}"),
         ([f"{day} stycznia 2023" for day in range(1, 30)], "If they are quantities or dates"),
         ([f"{n}+" for n in range(30)], "If they are quantities or dates"),
         ([f"{'V' * (n % 4 == 0)}{n}" for n in range(40)], "have letters or leading zeros"),

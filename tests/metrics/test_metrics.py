@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from holdfast.metrics.goal import Goal
 from holdfast.metrics.intervals import effective_rows, wilson_interval
-from holdfast.metrics.labels import Predictions
-from holdfast.metrics.metric import ACCURACY
+from holdfast.metrics.labels import Classes, Predictions
 from holdfast.metrics.results import evaluate_predictions
 
 
@@ -27,8 +27,9 @@ def test_blank_is_a_group_and_an_empty_group_is_not_scored():
         "a": (np.array([0, 1, 1, -1, -1]), ["p", "q"]),
     }
     result = evaluate_predictions(
-        [ACCURACY],
-        np.full(len(correct), True),
+        Classes([False, True], "bool"),
+        Goal(),
+        np.full(len(correct), 1),
         Predictions.of_decisions(correct),
         columns,
         np.ones(5),

@@ -141,7 +141,7 @@ def test_labels_choose_the_simplest_repair_that_is_enough(clinic):
 
     for change, method in (
         (pd.DataFrame, "none"),
-        (warmer, "recalibrated"),
+        (warmer, "intercept"),
         (reversed_smoking, "corrected"),
     ):
         few, later = change(patients(200, seed=1)), change(patients(4000, seed=2))
@@ -156,7 +156,7 @@ def test_a_regression_is_repaired_only_with_labels():
     model = InvariantRegressor(**QUICK).fit(table[["pulse", "cough"]], table.fever)
     assert model.adapt(new).method == "none"
     result = model.adapt(new, (new.fever + 2).where(new.index < 60))
-    assert result.method == "recalibrated"
+    assert result.method == "intercept"
     assert np.mean(result.model.predict(new) - new.fever) == pytest.approx(2, abs=0.15)
 
 

@@ -156,9 +156,8 @@ def fit(
         )
     if label is None:
         raise HoldfastError("Name the column to predict with --label, or a model with --like.")
-    model = (InvariantRegressor if is_regression else InvariantClassifier)(
-        **arguments | {"verbose": True}
-    )
+    model = (InvariantRegressor if is_regression else InvariantClassifier)(**arguments)
+    model.set_params(verbose=True)
     storage.check_destination(out)
     needed = [*declared_columns(model, label), *filter(None, [weight])]
     rows = read_labelled(

@@ -15,7 +15,7 @@ CLASS_TITLES = {
 }
 
 
-def confusion(classes: int, truth: Codes, decisions: Codes, weights: Floats) -> Floats:
+def confusion(classes: int, truth: Codes, decisions: Codes, weights: Floats) -> np.ndarray:
     """[true, predicted]. Labels that the model lacks share one more line and column."""
     width = classes + 1
     cell = truth.clip(max=classes) * width + decisions.clip(max=classes)
@@ -29,7 +29,7 @@ def class_table(
     """For each class, `rows` and the figures of `CLASS_TITLES`."""
     count, shares = len(kind.labels), weights / weights.sum()
 
-    def of(codes: Codes, mass: Floats | None) -> Floats:
+    def of(codes: Codes, mass: Floats | None) -> np.ndarray:
         return np.bincount(codes, mass, count)[:count]
 
     right = of(truth, shares * (truth == predictions.decisions))

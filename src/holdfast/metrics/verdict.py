@@ -10,7 +10,7 @@ from holdfast.metrics.decisions import class_table
 from holdfast.metrics.goal import Goal, described
 from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP, effective_rows
 from holdfast.metrics.labels import Classes, LabelKind, Predictions
-from holdfast.metrics.metric import RMSE
+from holdfast.metrics.metric import RMSE, Metric
 
 CONSTANT, AGAINST = "constant", "against"
 # In the order in which a user would ship them in holdfast's place.
@@ -21,6 +21,8 @@ RIVAL_TITLES = {
     CONSTANT: "no model",
     AGAINST: "your predictions",
 }
+# A gap under this share of the rival's figure counts as none, however sure it is.
+_SLIGHT = 0.005
 # A mean is off past so many standard errors, and past this share of the label's deviation.
 _ERRORS, _OFF = 3.0, 0.15
 # A class is hardly predicted under this recall, if it also gets under half its share of the rows.
@@ -37,32 +39,38 @@ class Comparison:
 
 def verdict(aim: str, comparisons: Mapping[str, Comparison], flaws: list[str]) -> str:
     """The second line is against the user's own predictions, or else the best baseline."""
-    metric, rivals = described(aim), [n for n in RIVAL_TITLES if n in comparisons and n != CONSTANT]
-    best = max(
-        rivals, key=lambda n: (n == AGAINST, metric.merit(comparisons[n].theirs)), default=None
-    )
-    lines = [
-        f"Against {RIVAL_TITLES.get(name or '', 'the baselines')}: "
-        f"{_standing(aim, comparisons.get(name or ''))}"
-        for name in (CONSTANT, best)
-    ]
-    return "\n".join([*lines, f"What is wrong: {'; '.join(flaws) or 'nothing found'}."])
-
-
-def _standing(aim: str, found: Comparison | None) -> str:
     metric = described(aim)
+    baselines = [n for n in RIVAL_TITLES if n in comparisons and n not in (CONSTANT, AGAINST)]
+    best = max(baselines, key=lambda name: metric.merit(comparisons[name].theirs), default="")
+    first, second = (
+        f"Against {RIVAL_TITLES.get(name, 'the baselines')}: "
+        f"{_standing(metric, comparisons.get(name))}"
+        for name in (CONSTANT, AGAINST if AGAINST in comparisons else best)
+    )
+    if AGAINST in comparisons and best and _side(metric, comparisons[best]) == "worse":
+        second += f" But {RIVAL_TITLES[best]} has {metric.show(comparisons[best].theirs)}."
+    return "\n".join([first, second, f"What is wrong: {'; '.join(flaws) or 'nothing found'}."])
+
+
+def _side(metric: Metric, found: Comparison) -> str:
+    if found.interval is None or abs(found.ours - found.theirs) < _SLIGHT * abs(found.theirs):
+        return "level"
+    merits = metric.merit(np.array(found.interval))
+    return "better" if merits.min() > 0 else "worse" if merits.max() < 0 else "level"
+
+
+def _standing(metric: Metric, found: Comparison | None) -> str:
     if found is None:
         return f"unknown, since these rows give no valid {metric.title}."
     figures = f"{metric.title} {metric.show(found.ours)} against {metric.show(found.theirs)}"
     if found.interval is None:
         return f"too few rows to tell, with {figures}."
-    merits = metric.merit(np.array(found.interval))
-    side = "better" if merits.min() > 0 else "worse" if merits.max() < 0 else "level"
+
     low, high = (
         f"{100 * end:+.1f}" if metric.is_share else f"{end:+.3g}" for end in found.interval
     )
     unit = " points" * metric.is_share
-    return f"{side}, with {figures} ({low} to {high}{unit})."
+    return f"{_side(metric, found)}, with {figures} ({low} to {high}{unit})."
 
 
 def flaws(
@@ -77,11 +85,11 @@ def flaws(
         errors = said - seen
         error, spread = (np.cov(own, aweights=weights, ddof=0) ** 0.5 for own in (errors, seen))
         least = max(_ERRORS * error / rows**0.5, _OFF * spread, 1e-12)
-        return abs(np.average(errors, weights=weights)) / least
+        return float(abs(np.average(errors, weights=weights)) / least)
 
     if not isinstance(kind, Classes):
         said, seen = (
-            RMSE.show(np.average(x, weights=weights)) for x in (predictions.scores, truth)
+            RMSE.show(float(np.average(x, weights=weights))) for x in (predictions.scores, truth)
         )
         is_off = excess(predictions.scores, truth) > 1
         return [f"the mean prediction is {said}, and the true mean {seen}"] * bool(is_off)

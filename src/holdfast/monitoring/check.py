@@ -135,7 +135,7 @@ def check(model: Model, table: Table, runner: Runner) -> Check:
 
 def _periods(new: NewRows) -> tuple[pd.DataFrame, dict[str | None, Problem]]:
     """Their figures, and by column the latest fault that one of them has."""
-    lines, found, kind = {}, {}, new.model.label_kind
+    lines, found, kind = {}, dict[str | None, Problem](), new.model.label_kind
     for name, rows in ({} if new.refusals else new.periods).items():
         inspection = Inspection(own := new.take(rows))
         faults = inspection.faults() if len(rows) >= FEWEST_IN_A_BATCH else []

@@ -174,7 +174,7 @@ def _stuck_or_recoded(
     """From the shares of a few values."""
     if not len(old):
         return None
-    if new[top := new.argmax()] == 1:
+    if new[top := int(new.argmax())] == 1:
         return _constant(name, profile, listing([values[top]]), 1.0, old[top])
     moved, left = abs(new - old), abs(np.sort(new) - np.sort(old))
     usual, in_all = profile.variation.gap, moved.sum() / 2
@@ -183,7 +183,7 @@ def _stuck_or_recoded(
     fits = left.sum() < _LEFT_BY_A_CAUSE * moved.sum() and left.max() < _slack(profile) + _MANY / 4
     if not (is_far and fits):
         return None
-    grown, shrunk = (new - old).argmax(), (new - old).argmin()
+    grown, shrunk = int((new - old).argmax()), int((new - old).argmin())
     return Cause(
         "recoded",
         f"{name} has training's shares under other values: {listing([values[grown]])} went from "

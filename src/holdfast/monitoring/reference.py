@@ -119,7 +119,7 @@ class Training:
     def cells(self, name: str | None, rows: Codes) -> pd.Series | None:
         source = self.columns if name in self.columns else self.table
         has_it = isinstance(source, Mapping | pd.DataFrame) and name in source
-        return source[name].iloc[rows] if has_it else None
+        return source[name].iloc[rows] if name and has_it else None
 
 
 def fit_reference(training: Training, held_out: HeldOut) -> Reference:
