@@ -115,7 +115,7 @@ def test_a_handful_of_rows_get_no_verdict(holdfast, fitted):
     fitted.save("m")
     TEST.head(5).to_csv("t.csv", index=False)
     found = json.loads(holdfast("evaluate m t.csv --json --report r.html").out)
-    assert found["verdict"].count("too few rows to tell") == 2
+    assert found["verdict"].count("too few rows to tell") == 3
     assert found["differences"]["lightgbm"]["accuracy"]["interval"] is None
 
 

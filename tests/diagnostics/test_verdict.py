@@ -109,6 +109,8 @@ def test_fit_like_gives_the_same_model_and_a_given_option_wins(holdfast):
     assert load("other").get_params() == clone(load("first")).get_params() | changes
     found = json.loads(holdfast("evaluate first t.csv --against again --weight w --json").out)
     assert found["differences"]["against"]["cost"]["value"] == 0
+    assert holdfast("fit t.csv --like first --label glare --task regression --out n").status == 0
+    assert "models of the same label" in holdfast("evaluate first t.csv --against n").err
     assert "--label" in holdfast("fit t.csv --out none").err
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from patients import chance_of_illness, patients
+from samples import tied_texts
 from scipy.special import expit, logit
 
 from holdfast import InvariantClassifier
@@ -51,6 +52,7 @@ def test_one_day_and_single_precision_are_no_faults(model):
     [
         ({"age": JULY.age * 12}, "unit"),
         ({"warmth": JULY.warmth * 1.8 + 32}, "range"),
+        ({"age": JULY.age.mask(JULY.index % 9 == 0, -999)}, "range"),
         ({"road": None}, "blanks"),
         ({"road": "motorway"}, "constant"),
         ({"road": JULY.road.str[0]}, "unseen"),
@@ -82,6 +84,24 @@ def test_a_fault_of_the_last_month_shows_among_a_years_rows(model):
     assert result.periods.faults.sum() == result.periods.faults["2024-12"] == ["age"]
     assert result.periods.predicted["2024-03"] == model.predict(year[year.month == "March"]).mean()
     assert result.problems.message[0].startswith("In 2024-12: 'age' is blank")
+
+
+def test_sites_that_run_side_by_side_are_not_taken_for_periods():
+    table, year = (
+        own.assign(site=own.index % 3)
+        for own in (crashes("2023-01-01", 365), crashes("2024-01-01", 366))
+    )
+    model = InvariantClassifier(env="site", time="at", **LINEAR).fit(table, table.hurt)
+    broken = year.assign(age=year.age.mask(year["at"].dt.month == 12))
+    assert model.check(broken).periods.faults["2024-12"] == ["age"]
+    assert "No periods were checked" in model.check(year.drop(columns="at")).limits
+
+
+def test_a_stuck_text_is_a_fault():
+    texts = tied_texts(300)
+    model = InvariantClassifier(text="text", **LINEAR).fit(texts[["text"]], texts.y)
+    first = model.check(texts.assign(text=texts.text[0])).problems.iloc[0]
+    assert (first.kind, first.is_fault) == ("constant", True)
 
 
 def test_new_subjects_and_a_wide_short_table_raise_no_alarm():

@@ -51,6 +51,12 @@ def test_it_gains_at_new_sites_and_gives_a_fixed_model(tiny, tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore::holdfast.errors.HoldfastWarning")
+def test_blank_texts_are_not_trained_on(tiny):
+    result = fit(tiny, range(6)).adapt(site(10)[0].assign(text=None))
+    assert (result.method, "Only 0 rows" in result.reason) == ("none", True)
+
+
 def test_what_lost_in_rehearsal_is_not_done(tiny, monkeypatch):
     monkeypatch.setattr("holdfast.monitoring.self_training._WEIGHT", -4.0)
     result = fit(tiny, range(4)).adapt(site(10)[0])

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from patients import patients
 from samples import QUICK, tied_table, tied_texts
 from scipy.stats import norm
 
@@ -152,3 +153,21 @@ def test_an_older_model_says_that_it_needs_a_new_fit():
     folder = Path(__file__).parents[1] / "saved_models" / "version-2-regression"
     with pytest.raises(HoldfastError, match="A new fit is needed"):
         load(folder).predict_interval(pd.read_csv(folder / "rows.csv"))
+
+
+def test_after_adapting_a_far_row_still_gets_a_wider_interval():
+    table, new = patients(600), patients(200, seed=1)
+    model = InvariantRegressor(**QUICK).fit(table[["pulse", "shoe"]], table.fever)
+    adapted = model.adapt(new, new.fever + 1).model
+    usual, far = np.diff(adapted.predict_interval(new[:2].assign(pulse=70, shoe=[42, 58])))
+    assert far > 1.5 * usual
+    with pytest.raises(HoldfastError, match="adapt with more labels"):
+        adapted.predict_interval(new, 0.999)
+
+
+def test_labels_without_the_attribute_do_not_undo_the_coverage_of_groups_in_silence(fitted):
+    rows = tied_table(400, agreement=0.5, seed=1).drop(columns="lamp")
+    for labels in (fitted.predict(rows)[::-1], rows.y):
+        result = fitted.adapt(rows, labels)
+        is_kept = result.model.predict_set(rows).equals(fitted.predict_set(rows))
+        assert is_kept if result.method == "none" else "not in each group" in result.reason

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from holdfast.api.adaptation import Adaptation
 from holdfast.base.groups import Codes, Floats
-from holdfast.errors import HoldfastError, naming, noting, quietly, warn
+from holdfast.errors import HoldfastError, listing, naming, noting, quietly, warn
 from holdfast.features.module_inputs import ModuleRows
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.metrics.labels import Classes, Predictions, Quantity
@@ -305,7 +305,17 @@ class InvariantEstimator(BaseEstimator):
             del self.feature_names_in_
         return self
 
-    def _as_a_rival(self, X: Any) -> pd.DataFrame:
+    def _as_a_rival(self, X: Any, of: "InvariantEstimator") -> pd.DataFrame:
+        ours, theirs = (
+            (own._stored.label_column, *map(str, getattr(own, "classes_", ["a number"])))
+            for own in (of, self)
+        )
+        if ours != theirs:
+            raise HoldfastError(
+                f"The model to compare against predicts {theirs[0]!r} ({listing(theirs[1:], 4)}), "
+                f"and this one {ours[0]!r} ({listing(ours[1:], 4)}). Compare models of the same "
+                "label."
+            )
         with naming("the model to compare against"):
             found = self._predictions(X)
         none = pd.DataFrame(index=range(len(found.scores)))
@@ -388,7 +398,7 @@ class InvariantEstimator(BaseEstimator):
         read, (table, labels, _) = self._reader(X), self._labelled(X, y)
         by, causes, labels = as_names(by), as_names(causes), labels.rename(model.graph.label)
         if isinstance(against, InvariantEstimator):
-            against = against._as_a_rival(X)
+            against = against._as_a_rival(X, self)
         request = evaluation.Request(
             by, causes, against, self._weights(table, labels, sample_weight), coverage
         )

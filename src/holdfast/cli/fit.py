@@ -8,7 +8,7 @@ from typer import Argument, Context, Option
 from holdfast.algorithms.presets import FIT, names_for
 from holdfast.cli import options as shared
 from holdfast.cli.options import COLUMNS, ENCODERS, GOAL, SEARCH, echo
-from holdfast.errors import HoldfastError
+from holdfast.errors import HoldfastError, listing, warn
 
 # Options that Python calls by another name.
 _ARGUMENTS = {"shift": "shifts", "cause": "causes", "seed": "random_state"}
@@ -146,13 +146,15 @@ def fit(
     is_regression = shared.is_regression(task)
     if like is not None:
         earlier, given = load(like), _given(context)
+        was_regression = isinstance(earlier, InvariantRegressor)
+        is_regression = is_regression if "task" in given else was_regression
+        # What to aim at is of one label.
+        if is_regression != was_regression or label not in (None, earlier._stored.label_column):
+            given |= {"metric", "positive", "miss_cost"}
         arguments = _like(earlier.get_params(deep=False), arguments, given)
         label, weight = (
             label or earlier._stored.label_column,
             weight or earlier._stored.weight_column,
-        )
-        is_regression = (
-            is_regression if "task" in given else isinstance(earlier, InvariantRegressor)
         )
     if label is None:
         raise HoldfastError("Name the column to predict with --label, or a model with --like.")
@@ -177,4 +179,8 @@ def _given(context: Context) -> set[str]:
 def _like(earlier: dict[str, Any], arguments: dict[str, Any], given: set[str]) -> dict[str, Any]:
     # Shifts and a graph say the same, so either replaces both. The device is this machine's.
     wins = given | {"device"} | ({"shifts", "graph"} if given & {"shifts", "graph"} else set())
+    if "drop" in given and (back := set(earlier["drop"] or ()) - set(arguments["drop"])):
+        warn(
+            f"--drop replaces that model's list, so {listing(sorted(back))} is no longer left out."
+        )
     return earlier | {name: value for name, value in arguments.items() if name in wins}

@@ -78,7 +78,7 @@ def flaws(
 ) -> list[str]:
     """A mean prediction far from the truth, and a class that is hardly ever predicted."""
     if (rows := effective_rows(weights)) < ENOUGH_FOR_A_GROUP:
-        return []
+        return ["too few rows to tell"]
 
     def excess(said: Floats, seen: Floats) -> float:
         """Over 1 where the means are apart beyond chance, and by much."""
@@ -94,6 +94,8 @@ def flaws(
         is_off = excess(predictions.scores, truth) > 1
         return [f"the mean prediction is {said}, and the true mean {seen}"] * bool(is_off)
     classes, found = class_table(kind, truth, predictions, weights), []
+    if unseen := np.average(truth >= len(classes), weights=weights):
+        found.append(f"{unseen:.1%} of the rows have a label that training lacked")
     codes = (
         [goal.positive_code(kind)]
         if len(classes) == 2

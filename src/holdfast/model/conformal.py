@@ -6,7 +6,7 @@ model is often surest. Nothing here depends on another row.
 """
 
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
@@ -21,6 +21,7 @@ COVERAGES = np.r_[10:990:5, 990:1000, 999.5, 999.9] / 1000
 STRETCHING = 0.5
 # The most by which the log of a row's expected error differs from the usual one.
 NOISE_RANGE = 2.0
+BEYOND_THE_EDGE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,13 @@ class Distance:
     def of(self, features: Matrix) -> Floats:
         """It is 1 at the edge of training, past which one held-out row in twenty lies."""
         return self.of_own(dense(features[:, self.columns]))
+
+    def reaching(self, distances: Floats) -> "Distance":
+        """With its edge moved out, so that no more of these lie past it than of training's."""
+        return self.with_edge(max(float(np.quantile(distances, 1 - BEYOND_THE_EDGE)), 1))
+
+    def with_edge(self, edge: float) -> "Distance":
+        return replace(self, along=self.along / edge, overall=float(self.overall / edge))
 
     def of_own(self, values: Floats) -> Floats:
         """For rows that have only its columns."""
@@ -71,10 +79,12 @@ class Conformal:
                 f"The coverage is a share between 0 and 1, such as 0.9, not {coverage!r}."
             )
         if (place := COVERAGES.searchsorted(float(coverage) - 1e-9)) >= len(self.limits):
+            rows, remedy = "The model's held-out rows", "fit it on more rows"
+            if self.follows_repair:
+                rows, remedy = "The rows that adapt had labels for", "adapt with more labels"
             raise HoldfastError(
-                "The model's held-out rows support a coverage of "
-                f"{COVERAGES[len(self.limits) - 1]:g} at most, not {coverage}. Ask for less, or "
-                "fit it on more rows."
+                f"{rows} support a coverage of {COVERAGES[len(self.limits) - 1]:g} at most, not "
+                f"{coverage}. Ask for less, or {remedy}."
             )
         return self.limits[place]
 

@@ -47,6 +47,8 @@ class TimeColumn:
     name: str
     # That of its dates. None for numbers.
     format: str | None
+    # Whether the environment's values follow one another, and so are the periods.
+    is_cut_by_env: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,12 @@ def time_column(cells: pd.Series) -> TimeColumn:
     return TimeColumn(str(cells.name), None if is_numeric(values) else date_format(values))
 
 
+def follow_one_another(sites: pd.Series, times: Floats) -> bool:
+    by_site = pd.Series(times).groupby(factorize(sites)[0])
+    spans = by_site.quantile(0.95) - by_site.quantile(0.05)
+    return len(spans) > 1 and bool(spans.sum() <= np.nanmax(times) - np.nanmin(times))
+
+
 def times_of(column: TimeColumn | None, table: Mapping[str, pd.Series]) -> Floats | None:
     """Seconds, or the column's own numbers. None where the rows do not tell."""
     if column is None or column.name not in table:
@@ -69,7 +75,7 @@ def training_batches(sites: pd.Series | None, times: Floats | None) -> list[list
 
 
 def periods(column: TimeColumn, times: Floats, sites: pd.Series | None) -> dict[str, Codes]:
-    """The rows of each, the earliest first. Where there is an environment, its values are those."""
+    """The rows of each, the earliest first. `sites` are given where they are the periods."""
     known = np.flatnonzero(np.isfinite(times))
     times = times[known]
     if sites is not None:

@@ -15,7 +15,7 @@ from holdfast.features.views import Matrix, dense
 from holdfast.metrics.held_out import HeldOut
 from holdfast.metrics.intervals import effective_rows
 from holdfast.metrics.labels import Classes
-from holdfast.model.conformal import COVERAGES, Conformal, Distance, Noise
+from holdfast.model.conformal import BEYOND_THE_EDGE, COVERAGES, Conformal, Distance, Noise
 
 # The sites' own limits are taken at this quantile.
 _BAD_SITE = 0.75
@@ -23,7 +23,6 @@ _FEWEST_IN_A_GROUP, _FEWEST_AT_A_SITE = 20, 50
 _MOST_DIRECTIONS, _ROWS_FOR_A_DIRECTION, _FEWEST_ROWS, _MOST_ROWS = 64, 8, 40, 6000
 # Of the mean variance. Added to each direction's, so that a nearly constant one does not rule.
 _SHRINKAGE = 0.05
-_BEYOND_THE_EDGE = 0.05
 _NOISE_PENALTIES = (30.0, 300.0, 3000.0)
 
 
@@ -68,8 +67,7 @@ def fit_distance(features: Matrix, columns: Codes) -> Distance | None:
     along, overall = (1 / (own + _SHRINKAGE * mean) for own in (variances, rest))
     overall *= most < len(columns)
     found = Distance(columns, directions.T.astype(np.float32), along - overall, overall)
-    edge = np.quantile(found.of_own(held_out), 1 - _BEYOND_THE_EDGE)
-    return replace(found, along=found.along / edge, overall=float(overall / edge))
+    return found.with_edge(np.quantile(found.of_own(held_out), 1 - BEYOND_THE_EDGE))
 
 
 def _limits(
@@ -86,7 +84,8 @@ def _limits(
         found = np.quantile(
             scores[own], levels.clip(max=1), weights=weights[own], method="inverted_cdf"
         )
-        return np.where(levels > 1, largest, found)
+        # A handful of rows must not put their class in every set.
+        return np.where(levels > 1, largest, found) if len(own) >= _FEWEST_IN_A_GROUP else found
 
     limit = of(np.arange(len(scores)))
     sites = [] if held_out.site is None else group_rows(held_out.site)

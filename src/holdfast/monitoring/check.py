@@ -8,6 +8,7 @@ import pandas as pd
 
 from holdfast.base.printing import Printed
 from holdfast.errors import HoldfastError, listing
+from holdfast.features.encoding import TableEncoder
 from holdfast.features.module_inputs import ModuleInputs
 from holdfast.features.pretrained.embedding import Runner
 from holdfast.metrics.labels import Classes
@@ -97,7 +98,9 @@ def check(model: Model, table: Table, runner: Runner) -> Check:
     require_reference(model, "check")
     new = NewRows.of(model, table, runner)
     inspection, kind = Inspection(new), model.label_kind
-    problems = _with_shares(new, [*map(_unfamiliar, new.strange), *inspection.problems()])
+    problems = _with_shares(
+        new, [*(_unfamiliar(own, new) for own in new.strange), *inspection.problems()]
+    )
     estimate, (by_period, passing) = _estimate(inspection, problems), _periods(new)
     # A feed that broke last month is a small part of a year's rows.
     faulty = {problem.column for problem in problems if problem.is_fault}
@@ -117,7 +120,7 @@ def check(model: Model, table: Table, runner: Runner) -> Check:
         for column, _, cells in new.strange
         for row, value in cells.items()
     ]
-    few = f"With {len(new)} row{'s' * (len(new) > 1)}, only gross faults can show. "
+
     return Check(
         rows=table.shape[0],
         problems=pd.DataFrame(problems, columns=Problem._fields).astype({"is_fault": bool}),
@@ -126,11 +129,22 @@ def check(model: Model, table: Table, runner: Runner) -> Check:
         assumption=estimate.assumption,
         fit_estimate=model.outcome.chosen.estimate.value if isinstance(kind, Classes) else None,
         predicted=predicted.assign(now=np.nan) if new.refusals else predicted,
-        limits=few * (len(new) < _FEW_ROWS) + _UNSEEN,
+        limits=_limits(new),
         unfamiliar=pd.DataFrame(examples, columns=["column", "kind", "row", "value"]),
         distributions=distributions(new, problems),
         periods=by_period,
     )
+
+
+def _limits(new: NewRows) -> str:
+    found = [f"With {len(new)} row{'s' * (len(new) > 1)}, only gross faults can show."] * (
+        len(new) < _FEW_ROWS
+    )
+    if not isinstance(new.model.encoder, TableEncoder):
+        found.append("The columns of a sparse matrix are not checked.")
+    if (time := new.reference.time) is not None and new.times is None:
+        found.append(f"No periods were checked, since {time.name!r} is missing or unreadable.")
+    return " ".join([*found, _UNSEEN])
 
 
 def _periods(new: NewRows) -> tuple[pd.DataFrame, dict[str | None, Problem]]:
@@ -159,14 +173,16 @@ def _followed_class(new: NewRows) -> int:
     return new.model.goal.positive_code(kind) if len(shares) == 2 else int(np.argmax(shares))
 
 
-def _unfamiliar(strange: Strange) -> Problem:
+def _unfamiliar(strange: Strange, new: NewRows) -> Problem:
     name, kind = strange.column.name, getattr(strange.column, "medium", "text")
     causes = "style, camera or subject" if kind == "image" else "language, topic or template"
+    may_self_train = new.reference.rehearsals and new.model.outcome.chosen.repair is None
+    remedy = "try adapt" if may_self_train else "adapt with about 200 labels"
     return Problem(
         name,
         UNFAMILIAR,
         f"In {strange.share:.0%} of the rows, {name!r} is stranger than all but 5% of training's "
-        f"{kind}s. Look at the examples for a new {causes}, and try adapt.",
+        f"{kind}s. Look at the examples for a new {causes}, and {remedy}.",
     )
 
 
@@ -224,6 +240,8 @@ def _estimate(inspection: Inspection, problems: list[Problem]) -> _Estimate:
         # Of its lead over guessing, a model loses some on such rows, and may lose much more.
         lead = strange * max(figures[0] - max(new.reference.predicted), 0)
         figures = [figures[0] - _LOST_ON_STRANGE * lead, *figures, figures[0] - _MOST_LOST * lead]
+    if raters := new.model.graph.raters:
+        assumption += f", and is what an average {' and '.join(raters)} would record"
     record = (
         f"its errors on {len(backtests)} held-out sites or periods"
         if len(backtests) > 1

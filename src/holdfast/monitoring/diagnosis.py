@@ -17,14 +17,15 @@ from holdfast.features.category_column import CategoryColumn
 from holdfast.features.columns import Column
 from holdfast.features.date_column import DateColumn
 from holdfast.features.number_column import NumberColumn
+from holdfast.metrics.intervals import ENOUGH_FOR_A_GROUP
 from holdfast.model.reference import Profile
-from holdfast.monitoring.profiles import Gap, quantiles, shares_of, values_of
+from holdfast.monitoring.profiles import Gap, commonest_item, quantiles, shares_of, values_of
 from holdfast.tables.dates import as_datetimes
 
 DRIFT, RANGE, RELATION, SWAPPED, UNIT = "drift", "range", "relation", "swapped", "unit"
 
 # A cause is named if it accounts for this share of the rows.
-_MANY, _MOST, _NEARLY_ALL = 0.2, 0.5, 0.8
+_FEW, _MANY, _MOST, _NEARLY_ALL = 0.02, 0.2, 0.5, 0.8
 _LEAST_FACTOR = 1.5
 # A change is unusual past this many times the largest of training's sites and periods.
 _UNUSUAL = 1.25
@@ -88,6 +89,14 @@ def diagnose(suspect: ChangedColumn) -> Cause:
         message = f"{name} lies around {middle}. Training ran from {first} to {last}."
         return Cause(RANGE, message, not 0 < ends[0] - ends[1] < _CENTURY / 2)
     return _of_numbers(name, profile, values[~is_blank])
+
+
+def diagnose_items(name: str, profile: Profile, cells: pd.Series) -> Cause | None:
+    """Texts or images are stuck if nearly all are one."""
+    (item, share), trained = commonest_item(cells), profile.variation.commonest
+    if len(cells) < ENOUGH_FOR_A_GROUP or share < _NEARLY_ALL or trained > _MOST:
+        return None
+    return _constant(repr(name), profile, listing([item]), share, trained)
 
 
 def diagnose_clock(name: str, profile: Profile, hours: Floats, found: Gap) -> Cause | None:
@@ -233,12 +242,20 @@ def _of_numbers(name: str, profile: Profile, numbers: Floats) -> Cause:
     codes = [rounded(point) for point in points]
     if are_codes and (fault := _stuck_or_recoded(name, profile, trained_at, at, codes)):
         return fault
+    is_far = abs(numbers - (points[0] + points[-1]) / 2) > 1.5 * np.ptp(points)
+    if _FEW < is_far.mean() <= _MANY and is_far.mean() > _beyond(profile.variation.unseen):
+        return Cause(
+            RANGE,
+            f"{name} is far outside its range in training, {ends}, in {_share(is_far.mean())} of "
+            f"rows, such as {rounded(pd.Series(numbers[is_far]).mode()[0], 6)}. Check whether "
+            "that stands for a blank, or is in another unit.",
+        )
     if (outside := np.mean((numbers < points[0]) | (numbers > points[-1]))) > _MANY:
         return Cause(
             RANGE,
             f"{name} is outside its range in training, {ends}, in {_share(outside)} of rows."
             f"{medians} Check its unit and its zero.",
-            bool(outside > _beyond(profile.variation.unseen) + _MANY),
+            bool(max(outside - _MANY, is_far.mean() - _FEW) > _beyond(profile.variation.unseen)),
         )
     change = shares_of(profile, numbers) - profile.shares
     place = abs(change).argmax()

@@ -11,6 +11,7 @@ from scipy import stats
 from scipy.special import log_softmax, softmax
 
 from holdfast.base.groups import Codes, Floats
+from holdfast.errors import listing
 from holdfast.metrics.goal import WORST_GROUP, described
 from holdfast.metrics.held_out import HeldOut
 from holdfast.metrics.intervals import CONFIDENCE
@@ -141,15 +142,21 @@ def adapt_to_labels(
     aim, count = described(model.goal.aim(kind)), f"{len(targets)} labelled rows"
     old, new, *ends = (aim.merit(figure) for figure in lines.get(aim.name, (0, 0, 0, 0)))
     is_worse = max(ends) < 0 if method == _INTERCEPT else new < old
+    lacks_groups = bool(model.graph.without_raters.attributes) and labelled.attributes is None
     if is_worse or not is_chosen.any():
         why = "no repair was clearly better than none"
         if is_chosen.any():
             why = f"the best repair lowered the loss, but did worse in {aim.title}"
-        as_it_is = _conformal(model, labelled, labelled.current, model.outcome.chosen.decision_bias)
+        old_bias = model.outcome.chosen.decision_bias
+        as_it_is = None if lacks_groups else _conformal(model, labelled, labelled.current, old_bias)
         reason = f"In cross-validation on {count}, {why}."
         return Finding(reason, figures=figure_table(lines), basis=_BASIS, conformal=as_it_is)
+    reason = f"{_DESCRIPTIONS[method]} is the simplest repair that cross-validates best on {count}."
+    if lacks_groups:
+        reason += f" They lack {listing(model.graph.attributes)}, so its sets hold over rows like "
+        reason += "these, and not in each group."
     return Finding(
-        f"{_DESCRIPTIONS[method]} is the simplest repair that cross-validates best on {count}.",
+        reason,
         Repair(method, rows, len(targets), fit(labelled.rows, targets)),
         bias.tolist(),
         figure_table(lines),
@@ -180,7 +187,13 @@ def _is_mean_off(outputs: Floats, targets: np.ndarray) -> bool:
 
 
 def _conformal(model: Model, labelled: Labelled, outputs: Floats, bias: list[float]) -> Conformal:
-    """The labelled rows are of the new domain, so their distance from training is no concern."""
+    """The labelled rows are of the new domain, so a row is far only past where they lie."""
+    old, features = model.outcome.conformal, labelled.rows.features
+    distance = (
+        None
+        if old is None or old.distance is None
+        else old.distance.reaching(old.distance.of(features))
+    )
     rows, ones = np.arange(len(outputs)), np.ones(len(outputs))
     held_out = HeldOut(
         label_kind=model.label_kind,
@@ -192,7 +205,7 @@ def _conformal(model: Model, labelled: Labelled, outputs: Floats, bias: list[flo
         weights=ones,
         part=rows,
     )
-    found = fit_conformal(held_out, labelled.attributes, labelled.rows.features)
+    found = fit_conformal(held_out, labelled.attributes, features, distance)
     return replace(found, follows_repair=True)
 
 

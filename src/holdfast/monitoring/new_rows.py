@@ -91,19 +91,20 @@ class NewRows:
     @cached_property
     def periods(self) -> dict[str, Codes]:
         """The rows of each, if they span several."""
-        if (time := self.reference.time) is None or self._times is None:
+        if (time := self.reference.time) is None or self.times is None:
             return {}
-        is_by_env = self.model.outcome.time is not None
-        return periods(time, self._times, self._cells(self.model.graph.env if is_by_env else None))
+        return periods(
+            time, self.times, self._cells(self.model.graph.env if time.is_cut_by_env else None)
+        )
 
     @cached_property
     def repeats(self) -> dict[str, float]:
         """The rows of a subject and of a day. Where these rows do not tell, as in training."""
-        found = clusters(self._cells(self.model.outcome.subject), self.reference.time, self._times)
+        found = clusters(self._cells(self.model.outcome.subject), self.reference.time, self.times)
         return self.reference.repeats | {name: repeats(own) for name, own in found.items()}
 
     @cached_property
-    def _times(self) -> Floats | None:
+    def times(self) -> Floats | None:
         return times_of(
             self.reference.time, self.table if isinstance(self.table, pd.DataFrame) else {}
         )

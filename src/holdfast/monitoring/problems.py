@@ -16,8 +16,10 @@ from holdfast.base.groups import Floats
 from holdfast.errors import listing, quietly
 from holdfast.features.category_column import CategoryColumn
 from holdfast.features.date_column import HOUR, DateColumn
+from holdfast.features.embedded import EmbeddedColumn
 from holdfast.features.encoding import TableEncoder
 from holdfast.features.number_column import NumberColumn
+from holdfast.features.text import TextColumn
 from holdfast.features.views import Views
 from holdfast.metrics.labels import Classes, Predictions
 from holdfast.model.model import Model
@@ -31,6 +33,7 @@ from holdfast.monitoring.diagnosis import (
     ChangedColumn,
     diagnose,
     diagnose_clock,
+    diagnose_items,
     find_swaps,
 )
 from holdfast.monitoring.new_rows import NewRows
@@ -157,6 +160,11 @@ class Inspection:
         }
         clocks = {name: cause for name, (cause, _) in self._clocks.items()}
         causes = clocks | {s.column.name: diagnose(s) for s in suspects[:_MOST_SUSPECTS]} | causes
+        columns = new.model.encoder.columns if isinstance(new.model.encoder, TableEncoder) else []
+        for column, profile in zip(columns, new.reference.profiles, strict=True):
+            is_item = isinstance(column, TextColumn | EmbeddedColumn) and column.name not in causes
+            if is_item and (stuck := diagnose_items(column.name, profile, new.table[column.name])):
+                causes[column.name] = stuck
         # Reading one column as another draws warnings that mean nothing.
         with quietly():
             causes |= find_swaps(suspects[:_MOST_FOR_SWAPS])
@@ -197,7 +205,7 @@ class Inspection:
     def _problem(self, name: str, cause: Cause) -> Problem:
         if name in self._restored and name not in self.new.refusals:
             return Problem(name, *cause, *self._effect([name]))
-        is_slight = max(self._suspects[name].gap) < _BLANK_MEDIA
+        is_slight = name in self._suspects and max(self._suspects[name].gap) < _BLANK_MEDIA
         return Problem(name, *cause, 0.0 if is_slight else np.nan)
 
     def _least_effect(self, problem: Problem) -> float:

@@ -64,6 +64,13 @@ def as_read(column: Column, values: Floats) -> Any:
     return np.nan_to_num(codes, nan=unseen if column.flags_blanks else MISSING).astype(np.int64)
 
 
+def commonest_item(cells: pd.Series) -> tuple[str, float]:
+    """Of texts or paths, with its share of all the rows."""
+    codes, values = factorize(cells)
+    counts = np.bincount(codes[codes != MISSING], minlength=1)
+    return values[counts.argmax()] if values else "", float(counts.max() / len(cells))
+
+
 def snapped(profile: Profile, values: Floats) -> Floats:
     """Numbers that differ from one of training's only as float32 and float64 do are that one."""
     if not len(points := profile.points):

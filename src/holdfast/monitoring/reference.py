@@ -29,7 +29,14 @@ from holdfast.model.reference import (
     Rehearsal,
     TimeColumn,
 )
-from holdfast.monitoring.batches import clusters, repeats, time_column, times_of, training_batches
+from holdfast.monitoring.batches import (
+    clusters,
+    follow_one_another,
+    repeats,
+    time_column,
+    times_of,
+    training_batches,
+)
 from holdfast.monitoring.cells import (
     ScoredInputs,
     attribute_values,
@@ -39,7 +46,7 @@ from holdfast.monitoring.cells import (
     value_codes,
 )
 from holdfast.monitoring.familiarity import fit_familiar
-from holdfast.monitoring.profiles import fit_correlations, fit_profile, values_of
+from holdfast.monitoring.profiles import commonest_item, fit_correlations, fit_profile, values_of
 from holdfast.monitoring.self_training import embedded_places, rehearse
 from holdfast.monitoring.shares import fit_moments
 from holdfast.monitoring.variation import with_variation
@@ -145,6 +152,9 @@ def fit_reference(training: Training, held_out: HeldOut) -> Reference:
             read = None if isinstance(column, TextColumn | EmbeddedColumn) else column.read(cells)
         values[column.name] = values_of(column, cells, read)
         profiles.append(profile_of(column, values[column.name]))
+        if isinstance(column, TextColumn | EmbeddedColumn):
+            usual = replace(profiles[-1].variation, commonest=commonest_item(cells)[1])
+            profiles[-1] = replace(profiles[-1], variation=usual)
         if isinstance(column, DateColumn) and column.has_hours:
             profiles[-1] = replace(profiles[-1], hour=profile_of(column, np.asarray(read)[:, HOUR]))
 
@@ -183,7 +193,12 @@ def _time(training: Training, sample: Codes) -> tuple[TimeColumn | None, Floats 
     with quietly():
         column = time_column(cells)
     times = times_of(column, {column.name: cells})
-    return (None if times is None else column), times
+    if times is None:
+        return None, None
+    sites = training.cells(training.env, sample)
+    return replace(
+        column, is_cut_by_env=sites is not None and follow_one_another(sites, times)
+    ), times
 
 
 def _familiar(training: Training) -> Iterator[Familiar | None]:

@@ -126,6 +126,13 @@ def _column_of(model: Model, feature: int | None) -> str | None:
 def _by_self_training(new: NewRows) -> Finding:
     """By the method that gained most in rehearsal, of those that are safe for these rows."""
     rehearsals, model = new.reference.rehearsals, new.model
+    places, features = embedded_places(model.encoder), new.rows.features
+    is_filled = (vectors := dense(features[:, places])).any(axis=1)
+    if is_filled.sum() < _FEWEST_ROWS:
+        return Finding(
+            f"Only {is_filled.sum()} rows have a text or an image, and self-training needs "
+            f"{_FEWEST_ROWS}. Run check, to see whether the export is broken."
+        )
     shares = np.bincount(new.decisions, minlength=len(new.reference.predicted)) / len(new)
     are_usual = abs(shares - new.reference.predicted).sum() / 2 <= _SAME_SHARES
     allowed = METHODS if are_usual else (SHARE_KEEPING,)
@@ -135,11 +142,10 @@ def _by_self_training(new: NewRows) -> Finding:
             "In rehearsal on held-out training rows, self-training gained nothing, or lost "
             f"accuracy at some site or under new class shares. {_LABEL_SOME}"
         )
-    best, features = max(safe, key=lambda rehearsal: rehearsal.gain), new.rows.features
-    places = embedded_places(model.encoder)
+    best = max(safe, key=lambda rehearsal: rehearsal.gain)
     weights = np.zeros((features.shape[1], len(shares)))
-    ridge = SelfTraining(dense(features[:, places]))
-    weights[places], bias = ridge.corrected(new.rows.outputs, best.method)
+    ridge = SelfTraining(vectors[is_filled])
+    weights[places], bias = ridge.corrected(new.rows.outputs[is_filled], best.method)
     adjustment = Adjustment(1.0, bias[:, None], weights)
     chosen = model.outcome.chosen
     after = model.decide(chosen, adjustment.applied(*new.rows)).decisions
