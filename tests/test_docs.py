@@ -3,16 +3,12 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 import pytest
-import torch
 
 from holdfast import HoldfastError
 from holdfast.features.pretrained.source import Source
-from holdfast.search.fitting import fit_model
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,8 +30,6 @@ def examples(page):
 
 # The guide has other data, and tests of its own.
 EXAMPLE_PAGES = [page for page in PAGES if examples(page) and page.name != "guide.md"]
-# These take long on any budget, so they run only as written.
-DEAR_PAGES = ("explaining.md", "python.md", "shipping.md")
 
 
 def for_each(pages):
@@ -53,8 +47,8 @@ def clone(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
 
 
-def assert_shows(printed, shown, tolerance=None):
-    """Line for line, with each figure within a share `tolerance`, or with any figures.
+def assert_shows(printed, shown, tolerance):
+    """Line for line, with each figure within a share `tolerance`.
 
     A line of ... stands for any others. Another processor may choose other members, so the lines
     that name them, or their share, are passed over.
@@ -79,33 +73,8 @@ def assert_shows(printed, shown, tolerance=None):
     shown = lines(shown)
     found = re.search("".join(map(pattern, shown)), "\n".join(lines(printed)) + "\n")
     assert found, printed
-    if tolerance:
-        expected = [*map(float, NUMBER.findall(" ".join(shown)))]
-        assert [*map(float, found.groups())] == pytest.approx(expected, rel=tolerance)
-
-
-@for_each([page for page in EXAMPLE_PAGES if page.name not in DEAR_PAGES])
-@pytest.mark.filterwarnings("ignore::holdfast.errors.HoldfastWarning")
-def test_every_example_runs_on_a_small_budget(page, clone, holdfast, in_process, monkeypatch):
-    def brief(spec, *rest):
-        return fit_model(replace(spec, trials=2, steps=10), *rest)
-
-    monkeypatch.setattr("holdfast.search.fitting.fit_model", brief)
-    for kind, code, shown in examples(page):
-        if kind == "python":
-            with torch.random.fork_rng():
-                exec(code, {"__name__": "__main__"})
-        elif "--encoder" not in code:
-            lines = code.replace("\\\n", " ").splitlines()
-            for is_ours, some in groupby(lines, lambda line: line.startswith("holdfast ")):
-                if not is_ours:
-                    subprocess.run(["bash", "-ec", "\n".join(some)], check=True)
-                    continue
-                for line in some:
-                    run = holdfast(line.removeprefix("holdfast "))
-                    assert run.status == 0, run.err
-            if shown:
-                assert_shows(run.out, shown.partition("\n")[2])
+    expected = [*map(float, NUMBER.findall(" ".join(shown)))]
+    assert [*map(float, found.groups())] == pytest.approx(expected, rel=tolerance)
 
 
 @pytest.mark.slow

@@ -35,6 +35,7 @@ TABLE = tied_table(300)
 BLANKED = TABLE.assign(lamp=TABLE.lamp.where(TABLE.index >= 20))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form",
     [
@@ -72,6 +73,7 @@ def test_classes_give_the_order_of_the_probabilities_and_fit_changes_no_paramete
     assert score == roc_auc_score(y == 7, model.predict_proba(TABLE)[:, 1]) > 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("algorithm", names_for(FIT))
 def test_every_algorithm_gives_probabilities_with_an_environment_of_three_rows(algorithm, classes):

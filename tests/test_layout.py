@@ -33,6 +33,7 @@ def imported_by(arguments, folder=None):
     return imported
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -46,6 +47,7 @@ def test_only_training_imports_torch(arguments):
     assert "torch" not in imported_by(arguments)
 
 
+@pytest.mark.slow
 def test_a_saved_model_imports_no_training_code(fitted, tmp_path):
     fitted.save(tmp_path / "model")
     (tmp_path / "rows.csv").write_text("signal,glare\n1,1\n")

@@ -21,6 +21,7 @@ def scored(frames, **options):
     return model, model.evaluate(test, test.label, causes=CAUSES)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*training never saw")
 def test_multicause_learns_a_cause_that_never_occurs_alone():
     model, result = scored(table_task("categories", 0, single=0))
@@ -34,6 +35,7 @@ def test_it_learns_every_word_list():
     assert scored(text_task(0, single=0), text="text")[1].worst_cause_accuracy > 0.95
 
 
+@pytest.mark.slow
 def test_a_few_annotated_single_cause_rows_do_not_crowd_out_the_rest():
     frames = text_task(0, single=0.04)
     result = scored(frames, text="text", causes=CAUSES, drop=None, trials=1)[1]
@@ -68,6 +70,7 @@ def test_the_objective_is_the_sum_of_its_terms():
     )
 
 
+@pytest.mark.slow
 def test_balancing_over_causes_teaches_the_hard_one():
     frames = table_task("interaction", 0, single=0.04)
     options = {"algorithm": "balanced", "trials": 4}
@@ -78,6 +81,7 @@ def test_balancing_over_causes_teaches_the_hard_one():
     assert model.shift_accuracy_ == pytest.approx((1 + 2 * result.accuracy) / 3, abs=0.03)
 
 
+@pytest.mark.slow
 def test_causes_from_the_command_line(holdfast, tmp_path):
     train, test = table_task("numbers", 0, single=0.1)
     train.to_csv("train.csv", index=False)

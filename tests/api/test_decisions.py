@@ -25,6 +25,7 @@ TRAIN, TEST = rare(4000), rare(20_000, seed=1)
 TRUE_PROBABILITY = expit(np.log(0.05 / 0.95) + TEST.x - 0.5)
 
 
+@pytest.mark.slow
 def test_a_model_that_finds_no_rare_row_says_so_and_names_the_remedy():
     with pytest.warns(HoldfastWarning, match="gives 'ok' to .* metric='balanced-accuracy'"):
         model = InvariantClassifier(**QUICK).fit(TRAIN, TRAIN.y)
@@ -38,6 +39,7 @@ def test_where_a_miss_cost_gives_one_class_the_remedy_is_another_cost(cost, chan
         InvariantClassifier(miss_cost=cost, **QUICK).fit(TRAIN, TRAIN.y)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::holdfast.errors.HoldfastWarning")
 @pytest.mark.parametrize("metric", ["balanced-accuracy", "worst-group"])
 def test_a_metric_reaches_its_best_figure_with_calibrated_probabilities(metric, tmp_path):
@@ -52,6 +54,7 @@ def test_a_metric_reaches_its_best_figure_with_calibrated_probabilities(metric, 
     assert low < result.metrics["balanced_accuracy"] < high
 
 
+@pytest.mark.slow
 def test_a_miss_cost_is_the_bayes_threshold_in_python_and_in_the_command(holdfast):
     TRAIN.to_csv("t.csv", index=False)
     line = "fit t.csv --label y --miss-cost 9 --positive FRAUD --trials 2 --steps 60 --out m --json"
@@ -65,6 +68,7 @@ def test_a_miss_cost_is_the_bayes_threshold_in_python_and_in_the_command(holdfas
     assert "from 0 to 1" in holdfast("predict m t.csv --threshold 30").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["auc", "log-loss", "accuracy"])
 def test_the_other_metrics_decide_for_the_likeliest_class(metric):
     model = InvariantClassifier(metric=metric, **QUICK).fit(TRAIN, TRAIN.y)

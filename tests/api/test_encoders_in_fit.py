@@ -48,6 +48,7 @@ def test_heads_on_a_frozen_encoder_hold_under_the_reversed_tie(tiny, tables, kin
     assert result.accuracy > max(0.78, result.baselines["plain"].accuracy + 0.03)
 
 
+@pytest.mark.slow
 def test_the_command_finds_images_beside_the_table_and_records_its_encoders(holdfast, tiny):
     table = picture_table(Path("data/pictures"), 60, 0.7).assign(size=np.arange(60))
     table.assign(file=table.file.str.removeprefix("data/")).to_csv("data/t.csv", index=False)
@@ -95,6 +96,7 @@ def test_a_blank_path_is_an_average_image(tiny, tables):
     assert np.ptp(blank, axis=0).max() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [InvariantClassifier, InvariantRegressor])
 def test_fine_tuning_changes_the_encoders_and_survives_saving(tiny, tables, tmp_path, kind):
     train, test = (table.assign(size=table.index % 7).head(200) for table in tables)

@@ -21,6 +21,7 @@ def fit(table=TRAIN, shifts=None, **options):
     return InvariantClassifier(shifts, **QUICK | options).fit(table.drop(columns="y"), table.y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["auto", "cacm"])
 def test_it_holds_under_the_reversed_tie_where_plain_training_fails(algorithm):
     model = fit(tied_table(2000), env="site", algorithm=algorithm, trials=8, steps=200)
@@ -31,6 +32,7 @@ def test_it_holds_under_the_reversed_tie_where_plain_training_fails(algorithm):
     assert low < CEILING < high
 
 
+@pytest.mark.slow
 def test_auto_pulls_ahead_of_the_linear_rival_where_the_signal_is_not_linear():
     def crossed(table):
         sign = np.random.default_rng(7).choice([-1, 1], len(table))
@@ -41,6 +43,7 @@ def test_auto_pulls_ahead_of_the_linear_rival_where_the_signal_is_not_linear():
     assert result.baselines["balanced_linear"].accuracy < 0.65
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("algorithm", ["auto", "cacm", "erm"])
 def test_probabilities_fit_the_labels_and_the_largest_is_the_prediction(algorithm, classes):
@@ -56,6 +59,7 @@ def test_probabilities_fit_the_labels_and_the_largest_is_the_prediction(algorith
     assert list(model.predict(table)) == list(model.classes_[probabilities.argmax(axis=1)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("values", [["<=50K", ">50K"], [False, True], [-1, 7], [0.0, 1.0]])
 @pytest.mark.parametrize("wrap", [pd.Series, pd.DataFrame, pd.Categorical, list])
 def test_predictions_come_in_the_users_values_and_type(values, wrap):
@@ -67,6 +71,7 @@ def test_predictions_come_in_the_users_values_and_type(values, wrap):
     assert model.evaluate(TRAIN, wrap(y)).accuracy == np.mean(np.array(predictions) == y)
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_model_and_global_state_is_untouched():
     def state():
         legacy = np.random.get_state()  # noqa: NPY002
@@ -80,6 +85,7 @@ def test_a_seed_gives_the_same_model_and_global_state_is_untouched():
     assert not np.array_equal(first, other)
 
 
+@pytest.mark.slow
 def test_every_way_to_say_the_same_thing_gives_the_same_model(fitted):
     expected = fitted.predict_proba(REVERSED)
     shuffled = TRAIN[TRAIN.columns[::-1]].set_axis(np.arange(600)[::-1])
@@ -93,6 +99,7 @@ def test_every_way_to_say_the_same_thing_gives_the_same_model(fitted):
     )
 
 
+@pytest.mark.slow
 def test_a_sparse_matrix_trains_with_attributes_beside_it():
     model = InvariantClassifier({"lamp": "causal"}, trials=3)
     model.fit(sparse.coo_matrix(TRAIN[FEATURES] - 1), TRAIN.y, attributes={"lamp": TRAIN.lamp})
@@ -167,6 +174,7 @@ def confounded(rows, seed, sign=1):
     return pd.DataFrame({"signal": signal, "lamp": lamp, "glare": lamp, "hidden": hidden, "y": y})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "method", "estimated"),
     [

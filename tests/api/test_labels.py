@@ -27,6 +27,7 @@ def both_ways(holdfast, labels):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("labels", "classes"),
     [

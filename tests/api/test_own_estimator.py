@@ -29,6 +29,7 @@ def fit(estimator):
     return model.fit(TABLE, TABLE.y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "estimator",
     [
@@ -105,6 +106,7 @@ def test_a_line_stays_a_line_beside_a_date_and_below_zero():
         assert model.predict(X[:2].assign(a=[1, -9])) == pytest.approx([14, -6], abs=0.7)
 
 
+@pytest.mark.slow
 def test_a_search_around_a_stack_saves_and_adapting_adds_no_slope(tmp_path):
     stack = StackingClassifier([("line", LogisticRegression())], cv=2)
     fit(GridSearchCV(stack, {"passthrough": [False]}, cv=2)).save(tmp_path)

@@ -19,6 +19,7 @@ def inspections(harder_cases):
     return table.astype({"inspector": str}), hazard + strictness, rng
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harder_cases", [0, 0.6, -0.6])
 def test_a_raters_strictness_is_not_learned_through_a_proxy(harder_cases):
     table, logits, rng = inspections(harder_cases)

@@ -24,6 +24,7 @@ def priced(rows, tie, seed=0):
 TRAIN, TEST = priced(3000, 1.2), priced(4000, -1.2, seed=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["auto", "cacm", "trees"])
 def test_it_holds_under_the_reversed_tie_where_plain_training_fails(algorithm, tmp_path):
     model = InvariantRegressor({"lamp": "selected"}, algorithm=algorithm, trials=4, steps=120)
@@ -37,6 +38,7 @@ def test_it_holds_under_the_reversed_tie_where_plain_training_fails(algorithm, t
     np.testing.assert_array_equal(load(tmp_path).predict(TEST), model.predict(TEST))
 
 
+@pytest.mark.slow
 def test_a_precise_signal_is_not_blurred_by_the_bins():
     table = TRAIN.assign(signal=TRAIN.price / 7)
     with pytest.warns(HoldfastWarning, match="gives the label away"):
@@ -44,6 +46,7 @@ def test_a_precise_signal_is_not_blurred_by_the_bins():
     assert model.evaluate(table, table.price).rmse < 0.2
 
 
+@pytest.mark.slow
 def test_the_commands_agree_with_python(holdfast):
     TRAIN.head(600).to_csv("t.csv", index=False, sep=";", decimal=",")
     options = "--label price --shift lamp=causal --trials 2 --steps 40 --separator ; --out m"
@@ -102,6 +105,7 @@ def test_copied_rows_do_not_narrow_the_interval():
     assert high / low >= 0.999 * np.divide(*stats.chi2(150).ppf([0.95, 0.05])) ** 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["vrex", "mmd", "coral", "sam", "groupdro", "rdm", "urm"])
 def test_a_rival_that_needs_no_classes_learns_a_number(algorithm):
     table = priced(400, 0).assign(site=np.arange(400) % 3).drop(columns="lamp")

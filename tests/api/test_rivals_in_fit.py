@@ -37,6 +37,7 @@ def test_the_help_lists_the_algorithms_that_a_command_takes(holdfast, command, l
     assert set(samples.RIVALS) < set(listed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("algorithm", RIVALS)
 def test_each_rival_learns_an_easy_task_and_is_the_same_after_saving(algorithm, classes, tmp_path):
@@ -48,6 +49,7 @@ def test_each_rival_learns_an_easy_task_and_is_the_same_after_saving(algorithm, 
     np.testing.assert_array_equal(load(tmp_path).predict_proba(table), model.predict_proba(table))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["groupdro", "dfr", "balanced"])
 def test_rivals_that_see_the_groups_hold_under_the_reversed_tie(algorithm):
     model = fit(tied_table(3000), algorithm, {"lamp": "selected"}, steps=150)
@@ -79,6 +81,7 @@ def test_a_domain_that_goes_unused_draws_a_warning():
         fit(tied_table(100), "sam", {"lamp": "selected"}, domain="lamp", steps=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", RIVALS)
 def test_text_and_tiny_or_blank_domains_train_the_same_every_time(algorithm):
     table = tied_table(120)

@@ -34,6 +34,7 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scoring", "winner"), [(shift_scorer, "auto"), (None, "auto"), ("roc_auc", "erm")]
 )
@@ -43,6 +44,7 @@ def test_the_default_score_and_the_shift_scorer_pass_over_the_spurious_model(sco
     assert search.fit(TABLE.drop(columns="y"), TABLE.y).best_params_ == {"algorithm": winner}
 
 
+@pytest.mark.slow
 def test_attributes_are_routed_through_a_pipeline_and_a_search():
     pipeline = make_pipeline(StandardScaler(), InvariantClassifier({"lamp": "causal"}, **QUICK))
     grid = {"invariantclassifier__algorithm": GRID["algorithm"]}

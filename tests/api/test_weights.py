@@ -84,6 +84,7 @@ def test_the_command_takes_a_column_which_is_then_no_feature(holdfast):
         load("m").evaluate(table, table.y)
 
 
+@pytest.mark.slow
 def test_weights_as_values_are_no_feature_and_check_and_adapt_follow_them():
     X, y = population(12_000, 0)
     sampled = y | (np.arange(len(y)) % 6 == 0)

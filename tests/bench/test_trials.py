@@ -44,6 +44,7 @@ def run(problem, algorithm, steps=8, trial=0, left_out=None, name="slab-causal",
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", names_for(SWEEP))
 def test_test_labels_reach_no_model_and_no_blind_rule(algorithm):
     problem = narrow("slab-causal")

@@ -47,6 +47,7 @@ def test_fit_predict_and_evaluate_agree(holdfast):
     assert result["groups"][0]["group"] == {"y": "a", "lamp": "dim"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [("007", "7"), ("-1", "7"), ("False", "True"), ("0.5", "1.5")])
 def test_labels_come_back_as_the_file_has_them(holdfast, classes):
     TABLE.assign(y=TABLE.y.map(dict(zip("ab", classes, strict=True)))).to_csv(

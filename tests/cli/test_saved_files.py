@@ -127,6 +127,7 @@ def test_a_doubtful_file_names_its_cause(holdfast, name, content, status, messag
     assert (run.status, message in run.err) == (status, True), run.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("respell", ["{}.".format, lambda text: chr(ord(text) + 0xFEE0)])
 @pytest.mark.parametrize("name", ["x", "a", "y"])
 def test_a_value_that_only_looks_like_another_is_that_one(holdfast, name, respell):

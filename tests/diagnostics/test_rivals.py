@@ -43,6 +43,7 @@ def test_a_wide_table_keeps_it_too():
     assert "lightgbm" in model.evaluate(wide, wide[:, 0]).baselines
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form",
     [
@@ -67,6 +68,7 @@ def test_probabilities_in_any_usual_form_are_the_same_rival(fitted, form):
         assert gap == pytest.approx(result.metrics[name] - figure)
 
 
+@pytest.mark.slow
 def test_the_command_says_better_level_or_worse(holdfast, fitted):
     fitted.save("m")
     TEST.to_csv("t.csv", index=False)

@@ -98,6 +98,7 @@ def test_the_curves_are_those_of_each_threshold_by_itself(seed, cost):
     np.testing.assert_allclose(found["cost"], costs, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_fit_like_gives_the_same_model_and_a_given_option_wins(holdfast):
     tied_table(400).assign(w=lambda rows: 1 + rows.index % 2).to_csv("t.csv", index=False)
     options = "--shift lamp=selected --env site --weight w --miss-cost 2 --positive a --seed 3"
@@ -114,6 +115,7 @@ def test_fit_like_gives_the_same_model_and_a_given_option_wins(holdfast):
     assert "--label" in holdfast("fit t.csv --out none").err
 
 
+@pytest.mark.slow
 def test_results_print_as_the_commands_do_and_stay_text_in_a_notebook(costly, holdfast):
     costly.save("m")
     (rows := NEW[:300].assign(site="<b>")).to_csv("t.csv", index=False)

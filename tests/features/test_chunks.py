@@ -28,6 +28,7 @@ def dense(matrix):
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 7, 199])
 @pytest.mark.parametrize("text", [[], ["note"]])
 def test_chunks_of_any_size_give_the_same_features(size, text, monkeypatch):
@@ -65,6 +66,7 @@ def test_a_column_is_read_whole_whatever_the_chunks(monkeypatch):
         encoded(["1", "2", "3", "4 kg"])
 
 
+@pytest.mark.slow
 def test_predicting_never_holds_all_the_features():
     def table(rows):
         return tied_table(rows).assign(code=pd.Categorical(np.arange(rows) % 400))

@@ -64,6 +64,7 @@ def test_damping_keeps_a_heavy_penalty_from_overshooting(damped, settles):
     assert (abs(scores[25] - scores[0]) < 0.1) == settles
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3])
 def test_trees_hold_under_the_reversed_tie_and_survive_saving(classes, tmp_path):
     train, test = tied_table(2000, classes=classes), tied_table(3000, 0.1, classes, seed=1)
@@ -75,6 +76,7 @@ def test_trees_hold_under_the_reversed_tie_and_survive_saving(classes, tmp_path)
     np.testing.assert_array_equal(load(tmp_path).predict_proba(test), model.predict_proba(test))
 
 
+@pytest.mark.slow
 def test_auto_takes_trees_where_the_signal_has_many_steps():
     table = tied_table(3000)
     table["signal"] = (table.y == "b") + 2 * np.random.default_rng(5).integers(15, size=3000)

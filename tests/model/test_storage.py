@@ -225,6 +225,7 @@ def records_in(value, place=()):
             yield from records_in(inner, (*place, number))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["version-1", "version-1-regression", "version-2-regression"])
 def test_an_unknown_field_is_refused_wherever_it_stands(name, tmp_path):
     shutil.copytree(SAVED / name, tmp_path, dirs_exist_ok=True)

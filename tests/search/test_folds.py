@@ -60,6 +60,7 @@ def first_folds_predictions(table, shifts, causes=(), label="y", **options):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shifts", "options"),
     [

@@ -170,6 +170,7 @@ def test_a_module_on_an_array_takes_the_time_from_beside_it():
     assert "scored on later rows" in " ".join(model.summary().split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sites", "spread"), [(3, 0.2), (6, 0.2), (20, 0.3)])
 def test_the_interval_holds_for_one_more_site_about_nine_times_in_ten(sites, spread):
     table = tied_table(300 * sites).assign(site=np.arange(300 * sites) % sites)

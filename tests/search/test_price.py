@@ -35,6 +35,7 @@ def test_a_true_constraint_is_kept_and_holds_under_the_reversed_tie():
     assert result.accuracy > result.baselines["plain"].accuracy + 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["auto", "cacm"])
 def test_a_false_one_is_named_and_only_cacm_pays_for_it(algorithm):
     train, test = (confounded(5000, gap=1.5, tie=0.3, seed=seed) for seed in (0, 1))
@@ -46,6 +47,7 @@ def test_a_false_one_is_named_and_only_cacm_pays_for_it(algorithm):
     assert ("does without" in model.summary()) == (algorithm == "auto")
 
 
+@pytest.mark.slow
 def test_the_worst_group_as_the_aim_lifts_it_for_us_and_for_the_baselines():
     train, test = (confounded(5000, gap=1.5, tie=0.3, seed=seed) for seed in (0, 1))
     train, test = (rows[rows.y | (rows.index % 4 == 0)] for rows in (train, test))

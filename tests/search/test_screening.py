@@ -81,6 +81,7 @@ def test_a_candidate_that_diverges_in_screening_is_reported():
     assert "cacm" not in {candidate.algorithm.name for candidate in trained}
 
 
+@pytest.mark.slow
 def test_held_out_sites_beside_weights_are_screened_on_a_random_fold(rounds):
     table = tied_table(ROWS).assign(site=np.arange(ROWS) % 3)
     model = InvariantClassifier({"lamp": "causal"}, env="site", steps=4)

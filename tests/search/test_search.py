@@ -37,6 +37,7 @@ def run_search(logits_of):
     return search(line_up(DATA, 5), VALIDATION, Trainers(train, train))[0]
 
 
+@pytest.mark.slow
 def test_the_search_does_not_flatter_its_estimate():
     rng = np.random.default_rng(0)
     naive, reported = [], []

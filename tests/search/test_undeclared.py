@@ -22,6 +22,7 @@ def fit(table, labels, warning, **options):
         return InvariantClassifier(**TREES, **options).fit(table, labels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ids", [WHO * 7 % 997, [f"q{n}" for n in WHO]], ids=["numbers", "words"])
 @pytest.mark.parametrize("drop", [None, "v3"])
 def test_a_subject_is_found_whatever_its_name(ids, drop):
@@ -49,6 +50,7 @@ def test_near_copies_stay_in_one_fold():
     assert fit(READINGS, LUCK, "near copies of 1[12]").shift_accuracy_ < 0.65
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["date", "digits", "counter"])
 def test_a_time_is_found(kind):
     regime = np.arange(800) // 20

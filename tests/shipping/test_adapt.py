@@ -132,6 +132,7 @@ def test_a_miss_cost_is_kept_and_a_balanced_aim_is_left_alone():
     assert "aims at balanced accuracy" in balanced.adapt(new).reason
 
 
+@pytest.mark.slow
 def test_labels_choose_the_simplest_repair_that_is_enough(clinic):
     def reversed_smoking(table):
         return table.assign(smoker=1 - table.smoker)

@@ -126,6 +126,7 @@ def test_likeness_is_the_share_of_the_variance_between_clusters(share):
     assert likeness(scores, cluster) == pytest.approx(share, abs=0.02)
 
 
+@pytest.mark.slow
 def test_200_labels_are_enough_for_a_new_level_and_figures_are_always_shown(clinic):
     for seed in range(1, 6):
         rows = patients(200, seed=seed)

@@ -138,6 +138,7 @@ TITLES = [
 ]
 
 
+@pytest.mark.slow
 @given(st.sampled_from(",;\t|"), st.sampled_from(TITLES), st.booleans(), st.sampled_from("ab"))
 def test_the_line_with_the_needed_columns_is_the_header(tmp_path_factory, mark, title, says, way):
     path = tmp_path_factory.getbasetemp() / "titled.csv"
