@@ -34,7 +34,15 @@ def reviews(data, seed, finetune=False):
     task = HEADLINE["reviews"](data, None)
     model = InvariantClassifier(task.shifts, text="text", encoder=MINILM, random_state=seed)
     name = f"reviews, MiniLM {'fine-tuned' if finetune else 'frozen'}"
-    yield name, figures(model.set_params(finetune=finetune), task.train, task.test, task.label)
+    yield (
+        name,
+        figures(
+            model.set_params(finetune=True, trials=1) if finetune else model,
+            task.train,
+            task.test,
+            task.label,
+        ),
+    )
 
 
 def images(data, seed):
