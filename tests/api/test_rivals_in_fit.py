@@ -60,7 +60,10 @@ def test_rivals_that_see_the_groups_hold_under_the_reversed_tie(algorithm):
 def test_an_attribute_as_the_domain_lets_cmmd_remove_it():
     table, options = tied_table(2000), {"shifts": {"lamp": "selected"}, "steps": 100, "trials": 10}
     by_site, by_lamp = (fit(table, "cmmd", domain=name, **options) for name in (None, "lamp"))
-    assert by_lamp.score(REVERSED, REVERSED.y) > by_site.score(REVERSED, REVERSED.y) + 0.1
+    assert (
+        by_lamp.evaluate(REVERSED, REVERSED.y).accuracy
+        > by_site.evaluate(REVERSED, REVERSED.y).accuracy + 0.1
+    )
 
 
 @pytest.mark.parametrize(("sites", "basis"), [(2, "ordinary cross"), (3, "held out in turn")])

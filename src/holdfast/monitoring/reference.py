@@ -124,9 +124,9 @@ class Training:
     subject: str | None
 
     def cells(self, name: str | None, rows: Codes) -> pd.Series | None:
-        source = self.columns if name in self.columns else self.table
-        has_it = isinstance(source, Mapping | pd.DataFrame) and name in source
-        return source[name].iloc[rows] if name and has_it else None
+        table = self.table if isinstance(self.table, pd.DataFrame) else {}
+        found = None if name is None else self.columns.get(name, table.get(name))
+        return None if found is None else found.iloc[rows]
 
 
 def fit_reference(training: Training, held_out: HeldOut) -> Reference:
