@@ -233,6 +233,9 @@ def from_records(X: Any, names: Sequence[str]) -> Any:
 
     A key that some rows lack is blank there. No rows at all have the columns `names`.
     """
+    # One layout of sparse matrix is a dict too.
+    if sparse.issparse(X):
+        return X
     if isinstance(X, Mapping):
         if not X or not all(map(pd.api.types.is_list_like, X.values())):
             return pd.DataFrame([X])
