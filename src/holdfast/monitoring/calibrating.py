@@ -67,7 +67,7 @@ def fit_distance(features: Matrix, columns: Codes) -> Distance | None:
     along, overall = (1 / (own + _SHRINKAGE * mean) for own in (variances, rest))
     overall *= most < len(columns)
     found = Distance(columns, directions.T.astype(np.float32), along - overall, overall)
-    return found.with_edge(np.quantile(found.of_own(held_out), 1 - BEYOND_THE_EDGE))
+    return found.with_edge(float(np.quantile(found.of_own(held_out), 1 - BEYOND_THE_EDGE)))
 
 
 def _limits(
