@@ -95,9 +95,7 @@ def evaluate(
             help="Another model's folder, or its predictions for these rows, to compare with.",
         ),
     ] = None,
-    report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also write a page to hand to a colleague.")
-    ] = None,
+    report: shared.Report = None,
     encoding: shared.Encoding = None,
     separator: shared.Separator = None,
     as_json: shared.Json = False,

@@ -158,6 +158,9 @@ Separator = Annotated[
         rich_help_panel=FILES,
     ),
 ]
+Report = Annotated[
+    Path | None, Option(metavar="FILE.html", help="Also write a page to hand to a colleague.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 ModelFolder = Annotated[Path, Argument(metavar="DIR", help="The folder that fit wrote.")]
 Data = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, xlsx or JSON Lines.")]

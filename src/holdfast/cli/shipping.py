@@ -41,9 +41,7 @@ def check(
     strict: Annotated[
         bool, Option("--strict", help="Exit with status 1 if there is a fault.")
     ] = False,
-    report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also write a page to hand to a colleague.")
-    ] = None,
+    report: shared.Report = None,
     encoding: shared.Encoding = None,
     separator: shared.Separator = None,
     as_json: shared.Json = False,

@@ -141,5 +141,3 @@ class Reference:
     time: TimeColumn | None = None
     # By "subject" and "day": how many rows one had.
     repeats: dict[str, float] = field(default_factory=dict)
-    # How many sites and periods the columns' variation was measured on.
-    batches: int = 0

@@ -15,7 +15,7 @@ from holdfast.metrics.labels import Classes
 from holdfast.model.model import Model
 from holdfast.monitoring.batches import FEWEST_IN_A_BATCH
 from holdfast.monitoring.cells import ScoredInputs, cell_probabilities
-from holdfast.monitoring.diagnosis import RANGE, RELATION
+from holdfast.monitoring.diagnosis import RANGE, RECODED, RELATION
 from holdfast.monitoring.distributions import distributions
 from holdfast.monitoring.familiarity import UNFAMILIAR, Strange
 from holdfast.monitoring.new_rows import NewRows
@@ -29,7 +29,7 @@ _UNSEEN = (
 )
 _FEW_ROWS = 100
 # New shares of the classes can look like these faults.
-_OF_SHARES = (RELATION, "recoded")
+_OF_SHARES = (RELATION, RECODED)
 _LOST_ON_STRANGE, _MOST_LOST = 0.1, 0.3
 
 
@@ -116,9 +116,9 @@ def check(model: Model, table: Table, runner: Runner) -> Check:
         index, now = pd.Index(["mean"], name=model.graph.label), new.decisions.mean(keepdims=True)
     predicted = pd.DataFrame({"in_training": new.reference.predicted, "now": now}, index)
     examples = [
-        (column.name, getattr(column, "medium", "text"), row, str(value))
-        for column, _, cells in new.strange
-        for row, value in cells.items()
+        (strange.column.name, strange.medium, row, str(value))
+        for strange in new.strange
+        for row, value in strange.examples.items()
     ]
 
     return Check(
@@ -174,7 +174,7 @@ def _followed_class(new: NewRows) -> int:
 
 
 def _unfamiliar(strange: Strange, new: NewRows) -> Problem:
-    name, kind = strange.column.name, getattr(strange.column, "medium", "text")
+    name, kind = strange.column.name, strange.medium
     causes = "style, camera or subject" if kind == "image" else "language, topic or template"
     may_self_train = new.reference.rehearsals and new.model.outcome.chosen.repair is None
     remedy = "try adapt" if may_self_train else "adapt with about 200 labels"

@@ -23,6 +23,7 @@ from holdfast.monitoring.profiles import Gap, commonest_item, quantiles, shares_
 from holdfast.tables.dates import as_datetimes
 
 DRIFT, RANGE, RELATION, SWAPPED, UNIT = "drift", "range", "relation", "swapped", "unit"
+RECODED = "recoded"
 
 # A cause is named if it accounts for this share of the rows.
 _FEW, _MANY, _MOST, _NEARLY_ALL = 0.02, 0.2, 0.5, 0.8
@@ -194,7 +195,7 @@ def _stuck_or_recoded(
         return None
     grown, shrunk = int((new - old).argmax()), int((new - old).argmin())
     return Cause(
-        "recoded",
+        RECODED,
         f"{name} has training's shares under other values: {listing([values[grown]])} went from "
         f"{_share(old[grown])} to {_share(new[grown])} of rows, and {listing([values[shrunk]])} "
         f"from {_share(old[shrunk])} to {_share(new[shrunk])}. Check whether its codes changed.",

@@ -7,7 +7,6 @@ from holdfast.base.groups import Floats
 from holdfast.errors import rounded
 from holdfast.features.category_column import CategoryColumn
 from holdfast.features.date_column import HOUR, DateColumn
-from holdfast.features.encoding import TableEncoder
 from holdfast.model.reference import Profile
 from holdfast.monitoring.new_rows import NewRows
 from holdfast.monitoring.problems import Problem
@@ -21,8 +20,7 @@ Bar = tuple[str, float, float]
 
 def distributions(new: NewRows, problems: list[Problem]) -> pd.DataFrame:
     kinds, lines = {problem.column: problem.kind for problem in problems}, []
-    columns = new.model.encoder.columns if isinstance(new.model.encoder, TableEncoder) else []
-    for column, profile, read in zip(columns, new.reference.profiles, new.read, strict=True):
+    for column, profile, read in zip(new.columns, new.reference.profiles, new.read, strict=True):
         if column.name not in kinds or column.name in new.refusals:
             continue
         values, is_date = new.values[column.name], isinstance(column, DateColumn)

@@ -31,6 +31,10 @@ class Strange(NamedTuple):
     # The strangest, by the index of their rows.
     examples: pd.Series
 
+    @property
+    def medium(self) -> str:
+        return self.column.medium if isinstance(self.column, EmbeddedColumn) else "text"
+
 
 def fit_familiar(
     column: TextColumn | EmbeddedColumn, cells: pd.Series, features: Matrix, places: Codes

@@ -1,6 +1,6 @@
 """New rows as a model reads them, with the columns that it cannot read set aside."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ import pandas as pd
 
 from holdfast.base.groups import Codes, Floats
 from holdfast.errors import HoldfastError
+from holdfast.features.columns import Column
 from holdfast.features.embedded import EmbeddedColumn
 from holdfast.features.encoding import SparseEncoder, TableEncoder
 from holdfast.features.number_column import NumberColumn
@@ -69,6 +70,12 @@ class NewRows:
         return self.table.shape[0]
 
     @property
+    def columns(self) -> Sequence[Column]:
+        """The model's, in the order of `read`. A sparse matrix has none."""
+        encoder = self.model.encoder
+        return encoder.columns if isinstance(encoder, TableEncoder) else []
+
+    @property
     def reference(self) -> Reference:
         assert self.model.outcome.reference is not None
         return self.model.outcome.reference
@@ -76,10 +83,11 @@ class NewRows:
     @cached_property
     def values(self) -> dict[str, Floats]:
         """By name, as the columns' profiles have them."""
-        columns = self.model.encoder.columns if isinstance(self.model.encoder, TableEncoder) else []
         blank = pd.Series([None] * len(self))
         found = {}
-        for column, profile, read in zip(columns, self.reference.profiles, self.read, strict=True):
+        for column, profile, read in zip(
+            self.columns, self.reference.profiles, self.read, strict=True
+        ):
             cells = blank if column.name in self.refusals else self.table[column.name]
             own = values_of(column, cells, read)
             found[column.name] = snapped(profile, own) if isinstance(column, NumberColumn) else own
@@ -144,28 +152,26 @@ class NewRows:
     @cached_property
     def strange(self) -> list[Strange]:
         """The columns of texts or images of which many are unlike training's."""
-        columns = self.model.encoder.columns if isinstance(self.model.encoder, TableEncoder) else []
         familiar = {
             own.name: own for own in self.reference.familiar if own.name not in self.refusals
         }
         found = (
             strange_rows(column, familiar[column.name], self.table[column.name], read)
-            for column, read in zip(columns, self.read, strict=True)
+            for column, read in zip(self.columns, self.read, strict=True)
             if isinstance(column, TextColumn | EmbeddedColumn) and column.name in familiar
         )
         return [*filter(None, found)]
 
     def _moved_back(self) -> Iterator[tuple[str, Matrix]]:
         """The features with one column's mean as in training, for each of the most changed."""
-        columns = self.model.encoder.columns if isinstance(self.model.encoder, TableEncoder) else []
         gaps = []
-        for place, (column, numbers) in enumerate(zip(columns, self.read, strict=True)):
+        for place, (column, numbers) in enumerate(zip(self.columns, self.read, strict=True)):
             if isinstance(column, NumberColumn) and column.scale and np.isfinite(numbers).any():
                 gap = np.nanmean(numbers) - column.centre
                 gaps.append((abs(gap) / column.scale, place, gap))
         for _, place, gap in sorted(gaps, reverse=True)[:_OFFSETS_TRIED]:
             read = [own - gap if n == place else own for n, own in enumerate(self.read)]
-            yield columns[place].name, self.views_of(read)["scaled"].matrix
+            yield self.columns[place].name, self.views_of(read)["scaled"].matrix
 
     def _value(self, attributes: list[str], values: list[str]) -> Codes | None:
         if not attributes or not set(attributes) <= set(getattr(self.table, "columns", ())):

@@ -17,7 +17,6 @@ from holdfast.errors import listing, quietly
 from holdfast.features.category_column import CategoryColumn
 from holdfast.features.date_column import HOUR, DateColumn
 from holdfast.features.embedded import EmbeddedColumn
-from holdfast.features.encoding import TableEncoder
 from holdfast.features.number_column import NumberColumn
 from holdfast.features.text import TextColumn
 from holdfast.features.views import Views
@@ -106,8 +105,9 @@ class Inspection:
     def _suspects(self) -> dict[str, ChangedColumn]:
         """Those whose distribution has changed, the most changed first."""
         new, found = self.new, []
-        columns = new.model.encoder.columns if isinstance(new.model.encoder, TableEncoder) else []
-        for column, profile, read in zip(columns, new.reference.profiles, new.read, strict=True):
+        for column, profile, read in zip(
+            new.columns, new.reference.profiles, new.read, strict=True
+        ):
             cells, values = new.table.get(column.name), new.values[column.name]
             own = self._gap(profile, values)
             if column.name in new.refusals:
@@ -123,10 +123,10 @@ class Inspection:
     def _gap(self, profile: Profile, values: Floats) -> Gap:
         reference = self.new.reference
         old, new = (design_effect(profile, own) for own in (reference.repeats, self.new.repeats))
-        found, plain = (
-            gap(profile, reference.rows / old, values, 1 / new),
-            gap(profile, reference.rows, values),
-        )
+        plain = gap(profile, reference.rows, values)
+        if old == new == 1:
+            return plain
+        found = gap(profile, reference.rows / old, values, 1 / new)
         # However alike rows are, that explains nothing that no subject or day of training had.
         is_category = len(profile.shares) and not len(profile.points)
         is_closed = is_category and profile.shares[-1] == 0 and profile.variation.unseen == 0
@@ -160,8 +160,7 @@ class Inspection:
         }
         clocks = {name: cause for name, (cause, _) in self._clocks.items()}
         causes = clocks | {s.column.name: diagnose(s) for s in suspects[:_MOST_SUSPECTS]} | causes
-        columns = new.model.encoder.columns if isinstance(new.model.encoder, TableEncoder) else []
-        for column, profile in zip(columns, new.reference.profiles, strict=True):
+        for column, profile in zip(new.columns, new.reference.profiles, strict=True):
             is_item = isinstance(column, TextColumn | EmbeddedColumn) and column.name not in causes
             if is_item and (stuck := diagnose_items(column.name, profile, new.table[column.name])):
                 causes[column.name] = stuck

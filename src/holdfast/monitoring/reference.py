@@ -177,7 +177,6 @@ def fit_reference(training: Training, held_out: HeldOut) -> Reference:
         rehearsals=_rehearsals(training, held_out),
         time=time,
         repeats={name: repeats(cluster) for name, cluster in alike.items()},
-        batches=sum(map(len, batches)),
     )
 
 
