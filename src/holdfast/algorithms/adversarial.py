@@ -38,7 +38,7 @@ class Discriminator:
         widths: Sequence[int],
         rate: float,
         *,
-        beta1: float = 0.9,
+        betas: tuple[float, float] = (0.9, 0.999),
         decay: float = 0.0,
         conditions: int = 0,
     ) -> None:
@@ -51,7 +51,7 @@ class Discriminator:
         self._parameters = [tensor for layer in self.layers for tensor in layer]
         self._parameters += [self.embedding] if conditions else []
         self._optimiser = torch.optim.Adam(
-            self._parameters, rate, (beta1, 0.999), weight_decay=decay, fused=True
+            self._parameters, rate, betas, weight_decay=decay, fused=True
         )
 
     def __call__(self, values: Tensor, condition: Tensor | None = None) -> Tensor:
@@ -87,7 +87,7 @@ class DomainConfusion:
             stack,
             [stack.width, *[min(stack.width, WIDEST)] * 2, self._partition.count],
             stack.shared("discriminator_rate"),
-            beta1=stack.shared("beta1"),
+            betas=_betas(stack),
             decay=stack.shared("discriminator_decay"),
             conditions=stack.train.classes * by_class,
         )
@@ -97,14 +97,18 @@ class DomainConfusion:
         if _networks_turn(self._stack, outputs.step):
             # With one domain there is nothing to confuse, and the term would have no bound.
             several = self._partition(outputs.rows).present.sum(-1) > 1
-            return risk - several * self._weight * self._mean(self._losses(outputs), outputs.y)
+            return risk - several * self._weight * self._smoothed_loss(outputs)
         self.discriminator.learn(partial(self.discriminator_loss, outputs))
         return risk
 
     def discriminator_loss(self, outputs: Outputs) -> Tensor:
         features = outputs.features.detach().requires_grad_()
-        losses = self._losses(outputs._replace(features=features))
-        [gradients] = torch.autograd.grad(losses.sum(), features, create_graph=True)
+        return self._smoothed_loss(outputs._replace(features=features))
+
+    def _smoothed_loss(self, outputs: Outputs) -> Tensor:
+        """With the gradient penalty, which DomainBed has in both players' losses."""
+        losses = self._losses(outputs)
+        [gradients] = torch.autograd.grad(losses.sum(), outputs.features, create_graph=True)
         return self._mean(losses, outputs.y) + self._smoothing * gradients.square().sum(-1).mean(-1)
 
     def _losses(self, outputs: Outputs) -> Tensor:
@@ -118,7 +122,7 @@ class DomainConfusion:
 
 
 def alternating(stack: Stack, network: Network) -> Update:
-    optimiser = Adam(stack, network, beta1=stack.shared("beta1"))
+    optimiser = Adam(stack, network, betas=_betas(stack))
 
     def update(step: int, losses: Callable[[], Tensor]) -> None:
         if _networks_turn(stack, step):
@@ -128,6 +132,10 @@ def alternating(stack: Stack, network: Network) -> Update:
                 losses()
 
     return update
+
+
+def _betas(stack: Stack) -> tuple[float, float]:
+    return stack.shared("beta1"), 0.9
 
 
 def _networks_turn(stack: Stack, step: int) -> bool:

@@ -31,13 +31,16 @@ class Adam:
     """
 
     def __init__(
-        self, stack: Stack, network: Network, beta1: float = 0.9, rate_factor: float = 1.0
+        self,
+        stack: Stack,
+        network: Network,
+        betas: tuple[float, float] | None = None,
+        rate_factor: float = 1.0,
     ) -> None:
         self._stack, self._rate = stack, stack.learning_rate * rate_factor
-        self._betas: dict[str, Any] = {
-            "beta1": beta1,
-            "beta2": 0.999 if stack.paper_defaults else 0.99,
-        }
+        beta1, beta2 = betas or (0.9, 0.999 if stack.paper_defaults else 0.99)
+        self._betas: dict[str, Any] = {"beta1": beta1, "beta2": beta2}
+
         # The CUDA kernel reads the count of steps as float32, whatever its type.
         self._states = [
             (w, torch.zeros_like(w), torch.zeros_like(w), w.new_zeros((), dtype=torch.float32))

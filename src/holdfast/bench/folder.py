@@ -54,7 +54,7 @@ class Entrant:
     # whether algorithms may know each training row's causes.
     single_cause: float | None = None
     annotated: bool | None = None
-    # Digests of a task folder's files, and of the source of a user's own algorithm.
+    # A dataset's revision or a digest of a task's files, and a digest of a user's own algorithm.
     data: str | None = None
     code: str | None = None
 

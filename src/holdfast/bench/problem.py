@@ -111,7 +111,7 @@ def draw_problem(
         domains=train.codes[ENV],
         test_groups=combine([test.y, *(test.codes[name] for name in dataset.shifts)], len(test.y)),
         train_held_out=np.concatenate(held_out) if train.validates is None else train.validates,
-        test_held_out=test_held_out,
+        test_held_out=test_held_out if test.validates is None else test.validates,
     )
 
 

@@ -17,8 +17,10 @@ class NamedDataset:
     name: str
     # Where its files are. None means the download cache.
     folder: Path | None
-    # Its rows follow from its name and the seed.
-    digest: None = None
+
+    @property
+    def digest(self) -> str | None:
+        return self.dataset.revision
 
     @property
     def dataset(self) -> Dataset:

@@ -11,6 +11,7 @@ import torch
 
 from holdfast.base.devices import resolve_device
 from holdfast.base.progress import show_progress
+from holdfast.bench.datasets import DATASETS
 from holdfast.bench.executors import on_local_cores, on_ray
 from holdfast.bench.folder import Entrant, Job, Record, Request, SweepFolder
 from holdfast.bench.papers.images import Backbone
@@ -138,6 +139,11 @@ def _check_comparable(requests: Sequence[Request], records: Sequence[Record], ou
         name = request.entrant.dataset
         if (job := stored.get(name)) is None:
             continue
+        if job.entrant.data != request.entrant.data and name in DATASETS:
+            raise HoldfastError(
+                f"{out} holds trials on another version of {name}, which cannot be compared with "
+                "these. holdfast table still reads them. Choose another --out."
+            )
         if job.entrant.data != request.entrant.data:
             raise HoldfastError(
                 f"{out} holds trials on other files of {name}, or for another --metric, which "

@@ -23,8 +23,9 @@ class Rows(NamedTuple):
     causal: Codes | None
     # The attributes and the environment.
     codes: Mapping[str, Codes]
-    # For a multi-cause dataset: which are present, as [rows, causes], and which rows validate.
+    # For a multi-cause dataset: which are present, as [rows, causes].
     causes: np.ndarray | None = None
+    # Which rows validate, where that is not a random tenth.
     validates: np.ndarray | None = None
 
 
@@ -50,6 +51,12 @@ class Dataset:
     # Over all training domains.
     batch_size: int
     steps: int
+    # Changes whenever the rows or the network do, so that no sweep mixes the two.
+    revision: str | None = None
+    # As in DomainBed's MLP, the last hidden layer has no ReLU.
+    linear_features: bool = False
+    # As in DoWhy's, hidden layers start by Xavier's rule for a ReLU, with biases of 0.
+    xavier: bool = False
     # Settings that the paper fixes for this dataset.
     fixed: Mapping[str, float | str] = field(default_factory=dict)
     # Settings whose default and range are not the usual ones: (default, low, high), log-uniform.

@@ -52,17 +52,21 @@ def read_digits(split: str, folder: Path | None) -> tuple[np.ndarray, Codes]:
     return images, digits.astype(np.int64)
 
 
-def rotated(pixels: Floats, angle: float) -> Floats:
-    """Anticlockwise and bilinear. It is linear in the pixels, so all images take one product."""
+def rotated(pixels: Floats, angle: float, bilinear: bool = True) -> Floats:
+    """Anticlockwise. It is linear in the pixels, so all images take one product."""
     basis = np.eye(_SIDE**2, dtype=np.float32).reshape(-1, _SIDE, _SIDE)
-    turned = ndimage.rotate(basis, angle, (1, 2), reshape=False, order=1, mode="grid-constant")
+    order = int(bilinear)
+    turned = ndimage.rotate(basis, angle, (1, 2), reshape=False, order=order, mode="grid-constant")
     return pixels @ turned.reshape(_SIDE**2, -1)
 
 
 def _build(source: Draw, colour: bool, rotation: bool) -> list[Rows]:
     rng, (images, digits) = source.rng, read_digits("train", source.folder)
-    halves = np.array_split(rng.permutation(len(digits)), 2)
-    parts = [*((images[half], digits[half]) for half in halves), read_digits("t10k", source.folder)]
+    # Of 60,000 digits, each training domain gets 25,000, and the rest are the oracle's.
+    *halves, spare = np.split(rng.permutation(len(digits)), np.array([5, 10]) * len(digits) // 12)
+    test_images, test_digits = read_digits("t10k", source.folder)
+    parts = [(images[half], digits[half]) for half in halves]
+    parts.append((np.vstack([images[spare], test_images]), np.hstack([digits[spare], test_digits])))
     domains = []
     for number, ((images, digits), rate) in enumerate(
         zip(parts, rates(source, 0.9, 0.8, 0.1), strict=True)
@@ -74,11 +78,12 @@ def _build(source: Draw, colour: bool, rotation: bool) -> list[Rows]:
             codes["color"] = moved(y, 2, 1 - rate, rng)
         if rotation:
             codes["rotation"] = np.full(len(y), number)
-            pixels = rotated(pixels, ANGLES[number])
+            pixels = rotated(pixels, ANGLES[number], bilinear=not colour)
         if colour:
             pixels = np.hstack([pixels * (codes["color"] == hue)[:, None] for hue in (0, 1)])
         domains.append(Rows(pixels, y, causal, codes))
-    return domains
+    *training, test = domains
+    return [*training, test._replace(validates=np.arange(len(test.y)) < len(spare))]
 
 
 def _mnist(shifts: dict[str, str], test_domain: str) -> Dataset:
@@ -89,6 +94,8 @@ def _mnist(shifts: dict[str, str], test_domain: str) -> Dataset:
         hidden=(390, 390),
         batch_size=128,
         steps=5000,
+        revision="2",
+        xavier=True,
         fixed={"weight_decay": 0.0},
     )
 

@@ -77,7 +77,8 @@ def _anti_causal(source: Draw) -> list[Rows]:
 def _labelled(rows: int, rng: np.random.Generator) -> tuple[Floats, Codes, Codes]:
     position = rng.random(rows)
     causal = (CLASSES * position).astype(np.int64)
-    return position, causal, moved(causal, CLASSES, NOISE, rng)
+    # An inference: the authors' code for MNIST makes the noise and the attribute by one rule.
+    return position, causal, _following(causal, 1 - NOISE, rng)
 
 
 def _following(values: Codes, rate: float, rng: np.random.Generator) -> Codes:
@@ -101,6 +102,8 @@ def _slab(
         hidden=(256, 256, 256),
         batch_size=256,
         steps=5000,
+        revision="2",
+        linear_features=True,
         fixed={"kernel": "mean"},
         columns=("position", *shifts),
         anti_causal=anti_causal,

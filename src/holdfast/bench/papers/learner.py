@@ -18,7 +18,7 @@ from holdfast.bench.papers.images import Backbone, Convolutional, ImageNetwork
 from holdfast.data.data import Data, JoinedSets
 from holdfast.learners.learner import Candidate, Fold, Learner, Result
 from holdfast.learners.loop import NetworkArchitecture, new_stack, train
-from holdfast.learners.networks.stacked import StackedNetwork
+from holdfast.learners.networks.stacked import StackedNetwork, decaying
 from holdfast.metrics.labels import LabelKind
 
 
@@ -80,5 +80,20 @@ class PaperLearner(Learner):
             bounded=bounded,
             paper_defaults=True,
             embedded=self._dataset.embeds_words and bool(shape.hidden),
+            linear_features=self._dataset.linear_features and bool(shape.hidden),
         )
+        if self._dataset.xavier:
+            _start_by_xavier(network)
+        if not self._dataset.causes:
+            # The CACM paper's code leaves this to Adam, which spares no parameter.
+            for bias in network.biases:
+                decaying(bias, stack.numbers("weight_decay")[0])
         return network, lambda: network.predictor(0, 0, np.arange(stack.inputs.shape[1]))
+
+
+def _start_by_xavier(network: StackedNetwork) -> None:
+    """From PyTorch's start, which is uniform within 1 / sqrt(inputs)."""
+    for weight, bias in list(zip(network.weights, network.biases, strict=True))[:-1]:
+        outputs, inputs = weight.shape[-2:]
+        weight.data *= (12 * inputs / (inputs + outputs)) ** 0.5
+        bias.data.zero_()

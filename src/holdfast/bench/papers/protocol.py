@@ -36,7 +36,7 @@ from holdfast.search.scored_rows import Weighting
 _PUBLISHED = {"cacm": PUBLISHED_CACM}
 # The IMC paper marks these with a dagger: they keep the classes' own shares.
 _DAGGERED = ("erm", "sam")
-_STEPS_PER_CHECKPOINT = 100
+_STEPS_PER_CHECKPOINT = 500
 _FEWEST_CHECKPOINTS, _MOST_CHECKPOINTS = 4, 50
 _CAUSE_CHECKPOINTS = 5
 
@@ -86,18 +86,20 @@ def setting(job: Job, dataset: Dataset) -> dict[str, float | str]:
 def architecture(job: Job, dataset: Dataset) -> NetworkArchitecture:
     name = job.entrant.algorithm
     count = min(max(job.steps // _STEPS_PER_CHECKPOINT, _FEWEST_CHECKPOINTS), _MOST_CHECKPOINTS)
+    # DomainBed scores the first step too.
+    checkpoints = np.linspace(0, 1, count + 1)
     if Need.MASKS in shared_needs(name):
         # Its learning rate falls to 0, so it is not ready before the last step.
-        count = 1
+        checkpoints = checkpoints[-1:]
     elif dataset.causes:
-        count = _CAUSE_CHECKPOINTS
+        checkpoints = np.linspace(0, 1, _CAUSE_CHECKPOINTS + 1)[1:]
     return NetworkArchitecture(
         name="paper",
         hidden=() if find_preset(name).architecture == LINEAR.name else dataset.hidden,
         learning_rate=float(setting(job, dataset)["learning_rate"]),
         batch_size=dataset.batch_size,
         steps=job.steps,
-        checkpoints=tuple((number + 1) / count for number in range(count)),
+        checkpoints=tuple(checkpoints.tolist()),
         extra_features=dataset.roles is None,
         paper_defaults=True,
     )

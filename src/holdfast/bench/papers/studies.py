@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from holdfast.bench.datasets import DATASETS
 from holdfast.bench.datasets.dataset import ENV, LABEL
+from holdfast.bench.datasets.slab import SLABS
 from holdfast.bench.folder import Entrant
 from holdfast.bench.papers import protocol
 from holdfast.bench.plan import PAPER_RIVALS, dataset_names
@@ -13,7 +14,7 @@ from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import Constraint
 from holdfast.errors import HoldfastError, listing, one_of
 
-PENALTY_WEIGHTS = (1.0, 10.0, 100.0)
+PENALTY_WEIGHTS = (0.1, 1.0, 10.0, 100.0)
 TIES = (0.75, 0.9)
 
 
@@ -31,7 +32,8 @@ def study_entrants(name: str, datasets: Sequence[str]) -> list[Entrant]:
             raise HoldfastError(
                 f"{dataset} lacks the attributes for this study. Choose from {listing(suited)}."
             )
-    return [entrant for dataset in names for entrant in study.entrants(dataset)]
+    entrants = [entrant for dataset in names for entrant in study.entrants(dataset)]
+    return [replace(entrant, data=DATASETS[entrant.dataset].revision) for entrant in entrants]
 
 
 def _tied(dataset: str) -> list[str]:
@@ -72,11 +74,11 @@ def _domain(dataset: str) -> list[Entrant]:
 
 
 def _penalty(dataset: str) -> list[Entrant]:
-    """Figure 3."""
+    """Figure 3. The slabs keep their own rates, with which Table 4 contrasts the constraints."""
     return [
         replace(_enforcing(dataset, name, given), tie=tie, fixed=(("penalty", weight),))
         for name in _tied(dataset)
-        for tie in TIES
+        for tie in ((None,) if dataset in SLABS else TIES)
         for given in ((LABEL, ENV), (ENV,))
         for weight in PENALTY_WEIGHTS
     ]
@@ -86,5 +88,5 @@ STUDIES = {
     "constraints": Study(_constraints, ("slab-causal", "slab-confounded", "mnist-causal")),
     "swapped": Study(_swapped, ("slab-both",)),
     "domain": Study(_domain, ("slab-causal",)),
-    "penalty": Study(_penalty, ("mnist-causal",)),
+    "penalty": Study(_penalty, ("slab-causal",)),
 }

@@ -63,16 +63,18 @@ class StackedNetwork(Network):
         bounded: bool = False,
         paper_defaults: bool = False,
         embedded: bool = False,
+        linear_features: bool = False,
         resident: Tensor | None = None,
     ) -> None:
         """`decay` is [folds, settings], the L2 strength of each trial, on the training device.
 
         `bounded` features end in tanh. `paper_defaults` start as `nn.Linear` does. An
         `embedded` first layer starts as word embeddings do, with a sum of variance 1.
-        `resident` is `features` where they are on the device already.
+        `linear_features` have no ReLU. `resident` is `features` where they are on the device
+        already.
         """
         super().__init__()
-        self.bounded = bounded
+        self.bounded, self._linear_features = bounded, linear_features and not bounded
         self.folds, self.settings = decay.shape
         self.device = decay.device
         self._is_sparse = sparse.issparse(features)
@@ -115,8 +117,11 @@ class StackedNetwork(Network):
         features = values = self._first_layer(rows, inputs)
         by_trial = (self.folds * self.settings, -1, rows.shape[1])
         for weight, bias in self._layers[1:]:
-            squash = self.bounded and weight is self._layers[-1][0]
-            features = values.tanh_() if squash else values.relu_()
+            is_head = weight is self._layers[-1][0]
+            if is_head and self._linear_features:
+                features = values
+            else:
+                features = values.tanh_() if is_head and self.bounded else values.relu_()
             values = torch.baddbmm(bias, weight, features.view(by_trial))
         return Pass(features.view(by_trial).mT, values.view(by_trial).mT)
 
@@ -133,6 +138,9 @@ class StackedNetwork(Network):
         parts = self.by_trial([parameter.detach() for parameter in self.parameters()])
         arrays = [part[fold, setting].mT.cpu().numpy().copy() for part in parts]
         weights, biases = arrays[: len(self._layers)], arrays[len(self._layers) :]
+        if self._linear_features:
+            biases[-2:] = [biases[-2] @ weights[-1] + biases[-1]]
+            weights[-2:] = [weights[-2] @ weights[-1]]
         return DenseNetwork(
             columns, tuple(weights), tuple(bias[0] for bias in biases), self.bounded
         )
