@@ -13,7 +13,8 @@ from holdfast.data.metadata import Metadata
 from holdfast.data.preparing import checked_rows
 from holdfast.data.spec import Spec
 from holdfast.features.views import Views
-from holdfast.learners.loop import NetworkArchitecture, new_stack
+from holdfast.learners.learner import NetworkArchitecture
+from holdfast.learners.loop import new_stack
 from holdfast.metrics.labels import Classes
 from holdfast.search.scored_rows import plan_weighting
 from holdfast.search.splits import Split, Splitting

@@ -26,8 +26,7 @@ from holdfast.data.metadata import Metadata
 from holdfast.data.preparing import prepare
 from holdfast.data.spec import Spec
 from holdfast.learners.jobs import train_candidates
-from holdfast.learners.learner import Candidate, Fold
-from holdfast.learners.loop import NetworkArchitecture
+from holdfast.learners.learner import Candidate, Fold, NetworkArchitecture
 from holdfast.learners.networks.learner import NetworkLearner
 from holdfast.metrics.labels import Classes
 

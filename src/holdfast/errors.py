@@ -35,7 +35,8 @@ _OPTION = re.compile(
     re.VERBOSE,
 )
 _ARGUMENTS = {"shift": "shifts", "weight": "sample_weight", "row": "rows", "cause": "causes"}
-_OF_COMMANDS_ALONE = ("out", "data", "encoding", "separator")
+_ARGUMENTS["workers"] = "n_jobs"
+_OF_COMMANDS_ALONE = ("out", "data", "max-rows", "encoding", "separator")
 
 
 @contextmanager

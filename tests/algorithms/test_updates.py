@@ -14,7 +14,8 @@ from torch.nn.functional import cross_entropy
 from holdfast.algorithms import updates
 from holdfast.algorithms.lookup import find_algorithm
 from holdfast.algorithms.stack import cross_entropy as plain_objective
-from holdfast.learners.loop import NetworkArchitecture, train
+from holdfast.learners.learner import NetworkArchitecture
+from holdfast.learners.loop import train
 from holdfast.learners.networks.stacked import StackedNetwork
 
 TRAIN = tied_set(60, classes=3)

@@ -9,8 +9,8 @@ from scipy import sparse
 from torch.nn.functional import cross_entropy
 
 from holdfast import HoldfastError, HoldfastWarning, InvariantClassifier, load, shift_scorer
-from holdfast.algorithms.cacm import weighted_penalty
 from holdfast.algorithms.lookup import find_algorithm
+from holdfast.algorithms.penalising import weighted_penalty
 from holdfast.algorithms.stack import Outputs
 
 

@@ -3,16 +3,27 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from holdfast.algorithms.batches import Sampler, plain
 from holdfast.algorithms.needs import Need
 from holdfast.algorithms.space import Setting, Space, draw_setting
-from holdfast.algorithms.stack import Network, Objective, Stack, cross_entropy
-from holdfast.algorithms.updates import Adam, Update
 from holdfast.base.groups import Codes, Floats
 from holdfast.data.data import TrainSet
 from holdfast.features.views import Matrix
+
+if TYPE_CHECKING:
+    from holdfast.algorithms.stack import Network, Objective, Stack
+    from holdfast.algorithms.updates import Update
+
+
+def deferred(reference: str) -> Callable[..., Any]:
+    """A part that needs torch, as module:name. So a fit that trains no network never imports it."""
+    module, name = reference.split(":")
+    return lambda *a, **kw: getattr(import_module(f"{__package__}.{module}"), name)(*a, **kw)
 
 
 class GridContext(NamedTuple):
@@ -41,6 +52,12 @@ class Reweighting(NamedTuple):
         recency = 0.5 ** (train.age[rows] / self.half_life)
         return train.row_weights[rows] * train.weights[rows] ** self.weight_power * recency
 
+    def offsets(self, train: TrainSet, rows: Codes) -> Floats:
+        """[rows, outputs]."""
+        if train.offsets is None or not self.offset_share:
+            return np.zeros((len(rows), train.outputs))
+        return self.offset_share * train.offsets[rows]
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Algorithm:
@@ -50,11 +67,11 @@ class Algorithm:
 
     batches: Sampler = plain
     # With `batches`: what the network sees in place of those rows' own inputs.
-    inputs: Callable[[Stack, Codes], Matrix] | None = None
-    objective: Callable[[Stack], Objective] = cross_entropy
-    update: Callable[[Stack, Network], Update] = Adam
+    inputs: Callable[["Stack", Codes], Matrix] | None = None
+    objective: Callable[["Stack"], "Objective"] = field(default=deferred("stack:cross_entropy"))
+    update: Callable[["Stack", "Network"], "Update"] = field(default=deferred("updates:Adam"))
     # Changes the network after the last step, which is then the only checkpoint.
-    finish: Callable[[Stack, Network], None] | None = None
+    finish: Callable[["Stack", "Network"], None] | None = None
     # Whether the last hidden layer ends in tanh.
     bounded: bool = False
     # The same algorithm for a learner without batches, beside the penalty of any constraints.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from holdfast.base.groups import TWO_LOGITS, Cells, Codes, Continuum, Floats, as_logits
+from holdfast.base.groups import TWO_LOGITS, Cells, Codes, Continuum, Floats
 from holdfast.penalties.layout import Dependence
 
 
@@ -25,7 +25,11 @@ class BoostedObjective:
         learning_rate: float,
     ) -> None:
         self._outputs, self._weights, self._offsets = outputs, weights[:, None], offsets
-        self._truth = y[:, None] if outputs == 1 else np.equal.outer(y, np.arange(outputs))
+        if outputs == 2:
+            # One score, the log-odds, stands for two logits of half its size.
+            self._offsets = (offsets * np.array([-1, 1])).reshape(-1, 2).sum(axis=1, keepdims=True)
+            penalty *= TWO_LOGITS @ TWO_LOGITS
+        self._truth = y[:, None] if outputs <= 2 else np.equal.outer(y, np.arange(outputs))
         self._terms = [Dependence(constraint, weights) for constraint in constraints if penalty]
         self._penalty = penalty * weights.sum()
         # Undamped, a tree that splits off a cell overshoots. The full curvature would slow all
@@ -35,20 +39,19 @@ class BoostedObjective:
 
     def __call__(self, scores: Floats, _: object = None) -> tuple[Floats, Floats]:
         """The gradient and the damped Hessian, in the shape of the scores."""
-        logits = as_logits(scores, self._outputs)
-        fitted, hessian = logits + self._offsets, np.ones(1)
-        if self._outputs > 1:
+        own = scores.reshape(len(scores), -1)
+        fitted, hessian = own + self._offsets, np.ones(1)
+        if self._outputs == 2:
+            fitted = (1 + np.tanh(fitted / 2)) / 2
+            hessian = fitted * (1 - fitted)
+        elif self._outputs > 2:
             # With the classes first, NumPy's reductions are several times quicker.
             fitted = np.ascontiguousarray(fitted.T)
             fitted = np.exp(fitted - fitted.max(axis=0))
             fitted = (fitted / fitted.sum(axis=0)).T
             hessian = fitted * (1 - fitted) * (self._outputs / (self._outputs - 1))
-        gradient, hessian = (
-            self._weights * (fitted - self._truth),
-            self._weights * hessian + self._damping,
-        )
+        gradient = self._weights * (fitted - self._truth)
         for term in self._terms:
-            gradient += self._penalty * term.gradient(logits)
-        if self._outputs == 2:
-            gradient, hessian = gradient @ TWO_LOGITS, hessian @ TWO_LOGITS**2
+            gradient += self._penalty * term.gradient(own)
+        hessian = self._weights * hessian + self._damping
         return gradient.reshape(scores.shape), hessian.reshape(scores.shape)

@@ -3,7 +3,9 @@
 import copyreg
 import hashlib
 import inspect
+import re
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, reduce
 from importlib import import_module
@@ -13,7 +15,6 @@ from pickle import PicklingError
 from typing import Any
 
 from holdfast.algorithms.algorithm import Algorithm
-from holdfast.algorithms.custom import CustomAlgorithm, described
 from holdfast.algorithms.needs import Need
 from holdfast.algorithms.presets import PRESETS, find_preset, is_reference, names_for
 from holdfast.errors import HoldfastError, one_of, suggestion
@@ -26,10 +27,14 @@ def _source_files(reference: str) -> list[Path]:
     return list(dict.fromkeys(Path(file) for file in files if file))
 
 
-def top_package(reference: str) -> Path:
-    """The file or folder that another machine needs to import it."""
-    top = import_module(reference.partition(":")[0].partition(".")[0])
-    return Path(next(iter(getattr(top, "__path__", [str(top.__file__)]))))
+def own_modules(names: Iterable[str]) -> list[str]:
+    """The files or folders that another machine needs to import users' algorithms.
+
+    An installed package is its own to install.
+    """
+    tops = {import_module(re.split("[.:]", name)[0]) for name in names if is_reference(name)}
+    paths = (Path(next(iter(getattr(top, "__path__", [str(top.__file__)])))) for top in tops)
+    return sorted(str(path) for path in paths if not path.parent.name.endswith("-packages"))
 
 
 @cache
@@ -39,7 +44,9 @@ def code_digest(reference: str) -> str:
     return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
 
 
-def _load(reference: str) -> CustomAlgorithm:
+def _load(reference: str) -> Any:
+    from holdfast.algorithms.custom import CustomAlgorithm, described
+
     module_name, _, name = reference.partition(":")
     if not all(part.isidentifier() for part in (*module_name.split("."), name)) or (
         module_name.endswith(".py")

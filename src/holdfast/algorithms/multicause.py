@@ -5,31 +5,16 @@ suffice too, so the graph's balancing and constraints stay in force.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from scipy import sparse
-from torch import Tensor
 
-from holdfast.algorithms.algorithm import Algorithm, GridContext, Reweighting
+from holdfast.algorithms.algorithm import Algorithm, GridContext, Reweighting, deferred
 from holdfast.algorithms.batches import sampler, weighted
-from holdfast.algorithms.cacm import weighted_penalty
 from holdfast.algorithms.needs import Need
-from holdfast.algorithms.reweighted import adjusted
 from holdfast.algorithms.space import Choice, Setting, Uniform
-from holdfast.algorithms.stack import (
-    Network,
-    Objective,
-    Outputs,
-    Stack,
-    cross_entropy,
-    mean_cross_entropy,
-)
-from holdfast.algorithms.updates import Adam, Update
 from holdfast.base.groups import Codes
 from holdfast.data.data import TrainSet
-from holdfast.features.views import Matrix
 
 
 @sampler("balanced_or_plain")
@@ -42,50 +27,6 @@ def partly_balanced(
     """
     power = 1.0 if train.offsets is None else 0.5
     return weighted(Reweighting(power).weights)(train, rows, size, rng)
-
-
-def masked(stack: Stack, rows: Codes) -> Matrix:
-    hidden = []
-    for masks, batch, rng in zip(stack.masks, rows, stack.rngs, strict=True):
-        assert masks is not None
-        hidden.append(masks.hide(stack.inputs[batch], stack.shared("mask"), rng))
-    return sparse.vstack(hidden, "csr") if sparse.issparse(hidden[0]) else np.concatenate(hidden)
-
-
-def every_cause(stack: Stack) -> Objective:
-    terms = [_adjusted_risk(stack), _decoupling(stack)]
-    terms += [weighted_penalty(stack)] if "penalty" in stack.settings[0] else []
-    terms += [_local_risk(stack)] if "local" in stack.settings[0] else []
-    return lambda outputs: sum((term(outputs) for term in terms[1:]), terms[0](outputs))
-
-
-def _adjusted_risk(stack: Stack) -> Objective:
-    """An `adjustment` of 0.5 completes the batches' half. More offsets what is learnt by heart."""
-    if "adjustment" not in stack.settings[0]:
-        return cross_entropy(stack)
-    return adjusted(stack, stack.numbers("adjustment").view(-1, 1, 1))
-
-
-def _decoupling(stack: Stack) -> Objective:
-    weight = stack.numbers("decoupling")
-    return lambda outputs: weight * outputs.logits.square().mean((-1, -2))
-
-
-def _local_risk(stack: Stack) -> Objective:
-    """Each place in an image must tell the label from what is near it."""
-    weight = stack.numbers("local")
-
-    def objective(outputs: Outputs) -> Tensor:
-        assert outputs.local is not None
-        y = outputs.y.unsqueeze(1).expand(outputs.local.shape[:-1])
-        return weight * mean_cross_entropy(outputs.local, y).mean(-1)
-
-    return objective
-
-
-def settling(stack: Stack, network: Network) -> Update:
-    """Masks keep the gradient noisy to the end, so the rate falls, even in a sweep."""
-    return Adam(replace(stack, paper_defaults=False), network)
 
 
 def mask_grid(context: GridContext) -> Iterator[Setting]:
@@ -105,9 +46,9 @@ def mask_grid(context: GridContext) -> Iterator[Setting]:
 MULTICAUSE = Algorithm(
     needs=Need.CLASSES | Need.MASKS,
     batches=partly_balanced,
-    inputs=masked,
-    objective=every_cause,
-    update=settling,
+    inputs=deferred("every_cause:masked"),
+    objective=deferred("every_cause:every_cause"),
+    update=deferred("every_cause:settling"),
     grid=mask_grid,
     space={
         "mask": Choice(0.8, (0.6, 1.0), shared=True),

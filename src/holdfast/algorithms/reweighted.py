@@ -8,20 +8,9 @@ is that of Menon et al. (ICLR 2021), taken for each attribute value.
 import math
 from functools import partial
 
-from torch import Tensor
-
-from holdfast.algorithms.algorithm import Algorithm, Reweighting
+from holdfast.algorithms.algorithm import Algorithm, Reweighting, deferred
 from holdfast.algorithms.batches import even_classes, plain, weighted
 from holdfast.algorithms.needs import Need
-from holdfast.algorithms.stack import Objective, Stack, cross_entropy, mean_cross_entropy
-
-
-def adjusted(stack: Stack, share: Tensor | float) -> Objective:
-    """`share` of the offsets is a number, or [trials, 1, 1]."""
-    if stack.train.offsets is None:
-        return cross_entropy(stack)
-    offsets = stack.resident(stack.train.offsets)
-    return lambda out: mean_cross_entropy(out.logits + share * out.of_rows(offsets), out.y)
 
 
 def reweighted(needs: Need = Need.NOTHING, **parts: float) -> Algorithm:
@@ -32,7 +21,7 @@ def reweighted(needs: Need = Need.NOTHING, **parts: float) -> Algorithm:
     return Algorithm(
         needs=needs | Need.OFFSETS if share else needs,
         batches=weighted(how.weights) if is_weighted else plain,
-        objective=partial(adjusted, share=share) if share else cross_entropy,
+        objective=partial(deferred("stack:adjusted"), share=share),
         reweighting=how,
     )
 

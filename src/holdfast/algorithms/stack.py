@@ -169,3 +169,11 @@ def mean_cross_entropy(logits: Tensor, y: Tensor) -> Tensor:
 
 def cross_entropy(stack: Stack) -> Objective:
     return lambda outputs: mean_cross_entropy(outputs.logits, outputs.y)
+
+
+def adjusted(stack: Stack, share: Tensor | float) -> Objective:
+    """`share` of the offsets is a number, or [trials, 1, 1]."""
+    if stack.train.offsets is None or not (torch.is_tensor(share) or share):
+        return cross_entropy(stack)
+    offsets = stack.resident(stack.train.offsets)
+    return lambda out: mean_cross_entropy(out.logits + share * out.of_rows(offsets), out.y)

@@ -48,6 +48,9 @@ def checked_spec(
         seed = int(seed.randint(2**31))
     if rate is not None and not (isinstance(rate, numbers.Real) and 0 < float(rate) < math.inf):
         raise HoldfastError(f"The learning rate must be a number above 0, not {rate!r}.")
+    workers = arguments["n_jobs"]
+    if workers is not None and not (isinstance(workers, numbers.Integral) and workers):
+        raise HoldfastError(f"n_jobs is a number of workers, or -1 for all, not {workers!r}.")
     graph = _graph(arguments, label_column, has_env)
     of_label = label_names(arguments, graph, label_column)
     roles = Roles(
@@ -69,6 +72,7 @@ def checked_spec(
         steps=optional("steps"),
         seed=whole_number(seed, "The seed", 0),
         device=str(arguments["device"]),
+        workers=workers and int(workers),
         verbose=arguments["verbose"],
         encoders=as_names(arguments["encoder"]),
         finetune=bool(arguments["finetune"]),
@@ -123,7 +127,8 @@ def stored_arguments(arguments: Mapping[str, Any], spec: Spec) -> dict[str, Any]
     """The arguments as JSON values that would fit this model again."""
     shifts, is_drawn = arguments["shifts"], arguments["graph"] is not None
     return {
-        **arguments,
+        # The workers are the machine's, and do not change the model.
+        **{name: value for name, value in arguments.items() if name != "n_jobs"},
         "shifts": None if shifts is None else {str(name): kind for name, kind in shifts.items()},
         "label": spec.graph.label if is_drawn else arguments["label"],
         "graph": to_dot(spec.graph) if is_drawn else None,

@@ -42,8 +42,10 @@ from holdfast.tables.writing import prediction_table
 
 if TYPE_CHECKING:
     from holdfast.causal.declaration import GraphSource
+    from holdfast.diagnostics.evaluation import Streamed
     from holdfast.diagnostics.explaining.explanation import Explanation
     from holdfast.monitoring.check import Check
+    from holdfast.tables.sampling import Sample
 
 PathLike = str | os.PathLike[str]
 
@@ -84,6 +86,7 @@ class InvariantEstimator(BaseEstimator):
         learning_rate: float | None = None,
         batch_size: int | None = None,
         device: str = "auto",
+        n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
         verbose: bool | None = None,
     ) -> None:
@@ -115,6 +118,7 @@ class InvariantEstimator(BaseEstimator):
         self.learning_rate = learning_rate
         self.batch_size = batch_size
         self.device = device
+        self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
 
@@ -137,6 +141,18 @@ class InvariantEstimator(BaseEstimator):
             sample_weight: How many rows of the population each row stands for, or the name of the
                 column that says so. That column is no feature.
         """
+        return self._fit(X, y, attributes, env, sample_weight)
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        attributes: Any,
+        env: Any,
+        sample_weight: Any,
+        sample: "Sample | None" = None,
+    ) -> Self:
+        """`sample` tells how X was drawn from a file."""
         # Imported here, so that loading a model and predicting need no training code.
         from holdfast.api.arguments import (
             checked_spec,
@@ -156,6 +172,9 @@ class InvariantEstimator(BaseEstimator):
         names = list(table.columns) if has_names(X) else None
         of_label = label_names(arguments, graph, label_column)
         weights, weight_column = read_weights(sample_weight, table)
+        if sample is not None and sample.weights is not None:
+            weights = sample.weights[labels.index].to_numpy() * (1 if weights is None else weights)
+            weights /= weights.max()
         if names is not None:
             if weight_column is not None and weight_column not in roles.keep:
                 spec = replace(spec, roles=replace(roles, drop=(*roles.drop, weight_column)))
@@ -178,6 +197,11 @@ class InvariantEstimator(BaseEstimator):
             weights = None if weights is None else weights[kept]
             columns = {name: column.iloc[kept] for name, column in columns.items()}
         with noting() as notes:
+            if sample is not None and sample.drawn_from:
+                warn(
+                    f"Training uses {len(labels):,} of the {sample.drawn_from:,} rows with a "
+                    "label, weighted to stand for them all. With memory to spare, raise --max-rows."
+                )
             model = fit_model(spec, inputs, labels, columns, weights)
         stored = storage.Stored(
             parameters=stored_arguments(arguments, replace(spec, roles=roles)),
@@ -350,7 +374,7 @@ class InvariantEstimator(BaseEstimator):
     @property
     def _runner(self) -> Runner:
         # The GPU that trained a saved model may not be here.
-        return Runner("cpu" if self.device == "cpu" else "auto", self.verbose)
+        return Runner("cpu" if self.device == "cpu" else "auto", self.verbose, None, self.n_jobs)
 
     def _named(self, X: Any) -> Any:
         """A table with the names that the model knows its columns by. Other inputs as they are."""
@@ -391,11 +415,14 @@ class InvariantEstimator(BaseEstimator):
         coverage: float | None,
         against: Any,
         report: PathLike | None,
+        streamed: "Streamed | None" = None,
     ) -> Any:
+        """Rows that were `streamed` are predicted already, and X needs none of their features."""
         from holdfast.diagnostics import evaluation
 
         model, X = self._model, from_records(X, self._model.encoder.names)
-        read, (table, labels, _) = self._reader(X), self._labelled(X, y)
+        read: Any = None if streamed else self._reader(X)
+        table, labels, _ = self._labelled(X, y)
         by, causes, labels = as_names(by), as_names(causes), labels.rename(model.graph.label)
         if isinstance(against, InvariantEstimator):
             against = against._as_a_rival(X, self)
@@ -409,17 +436,24 @@ class InvariantEstimator(BaseEstimator):
             X=X, y=y, attributes=attributes, against=against, sample_weight=sample_weight
         )
         table = table.assign(**{name: column.array for name, column in beside.items()})
+        if report is not None:
+            from holdfast.diagnostics.pages import check_report_path
+
+            check_report_path(Path(report))
+        with noting() as notes:
+            predicted = (
+                streamed.predicted if streamed else evaluation.predict(model, read, coverage)
+            )
+            scored = evaluation.evaluate(model, predicted, labels, table, request)
         if report is None:
-            return evaluation.evaluate(model, read, labels, table, request).result
+            return scored.result
 
         from holdfast.diagnostics.explaining.explanation import explain, suits_report
-        from holdfast.diagnostics.pages import check_report_path
         from holdfast.diagnostics.report import write_report
 
-        check_report_path(Path(report))
-        with noting() as notes:
-            scored = evaluation.evaluate(model, read, labels, table, request)
-        inputs, uses = self._named(X), None
+        inputs, uses = streamed.sample if streamed else self._named(X), None
+        if streamed:
+            notes, labels = [*streamed.notes, *notes], labels[inputs.index]
         if suits_report(model, inputs):
             with quietly():
                 uses = explain(model, self._reader, inputs, labels, [])

@@ -1,12 +1,15 @@
 """Where to train, and how arrays and weights get there and back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from holdfast.base.workers import ThreadLimit
 from holdfast.errors import HoldfastError, listing
 
 CPU = torch.device("cpu")
@@ -39,6 +42,28 @@ def seeded(device: torch.device, seed: int) -> Iterator[None]:
         ):
             generator.manual_seed(seed)
         yield
+
+
+def _limit_torch() -> tuple[int, Callable[[], object]]:
+    # A thread keeps the count that it first saw, which may be that of a worker.
+    with ThreadPoolExecutor(1) as fresh:
+        threads = fresh.submit(torch.get_num_threads).result()
+    return threads, partial(torch.set_num_threads, threads)
+
+
+_ONE_THREAD = ThreadLimit(_limit_torch)
+
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    """And with denormal numbers as 0, since decaying weights would be slow to compute with."""
+    with _ONE_THREAD:
+        torch.set_num_threads(1)
+        torch.set_flush_denormal(True)
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(False)
 
 
 def send(array: np.ndarray, device: torch.device) -> Tensor:

@@ -37,6 +37,7 @@ from holdfast.errors import HoldfastError
 from holdfast.features.views import Views
 from holdfast.learners.jobs import LEARNERS, train_candidates
 from holdfast.learners.learner import Candidate, Fold, Result
+from holdfast.learners.linear import LinearLearner
 from holdfast.learners.networks.learner import NetworkLearner
 from holdfast.metrics.groups import by_group
 from holdfast.metrics.metric import main_metric
@@ -73,6 +74,7 @@ def prepare_problem(problem: Problem, entrant: Entrant, seed: int, device: str) 
         domain=entrant.domain or dataset.default_domain,
         seed=seed,
         device=device,
+        workers=1,
     )
     constraints = derive_constraints(dataset.graph)
     metadata = Metadata(
@@ -201,9 +203,9 @@ def run_search(job: Job, problem: Problem, prepared: Prepared) -> Trials:
     validation = own if job.left_out is None else _papers_validation(job, problem, prepared)
     # The papers compare networks, and every trial counts. A task gets all that `fit` does.
     is_task = problem.dataset.roles is not None
-    learners = (
-        LEARNERS if is_task else [find_preset(job.entrant.algorithm).learner or NetworkLearner.name]
-    )
+    named = find_preset(job.entrant.algorithm).learner
+    networks = [named] if named else [LinearLearner.name, NetworkLearner.name]
+    learners = LEARNERS if is_task else networks
     lineup = line_up(data, len(validation.folds), learners)
     ours = lineup.ours
     recorder = Recorder(problem, validation, prepared.test if job.left_out is None else None)

@@ -12,10 +12,10 @@ from typer import Argument, Option
 
 from holdfast.algorithms.presets import SWEEP, names_for
 from holdfast.cli import options as shared
-from holdfast.cli.options import echo
+from holdfast.cli.options import MACHINES, echo
 from holdfast.errors import HoldfastError, one_of
 
-BUDGET, MACHINES, OUTPUT = "Budget", "Where to run", "Table"
+BUDGET, OUTPUT = "Budget", "Table"
 
 Out = Annotated[
     Path, Option("--out", metavar="DIR", help="The folder for the trials. An old one is resumed.")
@@ -59,25 +59,6 @@ DataFolder = Annotated[
         metavar="DIR",
         help="The folder with the datasets' files.",
         show_default="download MNIST, NORB and HateXplain",
-        rich_help_panel=MACHINES,
-    ),
-]
-Ray = Annotated[
-    str | None,
-    Option(
-        metavar="ADDRESS",
-        help="A Ray cluster's HOST:PORT, or local.",
-        show_default="the local cores",
-        rich_help_panel=MACHINES,
-    ),
-]
-Workers = Annotated[
-    int | None,
-    Option(
-        metavar="N",
-        min=1,
-        help="Trials at a time on this machine.",
-        show_default="one for each core",
         rich_help_panel=MACHINES,
     ),
 ]
@@ -162,8 +143,8 @@ def sweep(
     steps: Steps = None,
     leave_one_out: LeaveOneOut = False,
     data: DataFolder = None,
-    ray: Ray = None,
-    workers: Workers = None,
+    ray: shared.Ray = None,
+    workers: shared.Workers = None,
     device: Device = "auto",
 ) -> None:
     """Train algorithms on tasks or benchmark datasets by random search, and keep every trial."""
@@ -207,8 +188,8 @@ def study(
     seeds: Seeds = 3,
     steps: Steps = None,
     data: DataFolder = None,
-    ray: Ray = None,
-    workers: Workers = None,
+    ray: shared.Ray = None,
+    workers: shared.Workers = None,
     device: Device = "auto",
     select: Select = "reweighted",
     style: Format = "text",

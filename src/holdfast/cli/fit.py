@@ -1,5 +1,6 @@
 """The command fit."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,11 +8,11 @@ from typer import Argument, Context, Option
 
 from holdfast.algorithms.presets import FIT, names_for
 from holdfast.cli import options as shared
-from holdfast.cli.options import COLUMNS, ENCODERS, GOAL, SEARCH, echo
+from holdfast.cli.options import COLUMNS, ENCODERS, FILES, GOAL, MACHINES, SEARCH, echo
 from holdfast.errors import HoldfastError, listing, warn
 
 # Options that Python calls by another name.
-_ARGUMENTS = {"shift": "shifts", "cause": "causes", "seed": "random_state"}
+_ARGUMENTS = {"shift": "shifts", "cause": "causes", "seed": "random_state", "workers": "n_jobs"}
 
 
 def fit(
@@ -125,17 +126,28 @@ def fit(
         ),
     ] = 0,
     device: Annotated[
-        str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.", rich_help_panel=SEARCH)
+        str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.", rich_help_panel=MACHINES)
     ] = "auto",
+    workers: shared.Workers = None,
+    ray: shared.Ray = None,
+    max_rows: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=100,
+            help="A longer table is sampled down to about this many rows.",
+            show_default="500,000, or 50 million cells",
+            rich_help_panel=FILES,
+        ),
+    ] = None,
     encoding: shared.Encoding = None,
     separator: shared.Separator = None,
     as_json: shared.Json = False,
 ) -> None:
     """Train under the graph's constraints, choose a model without target data, and save it."""
     from holdfast.api.estimators import InvariantClassifier, InvariantRegressor, load
-    from holdfast.cli.reading import declared_columns, read_labelled
+    from holdfast.cli.reading import labelled, read_training
     from holdfast.model import storage, summary
-    from holdfast.tables.inputs import as_names
 
     arguments = {_ARGUMENTS.get(name, name): value for name, value in context.params.items()}
     arguments |= {"shifts": shared.parse_shifts(shift), "types": shared.parse_types(types)}
@@ -161,13 +173,20 @@ def fit(
     model = (InvariantRegressor if is_regression else InvariantClassifier)(**arguments)
     model.set_params(verbose=True)
     storage.check_destination(out)
-    needed = [*declared_columns(model, label), *filter(None, [weight])]
-    rows = read_labelled(
-        train, label, as_names(model.image), encoding, separator, needed, model.types
-    )
-    model.fit(*rows, sample_weight=weight)
+    with ExitStack() as machines:
+        if ray is not None:
+            from holdfast.algorithms.lookup import checked_name, own_modules
+            from holdfast.base.cluster import jobs_on_ray
+
+            modules = own_modules([checked_name(model.algorithm, FIT)])
+            machines.enter_context(jobs_on_ray(ray, workers, int("cuda" in device), modules))
+            model.set_params(n_jobs=None)
+        sample = read_training(train, model, label, weight, max_rows, encoding, separator)
+        rows = labelled(sample.table, train, label, model.types)
+        model._fit(*rows, None, None, weight, sample._replace(table=None))
     model.set_params(verbose=None).save(out)
-    echo(shared.as_json(summary.as_json(model._model)) if as_json else model.summary())
+    counts = {"rows_used": len(rows[1]), "rows_read": sample.drawn_from or len(rows[1])}
+    echo(shared.as_json(summary.as_json(model._model) | counts) if as_json else model.summary())
     echo(f"Saved to {out}", err=True)
 
 

@@ -7,7 +7,7 @@ import sys
 import threading
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -15,6 +15,7 @@ from typer import Option
 from holdfast.cli import bench, shipping
 from holdfast.cli import options as shared
 from holdfast.cli.diagnostics import audit, discover, explain
+from holdfast.cli.evaluate import evaluate
 from holdfast.cli.fit import fit
 from holdfast.cli.options import echo
 from holdfast.cli.predict import predict
@@ -71,75 +72,7 @@ app.command()(fit)
 
 
 app.command()(predict)
-
-
-@app.command()
-def evaluate(
-    folder: shared.ModelFolder,
-    data: shared.Data,
-    by: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COL",
-            help="Group by this column and the class. Repeatable.",
-            show_default="the attributes",
-        ),
-    ] = None,
-    cause: shared.Causes = None,
-    weight: shared.Weight = None,
-    coverage: shared.Coverage = None,
-    against: Annotated[
-        Path | None,
-        Option(
-            metavar="PREDICTIONS_OR_DIR",
-            help="Another model's folder, or its predictions for these rows, to compare with.",
-        ),
-    ] = None,
-    report: shared.Report = None,
-    encoding: shared.Encoding = None,
-    separator: shared.Separator = None,
-    as_json: shared.Json = False,
-) -> None:
-    """Show how a model does overall, in every group and on every cause, beside the baselines."""
-    from holdfast.api.estimators import load
-    from holdfast.cli.reading import labelled, read_rows
-    from holdfast.metrics.printing import evaluation_json
-    from holdfast.tables.cells import spelling
-    from holdfast.tables.inputs import as_names, without_unused_twins
-    from holdfast.tables.reading import read_table
-
-    model = load(folder)
-    if cause and not hasattr(model, "classes_"):
-        raise HoldfastError("--cause is for classes, and this model is a regression.")
-    label, images = model._stored.label_column, model.get_params()["image"]
-    named = [*model._model.graph.nuisances, *model._model.causes, *(by or []), *(cause or [])]
-    needed = [*model._model.encoder.names, *named, *as_names(model.subject), *as_names(weight)]
-    table = read_rows(data, images, encoding, separator, [label, *needed])
-    has_blank_word = any(spelling(name) is None for name in getattr(model, "classes_", ()))
-    types = {label: "category"} if has_blank_word else model.types
-    rows = labelled(without_unused_twins(table, [label, *needed]), data, label, types)
-    rival: Any = None
-    if against is not None and (against / "model.json").is_file():
-        rival = load(against)
-    elif against is not None:
-        # --encoding is the data's. What predict writes is UTF-8, whatever it read.
-        rival = read_table(against, needed=["prediction"], has_options=False)
-        rival = rival.loc[rows[0].index] if len(rival) == len(table) else rival
-    rows[0].attrs["file"] = data.name
-
-    causes = {"causes": cause} if cause else {}
-    result = model.evaluate(
-        *rows,
-        by=by,
-        sample_weight=weight,
-        coverage=coverage,
-        against=rival,
-        report=report,
-        **causes,
-    )
-    echo(shared.as_json(evaluation_json(result)) if as_json else str(result))
-    if report is not None:
-        echo(f"Saved the report to {report}", err=True)
+app.command()(evaluate)
 
 
 app.command()(explain)

@@ -15,7 +15,27 @@ GOAL = "What to aim at"
 SEARCH = "Search"
 ENCODERS = "Pretrained encoders"
 FILES = "Reading files"
+MACHINES = "Where to run"
 
+Ray = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        help="A Ray cluster's HOST:PORT, or local.",
+        show_default="the local cores",
+        rich_help_panel=MACHINES,
+    ),
+]
+Workers = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        min=1,
+        help="Jobs at a time on this machine.",
+        show_default="one for each core",
+        rich_help_panel=MACHINES,
+    ),
+]
 Label = Annotated[str, Option("--label", metavar="COL", help="The column to predict.")]
 Texts = Annotated[
     list[str] | None,

@@ -39,7 +39,7 @@ def predict(
 ) -> None:
     """Write a prediction and class probabilities for each row, in order."""
     from holdfast.api.estimators import load
-    from holdfast.cli.reading import each_warning_once, predicted_parts
+    from holdfast.cli.streaming import each_warning_once, predicted_parts
     from holdfast.tables.inputs import as_names
     from holdfast.tables.reading import column_types, read_parts
     from holdfast.tables.writing import check_output, write_parts

@@ -1,33 +1,21 @@
-"""A command's table, whole or in parts, with its image paths made to work from here."""
+"""A command's table, whole or as a sample, with its image paths made to work from here."""
 
-import re
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from itertools import chain, pairwise
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from holdfast.errors import HoldfastError, HoldfastWarning
+from holdfast.errors import HoldfastError
 from holdfast.features.embedded import items_of
-from holdfast.tables.inputs import respell, select
+from holdfast.tables.inputs import as_names, require, respell
 from holdfast.tables.kinds import declare_types
 from holdfast.tables.labelled import split_labels
-from holdfast.tables.reading import read_table
-from holdfast.tables.writing import prediction_table
+from holdfast.tables.reading import read_parts, read_table
+from holdfast.tables.sampling import Sample, Sampler, Strata
 
 if TYPE_CHECKING:
     from holdfast.api.base import InvariantEstimator
-
-if TYPE_CHECKING:
-    from holdfast.api.base import InvariantEstimator
-
-
-Parts = Iterable[pd.DataFrame]
-
-_PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|\(and the like[^)]*\)|and \d+ more|[\d\W]""")
 
 
 def read_rows(
@@ -71,55 +59,28 @@ def labelled(
     return split_labels(declare_types(table, of_label), label)
 
 
-def declared_columns(model: "InvariantEstimator", label: str) -> list[str]:
-    """Those that the arguments name. A graph file is left unread, since it may be a pipe."""
+def read_training(
+    path: Path,
+    model: "InvariantEstimator",
+    label: str,
+    weight: str | None,
+    most_rows: int | None,
+    encoding: str | None,
+    separator: str | None,
+) -> Sample:
     from holdfast.api.arguments import checked_spec
 
-    spec = checked_spec(model.get_params() | {"graph": None}, model._label_kind, label, False)
-    return [*spec.graph.nuisances, *spec.roles.names, *spec.roles.causes, *spec.types]
-
-
-def predicted_parts(
-    model: "InvariantEstimator",
-    parts: Parts,
-    path: Path,
-    threshold: float | None,
-    coverage: float | None,
-    copied: Sequence[str],
-) -> Iterator[pd.DataFrame]:
-    if threshold is not None and coverage is not None:
-        raise HoldfastError("Sets are sized for the saved decision rule. Leave out --threshold.")
-    for part in parts:
-        beside = select(part, copied, "--with names")
-        table = with_image_paths(part, model.get_params()["image"], path)
-        if coverage is None:
-            predictions, sets = model._predictions(table, threshold), pd.DataFrame()
-        else:
-            predictions, found = model._model.predict_sets(model._reader(table), coverage)
-            sets = model._set_table(found.astype(int) if found.dtype == bool else found)
-        yield prediction_table(*predictions, getattr(model, "classes_", None), sets, beside)
-
-
-@contextmanager
-def each_warning_once(columns: Sequence[str]) -> Iterator[Callable[[Parts], Parts]]:
-    """Shows only the first of a kind about a column. Pass the parts through what this gives."""
-    show, seen, place = warnings.showwarning, set(), ""
-
-    def counted(parts: Parts) -> Parts:
-        nonlocal place
-        for part, following in pairwise(chain(parts, [None])):
-            assert part is not None
-            if place or following is not None:
-                place = f" (Seen in rows {part.index[0]} to {part.index[-1]}; others may be alike.)"
-            yield part
-
-    def show_first(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
-        text = str(message)
-        kind = _PARTICULARS.sub("", text), *(name for name in columns if repr(name) in text)
-        if category is not HoldfastWarning or not place or kind not in seen:
-            show(text + place, category, *where, **more)
-        seen.add(kind)
-
-    with warnings.catch_warnings():
-        warnings.showwarning = show_first
-        yield counted
+    # A pipe can be read only once.
+    is_pipe = isinstance(model.graph, Path) and not model.graph.is_file()
+    arguments = model.get_params() | ({"graph": None} if is_pipe else {})
+    spec = checked_spec(arguments, model._label_kind, label, False)
+    roles, nuisances = spec.roles, [*spec.graph.nuisances, *spec.roles.causes]
+    sampler = Sampler(Strata(label, nuisances, roles.subject, roles.time), most_rows, spec.seed)
+    needed = [label, *nuisances, *roles.names, *spec.types, *as_names(weight)]
+    for part in read_parts(path, encoding, separator, needed):
+        sampler.add(part)
+    sample = sampler.sample()
+    if sample.drawn_from == 0:
+        require(respell(sample.table, [label]), [label], "is the label")
+        raise HoldfastError(f"No row of {path} has a {label!r}: it is blank in all of them.")
+    return sample._replace(table=with_image_paths(sample.table, roles.image, path))

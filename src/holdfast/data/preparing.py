@@ -201,7 +201,7 @@ def fit_encoder(table: Table, spec: Spec) -> TableEncoder | SparseEncoder:
         )
     if sparse.issparse(table):
         return SparseEncoder.fit(table)
-    runner = Runner(spec.device, spec.verbose)
+    runner = Runner(spec.device, spec.verbose, workers=spec.workers)
     if roles.image:
         paths = [path for name in roles.image for path in items_of(table[name], "image") if path]
         sources["image"] = replace(sources["image"], levels=survey(paths).levels)

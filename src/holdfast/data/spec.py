@@ -74,6 +74,8 @@ class Spec:
     steps: int | None = None
     seed: int = 0
     device: str = "auto"
+    # As joblib's n_jobs. None is every core.
+    workers: int | None = None
     verbose: bool | None = None
     # Names or folders of pretrained models.
     encoders: tuple[str, ...] = ()

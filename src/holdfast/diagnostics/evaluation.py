@@ -49,8 +49,39 @@ class Request(NamedTuple):
     coverage: float | None
 
 
+class Predicted(NamedTuple):
+    # Of the chosen model, then of each baseline.
+    each: list[Predictions]
+    sets: np.ndarray | None
+
+    @classmethod
+    def joined(cls, parts: list["Predicted"]) -> "Predicted":
+        """It empties the parts as it goes, so that nothing is held twice."""
+        each = []
+        while parts[0].each:
+            own = zip(*(part.each.pop(0) for part in parts), strict=True)
+            each.append(Predictions._make(map(np.concatenate, own)))
+        sets = [part.sets for part in parts if part.sets is not None]
+        return cls(each, np.concatenate(sets) if sets else None)
+
+
+class Streamed(NamedTuple):
+    """What is left of rows that were read a part at a time."""
+
+    predicted: Predicted
+    # Some of the rows with their features, for a report to explain.
+    sample: pd.DataFrame
+    # The warnings that predicting gave.
+    notes: list[str]
+
+
+def predict(model: Model, read: Reader, coverage: float | None) -> Predicted:
+    sets = None if coverage is None else model.predict_sets(read, coverage)[1]
+    return Predicted(model.predict_each(model.ensembles, read), sets)
+
+
 def evaluate(
-    model: Model, read: Reader, labels: pd.Series, table: pd.DataFrame, request: Request
+    model: Model, predicted: Predicted, labels: pd.Series, table: pd.DataFrame, request: Request
 ) -> Scored:
     """`table` holds the columns that the request or the model names."""
     kind, label, metrics = model.label_kind, model.graph.label, model.metrics
@@ -59,8 +90,7 @@ def evaluate(
         own[AGAINST] = read_against(
             request.against, model, table, kind.read(labels.iloc[kept])[0], kept
         )
-    sets = None if request.coverage is None else model.predict_sets(read, request.coverage)[1][kept]
-    predictions = model.predict_each(model.ensembles, read)
+    predictions, sets = predicted.each, None if predicted.sets is None else predicted.sets[kept]
     if len(kept) < len(weights):
         predictions = [found.take(kept) for found in predictions]
         labels, table, weights = labels.iloc[kept], table.iloc[kept], weights[kept]

@@ -94,9 +94,8 @@ class HeadLearner(Learner):
         weights = how.weights(train, np.arange(len(train.rows)))
         start = np.zeros((sum(map(len, columns.values())), train.outputs), np.float32)
         start += self._zero_shot if shape.uses_names and self._zero_shot is not None else 0
-        offsets = blocks[0] @ start if shape.uses_names else 0.0
-        if how.offset_share and train.offsets is not None:
-            offsets = offsets + how.offset_share * train.offsets
+        offsets = how.offsets(train, np.arange(len(train.rows))).astype(np.float32)
+        offsets += blocks[0] @ start if shape.uses_names else 0.0
         problem = _Problem(blocks, train.targets, weights / weights.mean(), offsets)
         found = np.vstack([0 * start, train.prior.astype(np.float32)])
         for strength in _STRENGTHS:
@@ -139,7 +138,7 @@ class HeadLearner(Learner):
     def _of_names(self, column: EmbeddedColumn, names: list[str]) -> Floats:
         prompts = [prompt.format(name) for name in names for prompt in _PROMPTS]
         source = replace(column.source, levels=None, middle_width=0)
-        vectors = normalize(embed(prompts, source, "text", Runner(self.spec.device)))
+        vectors = normalize(embed(prompts, source, "text", Runner(self.spec.device, workers=1)))
         vectors = normalize(vectors.reshape(len(names), len(_PROMPTS), -1).mean(axis=1))
         if vectors.shape[1] != len(column.centre):
             raise HoldfastError("The two towers share no space.")

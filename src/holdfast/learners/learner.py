@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from holdfast.algorithms.algorithm import Algorithm, GridContext
 from holdfast.algorithms.needs import Need, provided_by
 from holdfast.algorithms.presets import find_preset
 from holdfast.algorithms.space import Setting
@@ -18,8 +19,7 @@ from holdfast.features.views import Features, View, Views
 from holdfast.metrics.labels import LabelKind
 from holdfast.model.predictors import Predictor
 
-if TYPE_CHECKING:
-    from holdfast.algorithms.algorithm import Algorithm
+_DRAWS = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +37,19 @@ class Architecture:
         return sorted({max(round(share * self.steps), 1) for share in self.checkpoints})
 
 
+@dataclass(frozen=True, kw_only=True)
+class NetworkArchitecture(Architecture):
+    learning_rate: float
+    batch_size: int
+    hidden: tuple[int, ...] = ()
+    extra_features: bool = False
+    # PyTorch's own starting weights and Adam at a constant rate, as the papers train.
+    paper_defaults: bool = False
+
+
 @dataclass(frozen=True)
 class Candidate:
-    algorithm: "Algorithm"
+    algorithm: Algorithm
     learner: type["Learner"]
     architecture: Any
     setting: Setting = field(hash=False)
@@ -63,8 +73,9 @@ class Fold:
     views: Views | None = None
     permuted: Views | None = None
     masked: Views | None = None
-    # Their summed loss for some outputs, where that can tell when to stop.
+    # Their summed loss for some outputs, which tells when to stop: as they are, and under shift.
     loss: Callable[[Floats], float] | None = None
+    shifted_loss: Callable[[Floats], float] | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +96,13 @@ class Result:
     def is_finite(self) -> bool:
         weights = [array for predictor in self.predictors for array in predictor.arrays]
         return all(np.isfinite(array).all() for array in (self.outputs, *weights))
+
+    def loss(self, folds: Sequence[Fold]) -> float:
+        """On the held-out rows, to tell when to stop. 0 where there are none."""
+        parts = np.split(self.outputs, np.cumsum([len(fold.held_out) for fold in folds])[:-1])
+        is_plain = self.candidate.algorithm.needs == Need.NOTHING
+        losses = (fold.loss if is_plain else fold.shifted_loss for fold in folds)
+        return sum(loss(part) for loss, part in zip(losses, parts, strict=True) if loss)
 
     @classmethod
     def of(
@@ -129,17 +147,17 @@ class Learner(ABC):
 
     @classmethod
     @abstractmethod
-    def supports(cls, algorithm: "Algorithm", label_kind: type[LabelKind]) -> bool: ...
+    def supports(cls, algorithm: Algorithm, label_kind: type[LabelKind]) -> bool: ...
 
     @abstractmethod
     def suits_data(self) -> bool:
         """Whether it should join a search that does not ask for it by name."""
 
     @abstractmethod
-    def architectures(self, algorithm: "Algorithm", folds: int) -> Sequence[Architecture]: ...
+    def architectures(self, algorithm: Algorithm, folds: int) -> Sequence[Architecture]: ...
 
     @abstractmethod
-    def settings(self, algorithm: "Algorithm", architecture: Any, alone: bool) -> Sequence[Setting]:
+    def settings(self, algorithm: Algorithm, architecture: Any, alone: bool) -> Sequence[Setting]:
         """The most useful first. An algorithm that is `alone` has all the budget."""
 
     @abstractmethod
@@ -154,12 +172,27 @@ class Learner(ABC):
 
     @classmethod
     def until(cls, candidate: Candidate, step: int) -> Candidate:
-        """The candidate with no checkpoint after this step, if that would save time."""
-        return candidate
+        """The candidate with no checkpoint after this step."""
+        shape = candidate.architecture
+        kept = tuple(share for share in shape.checkpoints if round(share * shape.steps) <= step)
+        return replace(candidate, architecture=replace(shape, checkpoints=kept or (1.0,)))
 
     def cost(self, candidate: Candidate) -> float:
         """Its time, very roughly, where an MLP's is 1. It is only for telling the time left."""
         return 1000 if self.end_to_end else 1
+
+    def grid(
+        self, algorithm: Algorithm, base: Sequence[Setting], has_hidden_layer: bool, alone: bool
+    ) -> list[Setting]:
+        """The algorithm's settings, each with one of the model's own."""
+        seed, draws = self.spec.seed, self.spec.trials or _DRAWS
+        context = GridContext(base, has_hidden_layer, self.provided, alone, seed, draws)
+        return algorithm.settings(context)
+
+    @property
+    def is_worth_screening(self) -> bool:
+        """Whether a short run on one fold takes much less time than the whole."""
+        return True
 
     @cached_property
     def provided(self) -> Need:

@@ -1,38 +1,18 @@
 """The one training loop."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from holdfast.algorithms.algorithm import Algorithm, GridContext
+from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.space import Setting
 from holdfast.algorithms.stack import Network, Outputs, Stack
 from holdfast.base.devices import send
 from holdfast.data.data import JoinedSets
 from holdfast.features.views import Matrix
-from holdfast.learners.learner import Architecture, Learner
-
-_DRAWS = 6
-
-
-@dataclass(frozen=True, kw_only=True)
-class NetworkArchitecture(Architecture):
-    learning_rate: float
-    batch_size: int
-    hidden: tuple[int, ...] = ()
-    extra_features: bool = False
-    # PyTorch's own starting weights and Adam at a constant rate, as the papers train.
-    paper_defaults: bool = False
-
-
-def grid_context(
-    learner: Learner, base: Sequence[Setting], has_hidden_layer: bool, alone: bool
-) -> GridContext:
-    seed, draws = learner.spec.seed, learner.spec.trials or _DRAWS
-    return GridContext(base, has_hidden_layer, learner.provided, alone, seed, draws)
+from holdfast.learners.learner import NetworkArchitecture
 
 
 def new_stack(
@@ -80,7 +60,7 @@ def train(
         y = targets.take(by_trial)
         return objective(Outputs(logits, y, by_trial, features, step, drawn, local))
 
-    for step in range(1, shape.steps + 1):
+    for step in range(1, checkpoints[-1] + 1):
         on_step()
         drawn = np.array([next(stream) for stream in streams])
         rows = stack.train.rows[drawn]

@@ -1,10 +1,12 @@
 """The tree learner: LightGBM, with row weights, offsets and, as a custom objective, the penalty."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise, product
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -14,11 +16,12 @@ from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.boosted import BoostedObjective
 from holdfast.algorithms.lookup import shared_needs
 from holdfast.algorithms.needs import Need
+from holdfast.algorithms.presets import find_preset
 from holdfast.algorithms.space import Setting
 from holdfast.base.groups import Codes, Floats
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
-from holdfast.data.data import TrainSet
+from holdfast.data.data import Data, TrainSet
 from holdfast.features.encoding import TableEncoder
 from holdfast.features.views import View
 from holdfast.learners.learner import Architecture, Candidate, Fold, Learner, Result
@@ -31,6 +34,12 @@ _MOST_COLUMNS, _MOST_CLASSES = 256, 10
 _MOST_BASELINE_COLUMNS, _MOST_BASELINE_CLASSES, _FEWER_ROUNDS = 5000, 100, 100
 # A round takes time in proportion to its rows and columns, and more teach a small tree little.
 _MOST_ROWS, _MOST_COLUMNS_IN_A_TREE = 100_000, 100
+# Up to so many rows, a column at a time is the quicker way to fill histograms.
+_ROWS_IN_CACHE = 40_000
+# Past so many columns, searching their bins takes most of a round, and they get fewer.
+_MANY_COLUMNS, _BINS, _FEWER_BINS = 64, 255, 63
+# Past this, small trees add nothing to an ensemble, unless weights leave few rows that count.
+_ROWS_FOR_LARGE_TREES = 10_000
 _FASTEST_RATE = 0.5
 _MOST_LONE_CATEGORIES = 64
 _CELLS_AS_COSTLY_AS_AN_MLP = 400_000
@@ -41,9 +50,7 @@ _LEAST_GAIN = 0.004
 _ZERO, _PAST_RESIDUE, _TINY = "1.0000000180025095e-35", "1.0000000180025095e-12", 1e-11
 _FIXED: dict[str, Any] = {
     "lambda_l2": 5.0,
-    "max_bin": 255,
     "feature_pre_filter": False,
-    "force_row_wise": True,
     "deterministic": True,
     "num_threads": 1,
     "verbosity": -1,
@@ -61,6 +68,11 @@ class TreeArchitecture(Architecture):
 TREES = TreeArchitecture(
     name="trees", steps=300, checkpoints=(0.1, 0.2, 0.45, 1.0), total_rate=40.0
 )
+
+
+# The binned table of each fit.
+_BINNED: WeakKeyDictionary[Data, Any] = WeakKeyDictionary()
+_BINNING = threading.Lock()
 
 
 class TreeLearner(Learner):
@@ -95,12 +107,6 @@ class TreeLearner(Learner):
             shape = replace(shape, steps=_FEWER_ROUNDS, total_rate=shape.total_rate / 3)
         return [replace(shape, steps=self.asked_steps or shape.steps)]
 
-    @classmethod
-    def until(cls, candidate: Candidate, step: int) -> Candidate:
-        shape = candidate.architecture
-        kept = tuple(share for share in shape.checkpoints if round(share * shape.steps) <= step)
-        return replace(candidate, architecture=replace(shape, checkpoints=kept))
-
     def cost(self, candidate: Candidate) -> float:
         columns = min(self.features.basic_width, _MOST_COLUMNS_IN_A_TREE)
         cells = min(len(self.data), _MOST_ROWS) * columns * max(len(self.data.prior) - 1, 1)
@@ -110,6 +116,9 @@ class TreeLearner(Learner):
         self, algorithm: Algorithm, architecture: TreeArchitecture, alone: bool
     ) -> list[Setting]:
         sizes: list[Setting] = [{"leaves": 6.0}, {"leaves": 20.0}]
+        is_search = find_preset(self.spec.algorithm).is_search and self.spec.algorithm != self.name
+        if is_search and len(self.data) > _ROWS_FOR_LARGE_TREES and Need.TIE not in self.provided:
+            sizes = sizes[1:]
         if Need.CONSTRAINTS not in algorithm.needs:
             return sizes
         # Beside balancing a light penalty is enough, and trees with the penalty alone never win.
@@ -130,7 +139,7 @@ class TreeLearner(Learner):
         ]
         for step, *forests in zip(stops, *growing, strict=True):
             yield (result := Result.of(folds, candidate, step, forests))
-            if (loss := _held_out_loss(folds, result)) > (1 - _LEAST_GAIN) * before:
+            if (loss := result.loss(folds)) > (1 - _LEAST_GAIN) * before:
                 progress(1 - step / stops[-1])
                 return
             before = loss
@@ -143,9 +152,7 @@ class TreeLearner(Learner):
         on_round: Callable[[], None],
     ) -> Iterator[Forest]:
         """It pauses with a forest at each checkpoint."""
-        shape, (matrix, width), train = candidate.architecture, self.features, fold.train
-        encoder = self.data.encoder
-        categories = encoder.raw_categories if isinstance(encoder, TableEncoder) else []
+        shape, width, train = candidate.architecture, self.features.basic_width, fold.train
         # The final model draws each tree's rows from all of them. A fold needs only a sample.
         used = np.sort(
             rng.permutation(len(train.rows))[: _MOST_ROWS if len(fold.held_out) else None]
@@ -159,15 +166,12 @@ class TreeLearner(Learner):
         objective, labels = _objective(candidate, train, used, rate)
         if objective is not None:
             parameters["objective"] = "none"
-        inputs = readable(matrix[train.rows[used], :width])
-        dataset = lightgbm().Dataset(
-            inputs, categorical_feature=categories, params=parameters, **labels
-        )
+        dataset = self._binned().subset(train.rows[used].tolist()).construct()
+        for field, values in labels.items():
+            dataset.set_field(field, values)
         booster = lightgbm().Booster(parameters, dataset)
         # Where no column varies enough to split on, a custom objective would make LightGBM fail.
         can_split = any(map(dataset.feature_num_bin, range(width)))
-        # The booster has the bins, and the other folds' are alive beside it.
-        del inputs
         for start, stop in pairwise([0, *shape.stops]):
             for _ in range((stop - start) * can_split):
                 on_round()
@@ -175,6 +179,24 @@ class TreeLearner(Learner):
                 booster.update(fobj=objective)
             text = booster.model_to_string().replace(_ZERO, self._zero)
             yield Forest.of(text, np.arange(width), train.prior)
+
+    def _binned(self) -> Any:
+        """All the rows, for every fold and candidate to take its own from. Bins read no label."""
+        with _BINNING:
+            if self.data not in _BINNED:
+                (matrix, width), encoder = self.features, self.data.encoder
+                categories = encoder.raw_categories if isinstance(encoder, TableEncoder) else []
+                _BINNED[self.data] = (
+                    lightgbm()
+                    .Dataset(
+                        readable(matrix[:, :width]),
+                        np.zeros(len(self.data)),
+                        categorical_feature=categories,
+                        params=_binning(width),
+                    )
+                    .construct()
+                )
+            return _BINNED[self.data]
 
     @cached_property
     def _zero(self) -> str:
@@ -187,16 +209,15 @@ class TreeLearner(Learner):
         return _ZERO if has_tiny else _PAST_RESIDUE
 
 
-def _held_out_loss(folds: Sequence[Fold], result: Result) -> float:
-    """0 where no fold has one."""
-    parts = np.split(result.outputs, np.cumsum([len(fold.held_out) for fold in folds])[:-1])
-    return sum(fold.loss(part) for fold, part in zip(folds, parts, strict=True) if fold.loss)
+def _binning(width: int) -> dict[str, Any]:
+    return _FIXED | {"max_bin": _BINS if width <= _MANY_COLUMNS else _FEWER_BINS}
 
 
 def _parameters(setting: Setting, rows: int, width: int, outputs: int) -> dict[str, Any]:
     # With one column, a tree could learn no interaction.
     columns = max(width / 2, 2)
-    return _FIXED | {
+    return _binning(width) | {
+        "force_col_wise" if rows <= _ROWS_IN_CACHE else "force_row_wise": True,
         "objective": {1: "regression", 2: "binary"}.get(outputs, "multiclass"),
         "num_class": outputs if outputs > 2 else 1,
         "num_leaves": int(setting["leaves"]),
@@ -218,10 +239,8 @@ def _objective(
     """Our own for a penalty. Otherwise LightGBM's is quicker, and its dataset takes these."""
     how = candidate.algorithm.reweighting
     assert how is not None
-    weights, offsets = how.weights(train, used), np.tile(train.prior, (len(used), 1))
+    weights, offsets = how.weights(train, used), train.prior + how.offsets(train, used)
     weights /= weights.mean()
-    if how.offset_share and train.offsets is not None:
-        offsets += how.offset_share * train.offsets[used]
     if penalty := float(candidate.setting.get("penalty", 0)):
         constraints = [constraint.take(used) for constraint in train.constraints.values()]
         targets = train.targets[used]

@@ -10,19 +10,8 @@ import torch
 from torch import Tensor
 
 from holdfast.base.devices import precision, send
-from holdfast.base.groups import MISSING, Continuum, Floats, combine
-
-# The standard deviation of ranks.
-BANDWIDTH = 12**-0.5
-
-_CENTRES = np.arange(-2, 8) / 5
-# So that two rows at opposite ends count as much as two cells do.
-SCALE = 4.0
-
-
-def bumps(rank: Floats) -> Floats:
-    """[...] -> [..., bumps], with inner products in proportion to the Gaussian kernel."""
-    return np.exp(-np.square((rank[..., None] - _CENTRES) / BANDWIDTH))
+from holdfast.base.groups import MISSING, Continuum, combine
+from holdfast.penalties.layout import SCALE, bumps
 
 
 def conditional_hsic(

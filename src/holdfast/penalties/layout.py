@@ -1,4 +1,4 @@
-"""Which rows a penalty compares and with what weights, and its NumPy form for boosted trees.
+"""Which rows a penalty compares and with what weights, and its NumPy form for whole tables.
 
 Within a stratum, a weighted sum of squared distances over pairs of cells equals a weighted spread
 of the cells around their centre. So nothing here or in the kernels forms pairs of cells.
@@ -13,7 +13,6 @@ import numpy as np
 from scipy import sparse
 
 from holdfast.base.groups import MISSING, Cells, Codes, Continuum, Floats, renumber
-from holdfast.penalties.hsic import SCALE, bumps
 
 REDUCTIONS = ("mean", "sum")
 
@@ -22,6 +21,11 @@ BLANK = 0
 
 # Codes are used as they are unless that leaves more cells than this for each row.
 _SPARE_CELLS = 2
+# For a continuous attribute: the standard deviation of ranks, and where its bumps lie.
+BANDWIDTH = 12**-0.5
+_CENTRES = np.arange(-2, 8) / 5
+# So that two rows at opposite ends count as much as two cells do.
+SCALE = 4.0
 
 
 class Layout(NamedTuple):
@@ -86,6 +90,11 @@ def _compact(codes: Codes, cells: int) -> Codes:
     return (joint - joint.min(-1, keepdims=True)) + (codes.min(-1, keepdims=True) != BLANK)
 
 
+def bumps(rank: Floats) -> Floats:
+    """[...] -> [..., bumps], with inner products in proportion to the Gaussian kernel."""
+    return np.exp(-np.square((rank[..., None] - _CENTRES) / BANDWIDTH))
+
+
 class Dependence:
     """One constraint's penalty as a quadratic form, in which a row counts as often as its weight.
 
@@ -111,14 +120,18 @@ class Dependence:
             codes = stratum[:, None] * basis.shape[1] + np.arange(basis.shape[1])
             gain = SCALE / max(weights.sum(), 1.0)
         self._totals = _totals(codes, basis * weights[:, None])
+        self._of_strata = self._totals @ _totals(stratum[:, None], np.ones((len(stratum), 1))).T
         self._spread_back = self._totals.T.tocsr()
         # Of moving a whole cell at once, as a leaf may. The Hessian's diagonal is nearly 0.
         self.curvature = 2 * gain * weights
 
+    def totals(self, values: Floats) -> Floats:
+        """[rows, columns] -> [totals, columns]. The penalty is the sum of their squares."""
+        return self._totals @ values - self._of_strata @ (self._means @ values)
+
     def gradient(self, logits: Floats) -> Floats:
         """[rows, classes]. The totals of a stratum add up to 0, so it needs no more centring."""
-        centred = logits - (self._means @ logits)[self._stratum]
-        return 2 * (self._spread_back @ (self._totals @ centred))
+        return self._spread_back @ (2 * self.totals(logits))
 
 
 def _totals(codes: Codes, values: Floats) -> sparse.csr_array:

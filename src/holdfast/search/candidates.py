@@ -1,5 +1,6 @@
 """The candidates of the algorithm that a user asked for, or why the data do not allow it."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import product
 
@@ -33,12 +34,23 @@ OPENING = (
     ("erm", "mlp"),
     *product(_END_TO_END, ("module", "finetuned")),
 )
-# In a lean search of several algorithms, the places of the settings that each tries, for the costly
-# architectures.
-_SHARED_OUT = {
-    "mlp": {"erm": [0], "balanced": [-1], "adjusted": [-1], "recent": [-1]},
+# A search trains only the candidates that earn their time, by `benchmarks/ablation.py`: for each
+# architecture and algorithm, the places of their settings. One that is not here trains them all.
+_ALL = [0, 1, 2, 3]
+_WITHOUT_A_TIE = {
+    "linear": dict.fromkeys(["erm", "balanced", "recent", "cacm"], _ALL),
+    "additive": dict.fromkeys(["erm", "adjusted", "recent", "cacm"], _ALL),
+    "mlp": {"adjusted": [-1], "cacm": [0]},
     "additive-mlp": {"erm": [-1], "recent": [-1]},
-    "trees": {"erm": [0, 1], "balanced": [1], "adjusted": [1], "recent": [1]},
+    "trees": {"erm": [0, 1], "adjusted": [1], "recent": [1], "cacm": [1]},
+}
+_WITH_A_TIE = {
+    "mlp": {"adjusted": [-1], "balanced-adjusted": [-1], "balanced-cacm": [0]},
+    "additive-mlp": {},
+    "trees": {
+        **{"erm": [1], "balanced": [0, 1], "adjusted": [0, 1], "balanced-adjusted": [0]},
+        **{"balanced-cacm": [0], "balanced-recent": [1], "reversed": [0], "doubly-reversed": [0]},
+    },
 }
 # For each baseline, its preset.
 _BASELINES = {"balanced_linear": "balanced-linear", "plain": "erm"}
@@ -70,6 +82,10 @@ def line_up(data: Data, folds: int, learners: Collection[str] = LEARNERS) -> Lin
     available = [learner(data) for name, learner in LEARNERS.items() if name in learners]
     suited = [learner for learner in available if learner.suits_data()]
     exclusive = [learner for learner in suited if learner.is_exclusive]
+    if spec.device not in ("auto", "cpu"):
+        from holdfast.base.devices import resolve_device
+
+        resolve_device(spec.device)
     built_in = [learner for learner in suited if not learner.is_exclusive]
     named = [learner for learner in available if learner.name == preset.learner]
     own = named or exclusive or built_in
@@ -92,9 +108,10 @@ def line_up(data: Data, folds: int, learners: Collection[str] = LEARNERS) -> Lin
     is_own = spec.estimator is not None
     entry = Entry(ours, blends, preset.ordinary, masked=True, constrained=True, as_trained=is_own)
     free = [candidate for candidate in ours if not candidate.is_constrained]
-    if not (preset.is_search and free and data.coded.constraints):
-        return Lineup(entry, baselines)
-    return Lineup(entry, baselines, entry._replace(candidates=free, constrained=False))
+    has_choice = preset.is_search and free and data.coded.constraints
+    unconstrained = entry._replace(candidates=free, constrained=False) if has_choice else None
+    screened = tuple(type(learner) for learner in (*built_in, *own) if learner.is_worth_screening)
+    return Lineup(entry, baselines, unconstrained, screened)
 
 
 def _lightgbm(trees: TreeLearner, folds: int) -> list[Candidate]:
@@ -109,7 +126,6 @@ def candidates(name: str, learners: Sequence[Learner], folds: int) -> list[Candi
     """All of a preset's, the most useful first, so that any budget takes a prefix."""
     algorithms, only, ranked = find_algorithms(name), find_preset(name).architecture, []
     for algorithm, learner in product(algorithms, learners):
-        shares_out = learner.is_lean and sum(a.needs in learner.provided for a in algorithms) > 1
         kind = type(learner.data.label_kind)
         if algorithm.needs not in learner.provided or not learner.supports(algorithm, kind):
             continue
@@ -120,14 +136,36 @@ def candidates(name: str, learners: Sequence[Learner], folds: int) -> list[Candi
                 # On an embedding, plain heads are the most useful but for the balanced linear one.
                 lead = min(lead, 1) if isinstance(learner, HeadLearner) else lead
                 settings = learner.settings(algorithm, shape, alone=len(algorithms) == 1)
-                if shares_out and shape.name in _SHARED_OUT:
-                    own = _SHARED_OUT[shape.name].get(algorithm.name, [])
-                    settings = [settings[place] for place in own]
                 ranked += [
                     ((rank, lead), Candidate(algorithm, type(learner), shape, setting))
                     for rank, setting in enumerate(settings)
                 ]
-    return [candidate for _, candidate in sorted(ranked, key=lambda entry: entry[0])]
+    found = [candidate for _, candidate in sorted(ranked, key=lambda entry: entry[0])]
+    return _worth_training(found, learners[0].provided) if len(algorithms) > 1 and found else found
+
+
+def _worth_training(found: list[Candidate], provided: Need) -> list[Candidate]:
+    table = _WITH_A_TIE if Need.TIE in provided else _WITHOUT_A_TIE
+    alike: dict[str, dict[str, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
+    for candidate in found:
+        alike[candidate.architecture.name][candidate.algorithm.name].append(candidate)
+    dropped = set()
+    for model in table.keys() & alike.keys():
+        places = dict(table[model])
+        if not alike[model].keys() & {"adjusted", "cacm"}:
+            # Without offsets, weights do that work; and with nothing to balance, plain training.
+            stand_in = "balanced" if "balanced" in alike[model] else "erm"
+            places.setdefault(stand_in, places.get("adjusted", []))
+        if model == "additive-mlp" and "recent" in alike[model]:
+            places.pop("erm", None)
+        if model == "mlp" and not alike.keys() & {"trees", "additive-mlp"}:
+            # Plain training, as a baseline, needs one model that is not linear.
+            places.setdefault("erm", [0])
+        for name, own in alike[model].items():
+            # Masks are for networks alone, so those keep their whole search.
+            if Need.MASKS not in own[0].algorithm.needs:
+                dropped |= set(own) - {own[min(n, len(own) - 1)] for n in places.get(name, [])}
+    return [candidate for candidate in found if candidate not in dropped]
 
 
 def _check_needs(data: Data) -> None:

@@ -7,7 +7,7 @@ the folds that the declarations give, and on careful ones. Those are used if it 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +32,8 @@ from holdfast.tables.quantities import typed
 
 _FEWEST_PERIODS, _FEWEST_UNNAMED = 4, 20
 _FEWEST_ROWS, _MOST_ROWS, _MOST_VALUES = 40, 3000, 300_000
-_MOST_TARGETS, _TREES, _FOLDS, _BLOCKS, _SAMPLES = 10, 20, 3, 12, 3
+_MOST_TARGETS, _FOLDS, _BLOCKS, _SAMPLES = 10, 3, 12, 3
+_TREES, _FEW_TREES = 20, 4
 _FEWEST_SUBJECTS, _LARGEST_SUBJECT, _LEAST_ROWS_SAMPLED, _MOST_TRIED = 10, 0.25, 8, 3
 # A category with so many values, and so few rows for each, is hardly told from an id.
 _VALUES_OF_AN_ID, _ROWS_OF_AN_ID = 30, 30
@@ -41,7 +42,7 @@ _VALUES_OF_AN_ID, _ROWS_OF_AN_ID = 30, 30
 _LEAST_SHARED, _LEAST_COST, _ERRORS = 0.05, 0.1, 2.0
 # A row's near copies are this many times closer than its next neighbour.
 _GAP, _NEIGHBOURS = 1.5, 40
-_DIMENSIONS, _ROWS_QUERIED, _MOST_COMPARED = 64, 300, 100_000
+_DIMENSIONS, _ROWS_QUERIED, _MOST_COMPARED = 64, 1000, 100_000
 
 
 class Found(NamedTuple):
@@ -289,9 +290,12 @@ class _Probe:
         # Both learn from as many rows, so that only which rows they are makes a difference.
         size = int(np.mean([len(split.train) for split in after]))
         before = [split._replace(train=rng.permutation(split.train)[:size]) for split in before]
-        losses = [self._losses(features, self._targets[rows], own, net) for own in (before, after)]
-        if (scored := ~np.isnan(cost := losses[1] - losses[0])).sum() < _FEWEST_SUBJECTS:
-            return False
+        losses = partial(self._losses, features, self._targets[rows], net)
+        # On many rows, a few trees show when the cost is nowhere near enough.
+        for trees in (_FEW_TREES, _TREES)[len(rows) < _MOST_ROWS // 3 :]:
+            scored = ~np.isnan(cost := losses(after, trees) - losses(before, trees))
+            if scored.sum() < _FEWEST_SUBJECTS or cost[scored].mean() < _LEAST_COST / 2:
+                return False
         unit = unit[rows][scored]
         if is_of_time and careful.time is not None:
             unit = (_BLOCKS * rank_of(careful.time[rows][scored])).astype(int)
@@ -300,7 +304,9 @@ class _Probe:
         return bool(mean > max(_LEAST_COST, _ERRORS * error))
 
     @staticmethod
-    def _losses(features: Matrix, targets: Floats, splits: list[Split], net: bool) -> Floats:
+    def _losses(
+        features: Matrix, targets: Floats, net: bool, splits: list[Split], trees: int
+    ) -> Floats:
         """NaN for a row that no fold holds out."""
         losses = np.full(len(targets), np.nan)
         if sparse.issparse(features):
@@ -310,7 +316,7 @@ class _Probe:
         share = "sqrt" if features.shape[1] > _DIMENSIONS else 0.7
         for train, out in splits:
             forest = ExtraTreesRegressor(
-                _TREES, min_samples_leaf=2, max_features=share, random_state=0
+                trees, min_samples_leaf=2, max_features=share, random_state=0
             )
             forest.fit(features[train], targets[train].squeeze())
             predicted = forest.predict(features[out]).reshape(len(out), -1)

@@ -25,7 +25,9 @@ Train = Callable[[Sequence[Candidate], Sequence[Fold]], Iterator[Result]]
 
 # With fewer effective rows in the screening fold, chance would decide too much.
 _LEAST_EFFECTIVE_ROWS = 400
-_LEAST_SURVIVORS = 3
+_LEAST_SURVIVORS = 2
+# With more of the candidates going on, screening costs what it saves.
+_MOST_SURVIVING = 0.75
 
 _OURS, _UNCONSTRAINED = "ours", "unconstrained"
 
@@ -41,10 +43,14 @@ def survivors(
     screening = validation.screening
     if screening is None or screening.effective_rows < _LEAST_EFFECTIVE_ROWS:
         return everyone
-    selectors = [Selector(entry, screening) for entry in entries]
+    selectors = [
+        Selector(entry._replace(candidates=own), screening)
+        for entry in entries
+        if (own := [candidate for candidate in entry.candidates if candidate in everyone])
+    ]
     policy = validation.policy
     places = {selector: _places(selector, policy.surviving_share) for selector in selectors}
-    if not policy.screening_share or 2 * sum(places.values()) > len(everyone):
+    if not policy.screening_share or sum(places.values()) >= _MOST_SURVIVING * len(everyone):
         return everyone
 
     share = policy.screening_share * len(validation.folds)
@@ -64,7 +70,7 @@ def survivors(
 def _places(selector: Selector, share: float) -> int:
     candidates = len(selector.entry.candidates)
     wanted = min(math.ceil(share * candidates), selector.shortlist)
-    return min(max(wanted, _LEAST_SURVIVORS), candidates)
+    return min(max(wanted, _LEAST_SURVIVORS * selector.entry.blends), candidates)
 
 
 def _shortened(candidate: Candidate, share: float) -> Candidate:
@@ -136,7 +142,9 @@ def _trained(lineup: Lineup, validation: Validation, trainers: Trainers) -> dict
         served = [
             e for e in entries.values() if e is not lineup.unconstrained or validation.rows.watched
         ]
-        trained = survivors(validation, trained, served, screen)
+        costly = [c for c in trained if c.learner in lineup.screened]
+        dropped = set(costly) - set(survivors(validation, costly, served, screen))
+        trained = [candidate for candidate in trained if candidate not in dropped]
     selectors = {name: Selector(entry, validation) for name, entry in entries.items()}
     for result in _finite_only(trainers.folds, diverged)(trained, validation.folds):
         for selector in selectors.values():

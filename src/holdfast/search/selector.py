@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from holdfast.base.groups import Codes, Floats
-from holdfast.learners.learner import Candidate, Result
+from holdfast.learners.learner import Candidate, Learner, Result
 from holdfast.metrics.held_out import HeldOut, decision_bias
 from holdfast.search.criterion import Criterion, Pick, Rating, blend, rate, select
 from holdfast.search.validation import Validation
@@ -34,6 +34,8 @@ class Lineup(NamedTuple):
     baselines: dict[str, Entry]
     # Ours without the constraints, where there are any and the user has left the choice to us.
     unconstrained: Entry | None = None
+    # The learners whose candidates may be dropped after a short run.
+    screened: tuple[type[Learner], ...] = ()
 
 
 class Selection(NamedTuple):

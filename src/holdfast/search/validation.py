@@ -214,11 +214,11 @@ def _fold(data: Data, split: Split, weighting: Weighting) -> Fold:
     every = (data.views if data.has_features else None, weighting.permuted, weighting.masked)
     views = (None if rows is None else rows.take(split.held_out) for rows in every)
     plain, permuted, masked = views
-    train, rows = TrainSet.fit(data, split.train), weighting.rows.take(split.held_out).unshifted
-    # Under a tie no one loss serves both our choice and plain training's.
-    may_stop = len(split.held_out) and weighting.rows.balanced is None
-    loss = partial(_loss, rows, train.converted(train.prior)) if may_stop else None
-    return Fold(train, split.held_out, plain, permuted, masked, loss)
+    train, rows = TrainSet.fit(data, split.train), weighting.rows.take(split.held_out)
+    scorings = (rows.unshifted, replace(rows.unshifted, weights=rows.weights))
+    prior = train.converted(train.prior)
+    losses = [partial(_loss, own, prior) for own in scorings] if len(split.held_out) else []
+    return Fold(train, split.held_out, plain, permuted, masked, *losses)
 
 
 def _loss(rows: ScoredRows, prior: Floats, outputs: Floats) -> float:

@@ -16,8 +16,8 @@ from holdfast.bench.folder import Job
 from holdfast.bench.papers import protocol
 from holdfast.bench.papers.images import Backbone, Convolutional, ImageNetwork
 from holdfast.data.data import Data, JoinedSets
-from holdfast.learners.learner import Candidate, Fold, Learner, Result
-from holdfast.learners.loop import NetworkArchitecture, new_stack, train
+from holdfast.learners.learner import Candidate, Fold, Learner, NetworkArchitecture, Result
+from holdfast.learners.loop import new_stack, train
 from holdfast.learners.networks.stacked import StackedNetwork, decaying
 from holdfast.metrics.labels import LabelKind
 

@@ -28,7 +28,7 @@ from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import Constraint
 from holdfast.data.causes import class_offsets, combinations, even_out
 from holdfast.data.data import TrainSet
-from holdfast.learners.loop import NetworkArchitecture
+from holdfast.learners.learner import NetworkArchitecture
 from holdfast.learners.networks.learner import LINEAR
 from holdfast.search.scored_rows import Weighting
 

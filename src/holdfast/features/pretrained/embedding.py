@@ -3,16 +3,19 @@
 import hashlib
 import os
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from uuid import UUID, uuid4
 
 import numpy as np
 
 from holdfast.base.groups import Floats
-from holdfast.base.progress import show_progress
+from holdfast.base.progress import Progress, part_of, show_progress
+from holdfast.base.workers import side_by_side
 from holdfast.errors import warn
 from holdfast.features.pretrained.pictures import read_bytes
 from holdfast.features.pretrained.source import MODULES, Medium, Source
@@ -27,8 +30,14 @@ _VERSION = 2
 
 State = Mapping[str, np.ndarray]
 
-# On a CPU, larger batches of images only fall out of its caches.
-_BATCHES, _BATCH_ON_A_GPU = {"text": 16, "image": 4}, 64
+# On a CPU, larger batches only fall out of its caches, and have the allocator fault pages in.
+_BATCHES, _BATCH_ON_A_GPU = {"text": 16, "image": 2}, 64
+_BATCHES_IN_A_JOB = 4
+# Enough to decode for one GPU. Each holds a batch in its memory.
+_WORKERS_ON_A_GPU = 2
+
+_LOADING = threading.Lock()
+_LATEST: dict[UUID, "_Embedder"] = {}
 
 
 class Cache:
@@ -85,6 +94,7 @@ class Runner(NamedTuple):
     verbose: bool | None = None
     # Of fine-tuned encoders. Names start with the medium.
     tuned: State | None = None
+    workers: int | None = None
 
 
 def embed(items: Sequence[str], source: Source, medium: Medium, runner: Runner) -> Floats:
@@ -145,23 +155,70 @@ def _computed(
         return
     import torch
 
-    from holdfast.base.devices import resolve_device, restore
-    from holdfast.features.pretrained.network import use_onednn
+    from holdfast.base.devices import resolve_device
 
-    encoder = load_network(source, medium)
-    if runner.tuned is not None:
-        own = {name: array for name, array in runner.tuned.items() if name.startswith(medium)}
-        restore(torch.nn.ModuleDict({medium: encoder}), own)
-    if (device := resolve_device(runner.device)).type == "cpu":
-        use_onednn(encoder)
-    encoder.to(device)
-    size = _BATCHES[medium] if device.type == "cpu" else _BATCH_ON_A_GPU
+    on_cpu = resolve_device(runner.device).type == "cpu"
+    size = _BATCHES[medium] if on_cpu else _BATCH_ON_A_GPU
     # Texts of like length need little padding.
-    places = sorted(places, key=lambda place: len(items[place]))
-    with show_progress(runner.verbose, f"Embedding {len(places)} {medium}s") as progress:
-        for start in range(0, len(places), size):
-            batch = places[start : start + size]
-            with torch.inference_mode():
-                vectors = encoder([items[place] for place in batch]).cpu().numpy()
-            progress(len(batch) / len(places))
-            yield batch, vectors
+    places, step = sorted(places, key=lambda place: len(items[place])), size * _BATCHES_IN_A_JOB
+    jobs = [places[start : start + step] for start in range(0, len(places), step)]
+    # A few items are not worth sharing out, and get all of torch's threads instead.
+    work = _Embedder(source, medium, runner, size, len(jobs) == 1, uuid4())
+    workers = 1 if work.is_alone else runner.workers if on_cpu else _WORKERS_ON_A_GPU
+    title = f"Embedding {len(places)} {medium}s"
+    with show_progress(runner.verbose, title) as progress, torch.random.fork_rng(devices=[]):
+        shares = [part_of(progress, len(job) / len(places)) for job in jobs]
+        own = [[items[place] for place in job] for job in jobs]
+        yield from zip(jobs, side_by_side(work, own, workers, shares), strict=True)
+
+
+class _Embedder:
+    """A job's work. Threads share one network, so one decodes while another runs it."""
+
+    def __init__(
+        self, source: Source, medium: Medium, runner: Runner, size: int, is_alone: bool, key: UUID
+    ) -> None:
+        self._source, self._medium, self._runner, self._size = source, medium, runner, size
+        self.is_alone, self._key, self._loaded = is_alone, key, cast(Any, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the network. Another process loads it once, and keeps it for the next job."""
+        parts = self._source, self._medium, self._runner, self._size, self.is_alone
+        return _revived, (self._key, parts)
+
+    def __call__(self, items: Sequence[str], progress: Progress) -> Floats:
+        import torch
+
+        from holdfast.base.devices import on_one_thread
+
+        with _LOADING:
+            if self._loaded is None:
+                self._loaded = self._network()
+        network, found = self._loaded, []
+
+        with nullcontext() if self.is_alone else on_one_thread(), torch.inference_mode():
+            for start in range(0, len(items), self._size):
+                found.append(network(items[start : start + self._size]).cpu().numpy())
+                progress(len(found[-1]) / len(items))
+        return np.concatenate(found)
+
+    def _network(self) -> "PretrainedNetwork":
+        import torch
+
+        from holdfast.base.devices import resolve_device, restore
+        from holdfast.features.pretrained.network import use_onednn
+
+        medium, network = self._medium, load_network(self._source, self._medium)
+        if (tuned := self._runner.tuned) is not None:
+            own = {name: array for name, array in tuned.items() if name.startswith(medium)}
+            restore(torch.nn.ModuleDict({medium: network}), own)
+        if (device := resolve_device(self._runner.device)).type == "cpu":
+            use_onednn(network)
+        return network.to(device)
+
+
+def _revived(key: UUID, parts: tuple[Source, Medium, Runner, int, bool]) -> _Embedder:
+    if key not in _LATEST:
+        _LATEST.clear()
+        _LATEST[key] = _Embedder(*parts, key)
+    return _LATEST[key]

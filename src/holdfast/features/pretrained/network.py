@@ -6,6 +6,7 @@ mean of theirs.
 
 import math
 import re
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
@@ -30,6 +31,8 @@ _TOWERS = {
 _E5 = re.compile(r"(?:^|[/\\-])e5-(?:small|base|large)(?:-v2|-unsupervised)?$")
 # Bounds the memory that one very long item takes.
 _PARTS_AT_ONCE = 32
+# A tokenizer keeps its padding and truncation as state, so threads take turns.
+_TOKENIZING = threading.Lock()
 
 Inputs = dict[str, Tensor]
 
@@ -57,12 +60,14 @@ class PretrainedNetwork(nn.Module, ABC):
 
     def _windows(self, text: str, tokenizer: Any, most: float) -> list[str]:
         """The text in as few equal parts as fit `most` tokens, with the prefix."""
-        tokens = tokenizer.tokenize(text, verbose=False)
-        room = most - len(tokenizer.encode(self._prefix))
+        with _TOKENIZING:
+            tokens = tokenizer.tokenize(text, verbose=False)
+            room = most - len(tokenizer.encode(self._prefix))
         if len(tokens) <= room:
             return [text]
         parts = np.array_split(np.array(tokens, object), math.ceil(len(tokens) / max(room, 1)))
-        return [tokenizer.convert_tokens_to_string(part.tolist()) for part in parts]
+        with _TOKENIZING:
+            return [tokenizer.convert_tokens_to_string(part.tolist()) for part in parts]
 
     def _try_out(self, parts: list[Any]) -> None:
         """Before any vector is cached: the model must run, and give the same twice."""
@@ -94,7 +99,8 @@ class SentenceNetwork(PretrainedNetwork):
         return [item] if len(item) < most / 4 else self._windows(item, self.model.tokenizer, most)
 
     def _vectors(self, parts: list[str]) -> Tensor:
-        found = self.model.preprocess(parts, prompt=self._prefix or None)
+        with _TOKENIZING:
+            found = self.model.preprocess(parts, prompt=self._prefix or None)
         inputs = {n: v.to(self.model.device) if torch.is_tensor(v) else v for n, v in found.items()}
         return self.model(inputs)["sentence_embedding"][:, : self.model.truncate_dim]
 
@@ -152,7 +158,9 @@ class TransformerNetwork(PretrainedNetwork):
 
     def _vectors(self, parts: list[Any]) -> Tensor:
         if self.medium == "text":
-            return self._run(self._tokens(parts))
+            with _TOKENIZING:
+                tokens = self._tokens(parts)
+            return self._run(tokens)
         # A model that keeps the shape of a picture takes them one by one.
         if len({part["pixel_values"].shape for part in parts}) > 1:
             return torch.cat([*map(self._run, parts)])

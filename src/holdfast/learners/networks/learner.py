@@ -8,28 +8,24 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from scipy import sparse
-from torch import Tensor
 
 from holdfast.algorithms.algorithm import Algorithm
 from holdfast.algorithms.needs import Need
 from holdfast.algorithms.presets import find_preset
 from holdfast.algorithms.space import Setting
-from holdfast.base.devices import CPU, resolve_device
 from holdfast.base.groups import Codes
 from holdfast.base.progress import Progress
 from holdfast.base.seeds import generator
 from holdfast.data.data import Data, JoinedSets, TrainSet
 from holdfast.features.views import Features, Matrix
-from holdfast.learners.learner import Candidate, Fold, Learner, Result
-from holdfast.learners.loop import NetworkArchitecture, grid_context, new_stack, train
-from holdfast.learners.networks.stacked import StackedNetwork
+from holdfast.learners.learner import Candidate, Fold, Learner, NetworkArchitecture, Result
+from holdfast.learners.linear import STRENGTHS, LinearLearner
 from holdfast.metrics.labels import Classes, LabelKind
 from holdfast.model.predictors import Binned, DenseNetwork, Predictor
 
@@ -47,7 +43,7 @@ MLP = NetworkArchitecture(
 ADDITIVE = replace(LINEAR, name="additive", extra_features=True)
 ADDITIVE_MLP = replace(MLP, name="additive-mlp", extra_features=True)
 # A step moves the weight of every term, so fewer and longer ones pay.
-_FOR_WORDS: dict[str, Any] = {"steps": 150, "learning_rate": 0.1}
+_FOR_SPARSE: dict[str, Any] = {"steps": 150, "learning_rate": 0.1}
 
 # An MLP on a whole vocabulary is slow and no better; it reads the heaviest sparse columns.
 _MOST_SPARSE_INPUTS = 1024
@@ -56,6 +52,8 @@ _ROWS_FOR_STRONG_L2 = 1500
 _ROWS_FOR_USUAL_STEPS, _USUAL_FOLDS = 10_000, 5
 # Of the steps. A shortcut is learnt first, so it is under a tie that the later ones pay.
 _LEAN_SHARE = 0.6
+# A stack stops once the held-out loss of all its trials has risen by this share.
+_OVERFIT = 0.004
 
 
 def gather(
@@ -98,8 +96,6 @@ class NetworkInputs(NamedTuple):
 
     columns: Codes
     matrix: Matrix
-    # A dense matrix on the training device, for all stacks to share.
-    resident: Tensor | None
 
 
 class NetworkLearner(Learner):
@@ -107,7 +103,7 @@ class NetworkLearner(Learner):
 
     def __init__(self, data: Data) -> None:
         super().__init__(data)
-        self._device, self._read = resolve_device(self.spec.device), dict[Hashable, NetworkInputs]()
+        self._read = dict[Hashable, NetworkInputs]()
 
     @classmethod
     def supports(cls, algorithm: Algorithm, label_kind: type[LabelKind]) -> bool:
@@ -123,12 +119,16 @@ class NetworkLearner(Learner):
             shapes = [LINEAR, ADDITIVE, MLP] + ([] if sparse.issparse(matrix) else [ADDITIVE_MLP])
         if self._is_search_on_words:
             shapes = self._for_words(shapes, algorithm)
+        if self._is_plain_search and sparse.issparse(matrix):
+            shapes = [shape if shape.hidden else replace(shape, **_FOR_SPARSE) for shape in shapes]
         # A rival from the literature was made for networks, so the largest leads.
         shapes = shapes[::-1] if algorithm.is_drawn else shapes
+        solver = LinearLearner(self.data)
+        is_solved = solver.suits_data() and solver.supports(algorithm, type(self.data.label_kind))
         return [
             replace(shape, steps=self.asked_steps or self._steps(shape, folds))
             for shape in shapes
-            if shape.hidden or Need.HIDDEN_LAYER not in algorithm.needs
+            if shape.hidden or not (is_solved or Need.HIDDEN_LAYER in algorithm.needs)
         ]
 
     def settings(
@@ -142,23 +142,41 @@ class NetworkLearner(Learner):
             # On few rows, a strong L2 term flattens an MLP before it finds any interaction.
             strengths = [10.0, 30.0 if len(self.data) >= _ROWS_FOR_STRONG_L2 else 2.0]
         else:
-            strengths = [10.0, 100.0, 1.0, 1000.0]
+            strengths = [*STRENGTHS]
         base = [{"l2": l2} for l2 in strengths]
-        return algorithm.settings(grid_context(self, base, hidden, alone))
+        return self.grid(algorithm, base, hidden, alone)
 
     def jobs(self, candidates: Sequence[Candidate], folds: Sequence[Fold]) -> list[list[Candidate]]:
         shapes = {candidate.architecture for candidate in candidates}
         matrices = {shape: self._inputs(shape).matrix for shape in shapes}
         outputs = self._trained_on(folds[0].train).outputs
-        return gather(candidates, matrices, outputs, len(folds), self._device == CPU)
+        return gather(candidates, matrices, outputs, len(folds), self._device.type == "cpu")
 
     def cost(self, candidate: Candidate) -> float:
         return 1 if candidate.architecture.hidden else 0.15
 
     @property
+    def is_worth_screening(self) -> bool:
+        # On few columns, a step of one fold costs half as much as a step of five.
+        return self.features.matrix.shape[1] > _WIDE / 2
+
+    @cached_property
+    def _device(self) -> Any:
+        from holdfast.base.devices import resolve_device
+
+        return resolve_device(self.spec.device)
+
+    @property
+    def _is_plain_search(self) -> bool:
+        return find_preset(self.spec.algorithm).is_search and not self.data.has_masks
+
+    @property
     def _is_search_on_words(self) -> bool:
-        is_search = find_preset(self.spec.algorithm).is_search and not self.data.has_masks
-        return is_search and bool(self.spec.roles.text) and sparse.issparse(self.features.matrix)
+        return (
+            self._is_plain_search
+            and bool(self.spec.roles.text)
+            and sparse.issparse(self.features.matrix)
+        )
 
     def _for_words(
         self, shapes: list[NetworkArchitecture], algorithm: Algorithm
@@ -167,8 +185,7 @@ class NetworkLearner(Learner):
         unwanted = [MLP] if len(self.data.encoder.names) == len(self.spec.roles.text) else []
         if ADDITIVE in shapes and algorithm.needs & (Need.CONSTRAINTS | Need.OFFSETS):
             unwanted.append(LINEAR)
-        kept = [shape for shape in shapes if shape not in unwanted]
-        return [shape if shape.hidden else replace(shape, **_FOR_WORDS) for shape in kept]
+        return [shape for shape in shapes if shape not in unwanted]
 
     def _steps(self, shape: NetworkArchitecture, folds: int) -> int:
         """Many rows need few folds, and the time saved goes into longer training."""
@@ -178,7 +195,9 @@ class NetworkLearner(Learner):
             return shape.steps // 4
         if rows < _FEW_ROWS and not self._is_search_on_words:
             return shape.steps // 2
-        is_short = self.is_lean and not self._is_search_on_words
+        is_short = self._is_plain_search and Need.TIE not in self.provided
+        is_short &= bool(shape.hidden) or not sparse.issparse(matrix)
+        is_short &= not self._is_search_on_words
         longer = max(min(_USUAL_FOLDS / folds, rows / _ROWS_FOR_USUAL_STEPS), 1)
         return round(shape.steps * longer * (_LEAN_SHARE if is_short else 1))
 
@@ -190,12 +209,24 @@ class NetworkLearner(Learner):
 
     def _inputs(self, shape: NetworkArchitecture) -> NetworkInputs:
         if (key := (shape.extra_features, bool(shape.hidden))) not in self._read:
-            self._read[key] = _inputs(self.features, shape, self._device)
+            self._read[key] = _inputs(self.features, shape)
         return self._read[key]
 
     def train(
         self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress
     ) -> Iterator[Result]:
+        from holdfast.base.devices import on_one_thread
+
+        with on_one_thread():
+            results = list(self._results(candidates, folds, progress))
+        return iter(results)
+
+    def _results(
+        self, candidates: Sequence[Candidate], folds: Sequence[Fold], progress: Progress
+    ) -> Iterator[Result]:
+        from holdfast.learners.loop import new_stack, train
+        from holdfast.learners.networks.stacked import StackedNetwork
+
         algorithm, shape = candidates[0].algorithm, candidates[0].architecture
         sets = JoinedSets.of([self._trained_on(fold.train) for fold in folds])
         inputs, device = self._inputs(shape), self._device
@@ -211,31 +242,36 @@ class NetworkLearner(Learner):
             rngs,
             bounded=algorithm.bounded,
             paper_defaults=shape.paper_defaults,
-            resident=inputs.resident,
         )
         network.start_at(np.array([self._trained_on(fold.train).prior for fold in folds]))
+        before = np.full(len(candidates), np.inf)
         for step in train(algorithm, stack, network, shape, partial(progress, 1 / shape.steps)):
+            results = []
             for index, candidate in enumerate(candidates):
                 predictors = [
                     self._predictor(network.predictor(number, index, inputs.columns), fold.train)
                     for number, fold in enumerate(folds)
                 ]
-                yield Result.of(folds, candidate, step, predictors)
+                results.append(Result.of(folds, candidate, step, predictors))
+            yield from results
+            if self._is_plain_search and step < shape.steps:
+                losses = np.array([result.loss(folds) for result in results])
+                if (losses > (1 + _OVERFIT) * before).all():
+                    return
+                before = losses
 
 
-def _inputs(features: Features, shape: NetworkArchitecture, device: torch.device) -> NetworkInputs:
+def _inputs(features: Features, shape: NetworkArchitecture) -> NetworkInputs:
     matrix, basic_width = features
     width = matrix.shape[1] if shape.extra_features else basic_width
     columns = np.arange(width)
     if not sparse.issparse(matrix):
-        view = np.ascontiguousarray(matrix)[:, :width]
-        return NetworkInputs(columns, view, torch.as_tensor(view, device=device))
+        # torch refuses an array that it may not write to, as Ray gives.
+        return NetworkInputs(columns, np.require(matrix, requirements="CW")[:, :width])
     if shape.hidden:
         energy = np.bincount(matrix.indices, matrix.data**2, width)[:width]
         columns = np.sort(np.argsort(-energy, kind="stable")[:_MOST_SPARSE_INPUTS])
-    return NetworkInputs(
-        columns, matrix[:, columns] if len(columns) < matrix.shape[1] else matrix, None
-    )
+    return NetworkInputs(columns, matrix[:, columns] if len(columns) < matrix.shape[1] else matrix)
 
 
 class BinnedLearner(NetworkLearner):

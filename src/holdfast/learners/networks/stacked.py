@@ -64,21 +64,19 @@ class StackedNetwork(Network):
         paper_defaults: bool = False,
         embedded: bool = False,
         linear_features: bool = False,
-        resident: Tensor | None = None,
     ) -> None:
         """`decay` is [folds, settings], the L2 strength of each trial, on the training device.
 
         `bounded` features end in tanh. `paper_defaults` start as `nn.Linear` does. An
         `embedded` first layer starts as word embeddings do, with a sum of variance 1.
-        `linear_features` have no ReLU. `resident` is `features` where they are on the device
-        already.
+        `linear_features` have no ReLU.
         """
         super().__init__()
         self.bounded, self._linear_features = bounded, linear_features and not bounded
         self.folds, self.settings = decay.shape
         self.device = decay.device
         self._is_sparse = sparse.issparse(features)
-        self.features: Matrix = features if resident is None else resident
+        self.features: Matrix = features
         if not self._is_sparse:
             self.features = torch.as_tensor(self.features, device=self.device)
         sample = features[:: 1 + features.shape[0] // _ROWS_FOR_ENERGY]

@@ -1,0 +1,131 @@
+"""Predicting a table a part at a time, so that its features are never all in memory."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from holdfast.api.base import InvariantEstimator
+from holdfast.base.groups import MISSING
+from holdfast.cli.reading import with_image_paths
+from holdfast.errors import HoldfastError, HoldfastWarning, noting
+from holdfast.tables.cells import factorize, spelling
+from holdfast.tables.inputs import (
+    as_names,
+    as_table,
+    loose,
+    require,
+    respell,
+    select,
+    without_unused_twins,
+)
+from holdfast.tables.kinds import declare_types
+from holdfast.tables.sampling import Sampler, Strata, joined
+from holdfast.tables.writing import prediction_table
+
+if TYPE_CHECKING:
+    from holdfast.diagnostics.evaluation import Streamed
+
+Parts = Iterable[pd.DataFrame]
+
+_ROWS_TO_EXPLAIN = 100_000
+_PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|\(and the like[^)]*\)|and \d+ more|[\d\W]""")
+
+
+def predicted_parts(
+    model: InvariantEstimator,
+    parts: Parts,
+    path: Path,
+    threshold: float | None,
+    coverage: float | None,
+    copied: Sequence[str],
+) -> Iterator[pd.DataFrame]:
+    if threshold is not None and coverage is not None:
+        raise HoldfastError("Sets are sized for the saved decision rule. Leave out --threshold.")
+    for part in parts:
+        beside = select(part, copied, "--with names")
+        table = with_image_paths(part, model.get_params()["image"], path)
+        if coverage is None:
+            predictions, sets = model._predictions(table, threshold), pd.DataFrame()
+        else:
+            predictions, found = model._model.predict_sets(model._reader(table), coverage)
+            sets = model._set_table(found.astype(int) if found.dtype == bool else found)
+        yield prediction_table(*predictions, getattr(model, "classes_", None), sets, beside)
+
+
+def label_types(model: InvariantEstimator) -> Mapping[str, str]:
+    """A class such as NA is a label only in a column of categories."""
+    label = model._stored.label_column
+    has_blank_word = any(spelling(name) is None for name in getattr(model, "classes_", ()))
+    is_category = has_blank_word or (model.types or {}).get(label) == "category"
+    return {label: "category"} if is_category else {}
+
+
+def stream_labelled(
+    model: InvariantEstimator,
+    parts: Parts,
+    path: Path,
+    named: Sequence[str],
+    coverage: float | None,
+    rival: Any,
+) -> tuple[pd.DataFrame, "Streamed", pd.DataFrame | None]:
+    """Every row's `named` columns, what was predicted for the labelled rows, and by the rival.
+
+    `rival` is another model, its predictions, or None.
+    """
+    from holdfast.diagnostics import evaluation
+
+    trained, label = model._model, model._stored.label_column
+    # A rival's file may have a key to check the order by, and unused weights draw a warning.
+    beside = [*named, *getattr(rival, "columns", ()), *as_names(model._stored.weight_column)]
+    wanted, sampler = set(map(loose, beside)), Sampler(Strata(label), _ROWS_TO_EXPLAIN, 0)
+    tables, predicted, theirs = [], [], []
+    with each_warning_once(trained.encoder.names) as counted, noting() as notes:
+        for part in counted(parts):
+            part = respell(without_unused_twins(part, [*named, *trained.encoder.names]), [label])
+            tables.append(part.loc[:, part.columns.map(loose).isin(wanted)])
+            if not len(part):
+                raise HoldfastError(f"{path} has no rows of data.")
+            require(part := as_table(part), [label], "is the label")
+            cells = declare_types(part[[label]], label_types(model))[label]
+            rows = with_image_paths(
+                part[factorize(cells)[0] != MISSING], as_names(model.image), path
+            )
+            sampler.add(rows)
+            rows = rows.drop(columns=label)
+            predicted.append(evaluation.predict(trained, model._reader(rows), coverage))
+            if isinstance(rival, InvariantEstimator):
+                theirs.append(rival._as_a_rival(rows, model))
+    sample = sampler.sample().table.drop(columns=label)
+    streamed = evaluation.Streamed(evaluation.Predicted.joined(predicted), sample, notes)
+    return joined(tables), streamed, joined(theirs) if theirs else rival
+
+
+@contextmanager
+def each_warning_once(columns: Sequence[str]) -> Iterator[Callable[[Parts], Parts]]:
+    """Shows only the first of a kind about a column. Pass the parts through what this gives."""
+    show, seen, place = warnings.showwarning, set(), ""
+
+    def counted(parts: Parts) -> Parts:
+        nonlocal place
+        for part, following in pairwise(chain(parts, [None])):
+            assert part is not None
+            if place or following is not None:
+                place = f" (Seen in rows {part.index[0]} to {part.index[-1]}; others may be alike.)"
+            yield part
+
+    def show_first(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
+        text = str(message)
+        kind = _PARTICULARS.sub("", text), *(name for name in columns if repr(name) in text)
+        if category is not HoldfastWarning or not place or kind not in seen:
+            show(text + place, category, *where, **more)
+        seen.add(kind)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show_first
+        yield counted
