@@ -98,6 +98,7 @@ def test_every_algorithm_gives_probabilities_with_an_environment_of_three_rows(a
 def test_each_checkpoint_keeps_the_weights_that_gave_its_score(learner, shape):
     data = tied_data(module=torch.nn.Linear(2, 2))
     [fold] = folds_of(data, (np.arange(300), np.arange(300, 400)))
+    fold = replace(fold, loss=None)
     if learner is ModuleLearner:
         data = replace(data, inputs=ModuleRows(data.inputs))
     learner, setting = learner(data), {"l2": 1.0, "leaves": 4}

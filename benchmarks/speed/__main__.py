@@ -6,17 +6,19 @@ python benchmarks/speed ../shared/data [--only PART]... [--device cuda]
 import argparse
 from pathlib import Path
 
+import embedding
 import peer
 import scaling
 import search
 import steps
+import workers
 
 PARTS = {
     "steps": lambda data, device: steps.report(device),
     "search": search.report,
     "rows": scaling.report_rows,
-    "streaming": scaling.report_streaming,
-    "defaults": scaling.report_defaults,
+    "workers": workers.report,
+    "embedding": embedding.report,
 }
 
 

@@ -1,9 +1,9 @@
-"""Time and peak memory of `holdfast fit` and `predict`, as whole processes. For Linux."""
+"""Time and peak memory of `holdfast fit`, `predict` and `evaluate`, as whole processes. For Linux."""
 
-import os
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +11,10 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv, parquet
 
-OPTIONS = {
-    "census": "--label income --shift sex=selected --env site",
-    "reviews": "--label sentiment --text text --shift source=selected",
-    "heart": "--label disease --env hospital",
-}
-MULTIPLES = (1, 10, 100)
-STREAMED_ROWS = (1_000_000, 10_000_000)
+from holdfast import load
 
+OPTIONS = "--label income --shift sex=selected --env site"
+MULTIPLES = (1, 100, 1000)
 # A child's peak includes its parent's, so a bare interpreter starts each command and measures it.
 _MEASURE = (
     "import resource, subprocess, sys;"
@@ -28,81 +24,49 @@ _MEASURE = (
 )
 
 
-def cost(*arguments: object) -> tuple[float, float]:
+def cost(*arguments: object) -> str:
     """CPU seconds and megabytes, imports included."""
-    command = [
-        sys.executable,
-        "-c",
-        _MEASURE,
-        sys.executable,
-        "-m",
-        "holdfast",
-        *map(str, arguments),
-    ]
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "holdfast"]
+    run = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
     if run.returncode:
         raise SystemExit(run.stderr)
     seconds, kilobytes = map(float, run.stdout.split())
-    return seconds, kilobytes / 1024
+    return f"{seconds:.0f} s, {kilobytes / 1024:,.0f} MB"
 
 
-def enlarged(table: pd.DataFrame, multiple: int) -> pd.DataFrame:
+def write_enlarged(table: pd.DataFrame, multiple: int, paths: list[Path]) -> None:
     """Census rows many times over, with their ages and hours moved a little."""
-    rng = np.random.default_rng(0)
-    large = pd.concat([table] * multiple).sample(frac=1, random_state=0)
-    for name in ("age", "hours_per_week"):
-        large[name] = (large[name] + rng.normal(size=len(large))).round(2)
-    return large
+    rng, schema = np.random.default_rng(0), None
+    with ExitStack() as stack:
+        for _ in range(multiple):
+            rows = table.sample(frac=1, random_state=rng)
+            for name in ("age", "hours_per_week"):
+                rows[name] = (rows[name] + (multiple > 1) * rng.normal(size=len(rows))).round(2)
+            block = pa.Table.from_pandas(rows, preserve_index=False)
+            if schema is None:
+                schema, kinds = block.schema, (csv.CSVWriter, parquet.ParquetWriter)
+                writers = [
+                    stack.enter_context(k(p, schema)) for k, p in zip(kinds, paths, strict=True)
+                ]
+            for writer in writers:
+                writer.write_table(block)
 
 
 def report_rows(data: Path, device: str) -> None:
-    table = pd.read_csv(data / "tasks" / "census" / "train.csv")
-    print("| rows | `fit` | `predict` | `fit`, times the row above | `predict`, the same |")
-    print("|---|---|---|---|---|")
-    before = None
-    for multiple in MULTIPLES:
-        with tempfile.TemporaryDirectory() as folder:
-            train, model = Path(folder, "train.csv"), Path(folder, "model")
-            enlarged(table, multiple).to_csv(train, index=False)
-            fit = cost("fit", train, *OPTIONS["census"].split(), "--device", device, "--out", model)
-            costs = np.array([fit, cost("predict", model, train, "--out", os.devnull)])
-        growth = ["", ""] if before is None else [f"{r:.1f}" for r in costs[:, 0] / before[:, 0]]
-        print(f"| {multiple * len(table):,} | {' | '.join(_cells(costs) + growth)} |", flush=True)
-        before = costs
-
-
-def report_streaming(data: Path, device: str) -> None:
-    """With a small model, since its size adds the same to every file."""
-    train = data / "tasks" / "census" / "train.csv"
-    block = pa.Table.from_pandas(
-        enlarged(pd.read_csv(train), 100)[: STREAMED_ROWS[0]], preserve_index=False
-    )
-    print("| rows | `predict`, CSV | `predict`, Parquet |\n|---|---|---|")
+    table, test = (pd.read_csv(data / "tasks" / "census" / f"{n}.csv") for n in ("train", "test"))
+    print("| rows | `fit`, CSV | `fit`, Parquet | its test accuracy | `predict` | `evaluate` |")
+    print("|--:|---|---|--:|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        model = Path(folder, "model")
-        cost("fit", train, *OPTIONS["census"].split(), "--trials", 4, "--steps", 20, "--out", model)
-        for rows in STREAMED_ROWS:
-            costs = []
-            for suffix, writer in (("csv", csv.CSVWriter), ("parquet", parquet.ParquetWriter)):
-                source, out = Path(folder, f"rows.{suffix}"), Path(folder, f"out.{suffix}")
-                with writer(source, block.schema) as file:
-                    for _ in range(rows // len(block)):
-                        file.write_table(block)
-                costs.append(cost("predict", model, source, "--out", out))
-            print(f"| {rows:,} | {' | '.join(_cells(np.array(costs)))} |", flush=True)
-
-
-def report_defaults(data: Path, device: str) -> None:
-    print("| task | one plain candidate | default fit | time ratio | memory ratio |")
-    print("|---|---|---|---|---|")
-    for name, options in OPTIONS.items():
-        with tempfile.TemporaryDirectory() as out:
-            train = data / "tasks" / name / "train.csv"
-            fit = ["fit", train, *options.split(), "--device", device, "--out", out]
-            costs = np.array([cost(*fit, "--algorithm", "erm", "--trials", 1), cost(*fit)])
-        ratios = [f"{ratio:.1f}" for ratio in costs[1] / costs[0]]
-        print(f"| {name} | {' | '.join(_cells(costs) + ratios)} |", flush=True)
-
-
-def _cells(costs: np.ndarray) -> list[str]:
-    return [f"{seconds:.0f} s, {megabytes:,.0f} MB" for seconds, megabytes in costs]
+        paths = [Path(folder, f"train.{suffix}") for suffix in ("csv", "parquet")]
+        model, small = Path(folder, "model"), Path(folder, "small")
+        options = [*OPTIONS.split(), "--device", device]
+        for multiple in MULTIPLES:
+            write_enlarged(table, multiple, paths)
+            cells = [cost("fit", path, *options, "--out", model) for path in paths]
+            cells.append(f"{load(model).evaluate(test, test.income).accuracy:.3f}")
+            # One model scores every file, and a small one, since its size adds the same to each.
+            if not small.exists():
+                cost("fit", paths[0], *options, "--trials", 1, "--steps", 5, "--out", small)
+            cells.append(cost("predict", small, paths[1], "--out", Path(folder, "out.parquet")))
+            cells.append(cost("evaluate", small, paths[1]))
+            print(f"| {multiple * len(table):,} | {' | '.join(cells)} |", flush=True)

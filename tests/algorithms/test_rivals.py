@@ -183,9 +183,10 @@ def test_the_network_and_the_discriminator_have_opposite_aims(name):
         )
         by_class = torch.stack([losses[y == c].mean() for c in y.unique()])
         confusion = by_class.mean() if name == "cdann" else losses.mean()
-        [gradients] = torch.autograd.grad(losses.sum(), features, retain_graph=True)
-        own.append(cross_entropy(logits, y) - weight * confusion)
+        [gradients] = torch.autograd.grad(losses.sum(), features, create_graph=True)
         theirs.append(confusion + 3.0 * gradients.square().sum(1).mean())
+        own.append(cross_entropy(logits, y) - weight * theirs[-1])
+
     assert_same(objective(outputs), own, outputs)
     torch.testing.assert_close(objective.discriminator_loss(outputs), torch.stack(theirs))
 

@@ -77,7 +77,7 @@ def test_adam_restarts_after_the_warm_up(name, factor):
 
 def test_the_network_rests_on_the_discriminators_turns():
     module, [logits] = run("dann", [{"discriminator_steps": 2, "beta1": 0.5}])
-    descend(module, torch.optim.Adam(module.parameters(), RATE, (0.5, 0.999)), 2)
+    descend(module, torch.optim.Adam(module.parameters(), RATE, (0.5, 0.9)), 2)
     assert_close(logits, module)
 
 

@@ -15,6 +15,7 @@ from holdfast import (
     balancing_weights,
     shift_scorer,
 )
+from holdfast.errors import quietly
 
 TABLE = tied_table(1200)
 GRID = {"algorithm": ["erm", "auto"]}
@@ -83,6 +84,7 @@ def test_the_scorer_finds_the_model_within_a_wrapper(wrap):
 
 
 def test_the_scorer_refuses_where_no_weights_exist():
-    model = InvariantClassifier({"lamp": "confounded"}, **QUICK).fit(TABLE, TABLE.y)
+    with quietly():
+        model = InvariantClassifier({"lamp": "confounded"}, **QUICK).fit(TABLE, TABLE.y)
     with pytest.raises(HoldfastError, match="No weighting removes"):
         shift_scorer(model, TABLE, TABLE.y)

@@ -141,3 +141,19 @@ def test_a_tenth_of_each_domain_is_held_out_and_a_left_out_domain_only_scores():
 )
 def test_cacm_enforces_the_papers_constraints(name, expected):
     assert {c.attribute: c.given for c in protocol.constraints(DATASETS[name])} == expected
+
+
+def test_a_noisy_slab_label_goes_to_the_class_below_and_so_the_shortcut_lasts():
+    *training, test = build("slab-causal")
+    assert all(((r.y == r.causal) | (r.y == abs(r.causal - 1))).all() for r in (*training, test))
+    counts = np.zeros((5, 5, 5))
+    for rows in training:
+        np.add.at(counts, (rows.causal, rows.codes["tied"], rows.y), 1)
+    cell = test.causal, test.codes["tied"]
+    best = np.where(counts.sum(2)[cell] > 0, counts.argmax(2)[cell], test.causal)
+    assert np.mean(best == test.y) < 0.1
+
+
+def test_the_oracle_of_mnist_has_digits_of_its_own(tmp_path):
+    first, second, test = build("mnist-causal", write_mnist(tmp_path, 1200))
+    assert (len(first.y), len(second.y), test.validates.sum()) == (500, 500, 200)

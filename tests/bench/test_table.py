@@ -217,14 +217,12 @@ def test_a_sweep_of_every_format_version_still_gives_its_table(holdfast, tmp_pat
         ] == expected
 
 
-def test_a_sweep_of_format_1_is_resumed_and_extended(holdfast, tmp_path, in_process):
+def test_a_stored_sweep_is_extended_but_never_on_other_data(holdfast, tmp_path, in_process):
     shutil.copytree(SAVED / "version-1", tmp_path / "s")
-    before, irm = rows(holdfast), SweepFolder(tmp_path / "s").requests()[0]
-    line = f"sweep slab-causal --trials {irm.trials} --seeds 1 --steps {irm.steps} --out s"
-    variant = "--domain tied --set penalty=10 --leave-one-out"
-    assert "3 done before, 0 to do" in holdfast(f"{line} --algorithm irm {variant}").err
-    assert holdfast(f"{line} --algorithm erm").status == 0
-    assert [row for row in rows(holdfast) if row["algorithm"] != "erm"] == before
+    before, budget = rows(holdfast), "--algorithm erm --trials 1 --seeds 1 --steps 4 --out s"
+    assert "another version of slab-causal" in holdfast(f"sweep slab-causal {budget}").err
+    assert holdfast(f"sweep slab-selected {budget}").status == 0
+    assert [row for row in rows(holdfast) if row["dataset"] != "slab-selected"] == before
 
 
 def test_a_newer_sweep_is_refused_before_anything_is_added(holdfast, tmp_path):

@@ -78,7 +78,8 @@ def test_a_run_without_a_domain_trains_on_the_one_that_is_left(algorithm):
         # A search's number is how many trials it has, and trial 0 of the others has the defaults.
         number, fixed = (1, ()) if algorithm == "auto" else (0, (("learning_rate", 0.03),))
         [trial] = run(rows, algorithm, trial=number, left_out=0, fixed=fixed).trials
-        assert (trial.failure, trial.seen[-1].step, trial.targets) == (None, 8, [])
+        assert (trial.failure, trial.targets) == (None, [])
+        assert trial.seen[-1].step == (1 if algorithm == "auto" else 8)
         return [seen.score for seen in trial.seen]
 
     assert scores(0) == scores(None) != scores(1)
@@ -98,7 +99,7 @@ def test_overflow_in_the_logits_or_in_their_score_is_a_failure(algorithm, rate):
 def test_the_correct_constraint_beats_the_incorrect_one():
     problem, fixed = narrow("slab-causal"), (("learning_rate", 0.01), ("penalty", 1.0))
     correct, incorrect = (
-        SeedRecords([run(problem, "cacm", 400, fixed=fixed, constraints=constraints)])
+        SeedRecords([run(problem, "cacm", 1000, fixed=fixed, constraints=constraints)])
         .winner("reweighted")
         .target
         for constraints in (None, (Constraint("tied", ("env",)),))

@@ -1,3 +1,4 @@
+import json
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -11,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import QUICK, tied_table
 
-from holdfast import InvariantClassifier
+from holdfast import InvariantClassifier, load
 from holdfast.errors import HoldfastError, quietly
 from holdfast.tables.reading import read_parts, read_table
 
@@ -126,3 +127,40 @@ def test_copied_parquet_columns_keep_their_types_whatever_the_first_part_holds(h
     }
     assert list(pd.read_parquet("p.parquet"))[: len(copied)] == list(copied)
     assert max(map(len, read_parts(Path("t.parquet")))) == 10
+
+
+@pytest.mark.parametrize("source", ["t.csv", "t.parquet"])
+@pytest.mark.parametrize("rival", ["saved", "theirs.csv"])
+def test_evaluate_gives_in_parts_what_it_gives_whole(holdfast, monkeypatch, source, rival):
+    # One whole part has no label.
+    table = TABLE.assign(y=TABLE.y.mask(TABLE.index.isin([3, *range(20, 30)])))
+    table.to_csv("t.csv", index=False)
+    table.to_parquet("t.parquet")
+    holdfast("predict saved t.csv --with code --out theirs.csv")
+    line = (
+        f"evaluate saved {source} --against {rival} --coverage 0.8 --by site --json --report r.html"
+    )
+    in_parts = holdfast(line), Path("r.html").read_text()
+    monkeypatch.setattr("holdfast.tables.sheets._ROWS_IN_A_PART", 1000)
+    assert (holdfast(line), Path("r.html").read_text()) == in_parts
+    assert sum(group["rows"] for group in json.loads(in_parts[0].out)["groups"]) == 84
+
+
+@pytest.mark.parametrize("source", ["t.csv", "t.parquet"])
+def test_a_long_table_is_sampled_and_its_probabilities_stay_true(holdfast, monkeypatch, source):
+    monkeypatch.setattr("holdfast.tables.sheets._ROWS_IN_A_PART", 7000)
+    rng = np.random.default_rng(0)
+    x, counts = rng.normal(size=40_000), rng.integers(1, 3, 40_000)
+    chance = 1 / (1 + np.exp(6.5 - 1.5 * x))
+    table = pd.DataFrame({"x": x, "counts": counts, "y": rng.random(len(x)) < chance})
+    table.sort_values("y").to_csv("t.csv", index=False)
+    table.to_parquet("t.parquet")
+    run = holdfast(
+        f"fit {source} --label y --weight counts --max-rows 3000 --trials 1 --json --out m"
+    )
+    found, model = json.loads(run.out), load("m")
+    assert found["rows_read"] == 40_000
+    assert 2500 < found["rows_used"] < 3300
+    assert f"{found['rows_used']:,} of the 40,000 rows" in run.err
+    assert found["column_types"] == {"x": "number"}
+    assert model.predict_proba(table)[:, 1].mean() == pytest.approx(table.y.mean(), rel=0.25)

@@ -55,12 +55,13 @@ def test_only_new_content_is_embedded_and_an_interrupted_run_resumes(tiny, tmp_p
 
     monkeypatch.setattr(network, "read_image", counting)
     with pytest.raises(KeyboardInterrupt):
-        embed(paths, source, "image", Runner())
+        embed(paths, source, "image", Runner(workers=1))
     first = embed(paths, source, "image", Runner())
-    assert len(read) == 21 + 40 - 20
+    # Two jobs of eight images were done.
+    assert len(read) == 21 + 40 - 16
     shutil.copy(paths[1], paths[0])
     again = embed(paths, source, "image", Runner())
-    assert len(read) == 41
+    assert len(read) == 45
     np.testing.assert_array_equal(again, first[[1, *range(1, 40)]])
 
 
@@ -135,3 +136,14 @@ def test_a_damaged_encoder_never_gives_random_vectors(tiny, tmp_path, damage, me
     damage(folder / "model.safetensors")
     with pytest.raises(HoldfastError, match=message):
         embed(["good"], Source.find(str(folder)), "text", Runner())
+
+
+@pytest.mark.parametrize(("model", "medium"), [("bert", "text"), ("vit", "image")])
+def test_workers_give_the_same_vectors(tiny, tmp_path, monkeypatch, model, medium):
+    items = [f"good {'bad ' * (n % 9)}{n}" for n in range(300)]
+    items = items if medium == "text" else list(picture_table(tmp_path, 30, 0.5).file)
+    source, found = Source.find(tiny(model)), []
+    for workers in (1, 4):
+        monkeypatch.setenv("HOLDFAST_CACHE", str(tmp_path / f"cache{workers}"))
+        found.append(embed(items, source, medium, Runner(workers=workers)))
+    np.testing.assert_array_equal(*found)

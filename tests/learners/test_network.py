@@ -134,3 +134,13 @@ def test_sparse_products_match_the_dense_one(product):
     torch.testing.assert_close(
         *(torch.autograd.grad(v.square().sum(), weight) for v in (ours, dense))
     )
+
+
+def test_linear_features_fold_into_the_head():
+    x, rngs = np.random.default_rng(0).normal(size=(9, 3)).astype("f4"), [np.random.default_rng(1)]
+    options = {"paper_defaults": True, "linear_features": True}
+    network = StackedNetwork(x, [8, 8, 2], torch.zeros(1, 1), rngs, **options)
+    features, logits, _ = network(np.arange(9)[None])
+    assert features.min() < 0
+    folded = network.predictor(0, 0, np.arange(3))
+    np.testing.assert_allclose(folded.logits(x), logits[0].detach(), atol=1e-6)

@@ -85,5 +85,5 @@ def test_the_penalty_is_the_squared_gap_of_mean_logits_within_each_class():
             value += candidate.setting["penalty"] * np.average(gaps, weights=votes)
         return value + candidate.setting["l2"] / len(data) * np.square(weights).sum() / 2
 
-    ours = np.r_[model.weights[0].ravel(), model.biases[0]]
+    ours = np.r_[model.weights[0].ravel(), model.biases[0]].astype(float)
     assert objective(ours) == pytest.approx(optimize.minimize(objective, 0 * ours).fun, abs=2e-4)

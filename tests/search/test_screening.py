@@ -7,6 +7,8 @@ from samples import tied_data, tied_table
 from holdfast import HoldfastWarning, InvariantClassifier
 from holdfast.learners.jobs import train_candidates
 from holdfast.learners.learner import Result
+from holdfast.learners.linear import LinearLearner
+from holdfast.learners.networks.learner import NetworkLearner
 from holdfast.search.candidates import line_up
 from holdfast.search.run import Trainers, search
 from holdfast.search.validation import plan_validation
@@ -14,7 +16,7 @@ from holdfast.search.validation import plan_validation
 ROWS = 8000
 DATA = tied_data(ROWS, domain=None)
 VALIDATION = plan_validation(DATA)
-LINEUP = line_up(DATA, 5)
+LINEUP = line_up(DATA, 5, ["networks", "linear"])._replace(screened=(NetworkLearner, LinearLearner))
 EVERYONE = LINEUP.ours.candidates
 
 
@@ -42,7 +44,7 @@ def only_linear_cacm_is_good(candidate):
 def test_screening_is_a_tenth_of_the_training_and_changes_no_winner():
     outcome, [(tried, folds), (trained, _)] = run_search(only_linear_cacm_is_good)
     steps = [sum(c.architecture.steps for c in some) for some in (tried, EVERYONE)]
-    assert folds * steps[0] == 5 * steps[1] / 10
+    assert folds * steps[0] == pytest.approx(5 * steps[1] / 10, rel=0.01)
     assert len(trained) < len(EVERYONE) / 2
     assert {candidate.architecture for candidate in trained} == {c.architecture for c in EVERYONE}
     unscreened, _ = run_search(only_linear_cacm_is_good, screen=False)

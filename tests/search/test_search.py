@@ -146,7 +146,9 @@ def test_candidates_follow_what_the_data_allow():
         return {(c.algorithm.name, c.architecture.name) for c in line_up(data, 5).ours.candidates}
 
     unmasked = {"erm", "balanced", "adjusted", "balanced-adjusted", "cacm", "balanced-cacm"}
-    assert offered(DATA) == {(a, model) for a in unmasked for model in ("linear", "mlp")}
+    assert offered(DATA) == {(name, "linear") for name in unmasked} | {
+        (name, "mlp") for name in ("erm", "adjusted", "balanced-adjusted", "balanced-cacm")
+    }
     untied = replace(DATA, coded=replace(DATA.coded, plan=BalancingPlan((), (), ())))
     assert {algorithm for algorithm, _ in offered(untied)} == {"erm", "cacm"}
     assert str(line_up(DATA, 5).ours.candidates[0]) == "linear balanced (l2 10.0)"
