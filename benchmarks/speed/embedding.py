@@ -25,7 +25,10 @@ BATCHES = {"image": (1, 2, 8, 32), "text": (8, 32, 128)}
 
 def plain(name: str, medium: str, items: list[str], size: int, device: str) -> float:
     """Seconds, with loading and decoding. Texts are sorted by length, as a careful user would."""
-    from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
+    from transformers import AutoImageProcessor, AutoModel, AutoTokenizer, logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
 
     start = time.perf_counter()
     model = AutoModel.from_pretrained(name)

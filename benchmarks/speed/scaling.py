@@ -1,4 +1,4 @@
-"""Time and peak memory of `holdfast fit`, `predict` and `evaluate`, as whole processes. For Linux."""
+"""Time and peak memory of the commands as the rows grow, as whole processes. For Linux."""
 
 import subprocess
 import sys

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
 from importlib.util import find_spec
@@ -160,6 +161,7 @@ class InvariantEstimator(BaseEstimator):
             stored_arguments,
             without_label,
         )
+        from holdfast.base.workers import ONE_BLAS_THREAD
         from holdfast.search.fitting import fit_model
 
         X = from_records(X, [])
@@ -196,7 +198,9 @@ class InvariantEstimator(BaseEstimator):
             inputs, labels = take_rows(inputs, kept), labels.iloc[kept].infer_objects()
             weights = None if weights is None else weights[kept]
             columns = {name: column.iloc[kept] for name, column in columns.items()}
-        with noting() as notes:
+        # Cores go to whole jobs, unless the model is the user's own.
+        is_own = spec.end_to_end or spec.estimator is not None
+        with noting() as notes, nullcontext() if is_own else ONE_BLAS_THREAD:
             if sample is not None and sample.drawn_from:
                 warn(
                     f"Training uses {len(labels):,} of the {sample.drawn_from:,} rows with a "

@@ -46,15 +46,20 @@ class TrainingJob:
 def plan_jobs(
     data: Data, candidates: Sequence[Candidate], folds: Sequence[Fold]
 ) -> list[TrainingJob]:
-    jobs = []
+    ranked = []
     for kind in LEARNERS.values():
         if own := [candidate for candidate in candidates if candidate.learner is kind]:
             learner = kind(data)
-            for together in learner.jobs(own, folds):
-                jobs.append(TrainingJob(learner, together, folds, sum(map(learner.cost, together))))
-    total = sum(job.share for job in jobs)
-    # The longest first, so that workers end together.
-    return [replace(job, share=job.share / total) for job in sorted(jobs, key=lambda j: -j.share)]
+            jobs = [
+                TrainingJob(learner, together, folds, sum(map(learner.cost, together)))
+                for together in learner.jobs(own, folds)
+            ]
+            ranked += enumerate(sorted(jobs, key=lambda job: -job.share))
+    total = sum(job.share for _, job in ranked)
+    # Learners take turns, since two networks side by side would wait for the interpreter. Short
+    # jobs come last, so that workers end together.
+    ranked.sort(key=lambda entry: (entry[1].learner.is_quick, entry[0]))
+    return [replace(job, share=job.share / total) for _, job in ranked]
 
 
 def train_job(job: TrainingJob, progress: Progress) -> list[Result]:

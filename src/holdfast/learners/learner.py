@@ -141,6 +141,8 @@ class Learner(ABC):
     is_exclusive: ClassVar[bool] = False
     # Costly to train, so it gets one fold and no ensemble.
     end_to_end: ClassVar[bool] = False
+    # All its candidates take about as long as one of another learner.
+    is_quick: ClassVar[bool] = False
 
     def __init__(self, data: Data) -> None:
         self.data, self.spec = data, data.spec
@@ -192,7 +194,7 @@ class Learner(ABC):
     @property
     def is_worth_screening(self) -> bool:
         """Whether a short run on one fold takes much less time than the whole."""
-        return True
+        return not self.is_quick
 
     @cached_property
     def provided(self) -> Need:

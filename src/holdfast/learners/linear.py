@@ -42,6 +42,7 @@ class LinearArchitecture(Architecture):
 
 class LinearLearner(Learner):
     name = "linear"
+    is_quick = True
 
     @classmethod
     def supports(cls, algorithm: Algorithm, label_kind: type[LabelKind]) -> bool:
@@ -52,10 +53,6 @@ class LinearLearner(Learner):
         if not self.data.has_features or sparse.issparse(matrix := self.features.matrix):
             return False
         return matrix.shape[1] <= _MOST_COLUMNS and len(self.data.prior) <= _MOST_CLASSES
-
-    @property
-    def is_worth_screening(self) -> bool:
-        return False
 
     def architectures(self, algorithm: Algorithm, folds: int) -> list[LinearArchitecture]:
         matrix, basic_width = self.features

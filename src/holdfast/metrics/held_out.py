@@ -4,6 +4,7 @@ The decision rule, the estimate and the reference for `check` are all functions 
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ class HeldOut:
     # Where the aim is the worst group: a class with one value of each attribute.
     groups: Codes | None = None
 
-    @property
+    @cached_property
     def predictions(self) -> Predictions:
         return self.label_kind.predictions(self.outputs, self.decision_bias)
 

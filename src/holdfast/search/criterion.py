@@ -8,8 +8,19 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from holdfast.base.groups import MISSING, Cells, Codes, Floats, combine, count, group_rows, sizes
+from holdfast.base.groups import (
+    MISSING,
+    Cells,
+    Codes,
+    Floats,
+    combine,
+    count,
+    group_rows,
+    renumber,
+    sizes,
+)
 from holdfast.metrics.goal import COST, WORST_GROUP
 from holdfast.metrics.held_out import WorstGroupSearch, weighted_median
 from holdfast.metrics.metric import auc, over_classes
@@ -70,10 +81,18 @@ class Criterion(ABC):
         """What to add to each of an ensemble's outputs."""
         return np.zeros(len(centred))
 
+    @cached_property
+    def _spreads(self) -> list["_Spread"]:
+        """Within strata and over all rows, where rows are reweighted."""
+        if (cells := self._rows.balanced) is None:
+            return []
+        together = Cells(np.minimum(cells.cell, 0), cells.cell)
+        return [_Spread(self._shares, own) for own in (cells, together)]
+
     def _shift_terms(self, losses: Floats, predictions: Callable[[], Floats]) -> float:
         score = 0.0
-        if (cells := self._rows.balanced) is not None:
-            score += self.policy.tie_weight * _between_cells(losses, self._shares, cells) ** 0.5
+        if self._spreads:
+            score += self.policy.tie_weight * self._spreads[0](losses) ** 0.5
         for cells in self._rows.watched:
             score += self.policy.violation_weight * violation(predictions(), cells)
         return float(score)
@@ -138,10 +157,9 @@ class Accuracy(LogLoss):
 
     def _loss(self, centred: Floats, losses: Floats) -> float:
         loss = super()._loss(centred, losses)
-        if (cells := self._rows.balanced) is None:
+        if not self._spreads:
             return loss
-        groups = Cells(np.minimum(cells.cell, 0), cells.cell)
-        spread = _between_cells(self._soft_errors(centred), self._shares, groups) ** 0.5
+        spread = self._spreads[1](self._soft_errors(centred)) ** 0.5
         return loss + self.policy.evenness_weight * spread
 
     def class_bias(self, centred: Floats) -> Floats:
@@ -251,19 +269,27 @@ def violation(probabilities: Floats, cells: Cells) -> float:
     """The share of the predictions' variance that cells explain, past twice what chance would."""
     known = cells.cell != MISSING
     rows = max(known.sum(), 1)
-    explained = sum(_between_cells(values, known / rows, cells) for values in probabilities)
+    explained = sum(map(_Spread(known / rows, cells), probabilities))
     chance = (count(cells.cell) - count(cells.stratum)) / rows
     return max(explained / max(probabilities.var(axis=1).sum(), _TINY) - 2 * chance, 0.0)
 
 
-def _between_cells(values: Floats, shares: Floats, cells: Cells) -> float:
-    """The weighted variance of cell means around the means of their strata."""
+class _Spread:
+    """The weighted variance of some values' cell means around the means of their strata."""
 
-    def means(codes: Codes) -> Floats:
-        totals, mass = (np.bincount(codes - MISSING, w) for w in (values * shares, shares))
-        return (totals / np.maximum(mass, _TINY))[codes - MISSING]
+    def __init__(self, shares: Floats, cells: Cells) -> None:
+        cell = renumber(cells.cell - MISSING)
+        self._stratum = np.zeros(cell.max(initial=0) + 1, int)
+        self._stratum[cell] = cells.stratum - MISSING
+        self._totals = sparse.csr_array(
+            (shares, (cell, np.arange(len(cell)))), (len(self._stratum), len(cell))
+        )
+        self._mass = self._totals.sum(axis=1)
 
-    return float((means(cells.cell) - means(cells.stratum)) ** 2 @ shares)
+    def __call__(self, values: Floats) -> float:
+        totals, stratum = self._totals @ values, self._stratum
+        centres = np.bincount(stratum, totals) / np.bincount(stratum, self._mass).clip(_TINY)
+        return float((totals / self._mass.clip(_TINY) - centres[stratum]) ** 2 @ self._mass)
 
 
 def _log_softmax(logits: Floats) -> Floats:

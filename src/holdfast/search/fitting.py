@@ -1,7 +1,7 @@
 """From inputs, their labels and a `Spec` to a trained model."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
@@ -13,7 +13,6 @@ from holdfast.algorithms.needs import Need
 from holdfast.algorithms.presets import find_preset
 from holdfast.base.groups import Floats
 from holdfast.base.progress import Progress, part_of, show_progress
-from holdfast.base.workers import ONE_BLAS_THREAD
 from holdfast.causal.balancing import plan_balancing
 from holdfast.causal.constraints import derive_constraints
 from holdfast.causal.graph import from_shifts
@@ -88,9 +87,7 @@ def fit_model(
         data = prepare(data.spec, rated, inputs, Need.MASKS in needs)
     validation = plan_validation(data, needs)
     lineup = line_up(data, len(validation.folds))
-    # The user's own model has all the cores.
-    limit = nullcontext() if spec.end_to_end or spec.estimator is not None else ONE_BLAS_THREAD
-    with show_progress(spec.verbose) as progress, limit:
+    with show_progress(spec.verbose) as progress:
         outcome, held_out = search(lineup, validation, _trainers(data, validation, progress))
     kind, decisions = data.label_kind, held_out.predictions.decisions
     warn_of_one_class(kind, goal, held_out.truth, decisions, held_out.row_weights, "held-out rows")

@@ -111,9 +111,11 @@ def typed(column: pd.Series, after_commas: bool = False) -> pd.Series:
     if not isinstance(column.dtype, pd.StringDtype):
         return column
     texts = pa.array(column.array, pa.large_string())
-    blank = pc.is_in(pc.utf8_lower(texts), pa.array(BLANKS, pa.large_string()))
     try:
-        plain = pc.if_else(blank, None, texts).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        # Failing on a whole column of words is slow.
+        for some in (texts[:_FIRST_ROWS], texts):
+            blank = pc.is_in(pc.utf8_lower(some), pa.array(BLANKS, pa.large_string()))
+            plain = pc.if_else(blank, None, some).cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return column
     if np.isinf(plain).any() or pc.any(pc.match_substring_regex(texts, r"^0\d+$")).as_py():

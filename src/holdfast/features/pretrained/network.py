@@ -219,6 +219,7 @@ def use_onednn(network: nn.Module) -> None:
         found = nn.functional.linear(flat, layer.weight, layer.bias).to_dense()
         return found.view(*inputs.shape[:-1], -1)
 
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     for layer in network.modules() if torch.backends.mkldnn.is_available() else ():
         if type(layer) is nn.Linear:
             layer.forward = partial(product, layer)  # type: ignore[method-assign]
