@@ -24,14 +24,18 @@ _MEASURE = (
 )
 
 
-def cost(*arguments: object) -> str:
+def cost(*arguments: object) -> tuple[float, float]:
     """CPU seconds and megabytes, imports included."""
     command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "holdfast"]
     run = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
     if run.returncode:
         raise SystemExit(run.stderr)
     seconds, kilobytes = map(float, run.stdout.split())
-    return f"{seconds:.0f} s, {kilobytes / 1024:,.0f} MB"
+    return seconds, kilobytes / 1024
+
+
+def cell(*arguments: object) -> str:
+    return "{:.0f} s, {:,.0f} MB".format(*cost(*arguments))
 
 
 def write_enlarged(table: pd.DataFrame, multiple: int, paths: list[Path]) -> None:
@@ -62,11 +66,11 @@ def report_rows(data: Path, device: str) -> None:
         options = [*OPTIONS.split(), "--device", device]
         for multiple in MULTIPLES:
             write_enlarged(table, multiple, paths)
-            cells = [cost("fit", path, *options, "--out", model) for path in paths]
+            cells = [cell("fit", path, *options, "--out", model) for path in paths]
             cells.append(f"{load(model).evaluate(test, test.income).accuracy:.3f}")
             # One model scores every file, and a small one, since its size adds the same to each.
             if not small.exists():
                 cost("fit", paths[0], *options, "--trials", 1, "--steps", 5, "--out", small)
-            cells.append(cost("predict", small, paths[1], "--out", Path(folder, "out.parquet")))
-            cells.append(cost("evaluate", small, paths[1]))
+            cells.append(cell("predict", small, paths[1], "--out", Path(folder, "out.parquet")))
+            cells.append(cell("evaluate", small, paths[1]))
             print(f"| {multiple * len(table):,} | {' | '.join(cells)} |", flush=True)
