@@ -60,7 +60,7 @@ def assert_shows(printed, shown, tolerance):
         return [
             line
             for line in lines
-            if not re.match(r"\d+% |(plain training|LightGBM|balanced linear) \D|$", line)
+            if not re.match(r"\d+% |(ERM|LightGBM|balanced linear) \D|$", line)
         ]
 
     def pattern(line):

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from holdfast.algorithms.custom import CustomAlgorithm
+    from holdfast.api.auditing import audit
+    from holdfast.api.census import load_census
     from holdfast.api.discovering import discover
     from holdfast.api.estimators import InvariantClassifier, InvariantRegressor, load
     from holdfast.api.reweighting import balancing_weights, shift_accuracy
@@ -21,9 +23,11 @@ __all__ = [
     "HoldfastWarning",
     "InvariantClassifier",
     "InvariantRegressor",
+    "audit",
     "balancing_weights",
     "discover",
     "load",
+    "load_census",
     "shift_accuracy",
     "shift_scorer",
 ]
@@ -37,6 +41,8 @@ _HOMES = {
     "HoldfastWarning": "errors",
     "InvariantClassifier": "api.estimators",
     "InvariantRegressor": "api.estimators",
+    "audit": "api.auditing",
+    "load_census": "api.census",
     "balancing_weights": "api.reweighting",
     "discover": "api.discovering",
     "load": "api.estimators",

@@ -10,14 +10,29 @@ from contextvars import ContextVar
 
 
 class HoldfastError(ValueError):
-    """A mistake in the input. The message names the cause and the remedy."""
+    """A mistake in the input. The message names the cause and the remedy.
+
+    Examples:
+        >>> from holdfast import HoldfastError, load
+        >>> try:
+        ...     load("nowhere")
+        ... except HoldfastError as error:
+        ...     print("nowhere" in str(error))
+        True
+    """
 
     def __str__(self) -> str:
         return for_the_caller(super().__str__())
 
 
 class HoldfastWarning(UserWarning):
-    """The work goes on, but perhaps not as the user meant."""
+    """The work goes on, but perhaps not as the user meant.
+
+    Examples:
+        >>> import warnings
+        >>> from holdfast import HoldfastWarning
+        >>> warnings.simplefilter("error", HoldfastWarning)  # Stop at any doubt.
+    """
 
 
 _notes: ContextVar[list[str]] = ContextVar("notes")
@@ -35,7 +50,7 @@ _OPTION = re.compile(
     re.VERBOSE,
 )
 _ARGUMENTS = {"shift": "shifts", "weight": "sample_weight", "row": "rows", "cause": "causes"}
-_ARGUMENTS["workers"] = "n_jobs"
+_ARGUMENTS |= {"workers": "n_jobs", "attribute": "attributes"}
 _OF_COMMANDS_ALONE = ("out", "data", "max-rows", "encoding", "separator")
 
 

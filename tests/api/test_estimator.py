@@ -111,7 +111,7 @@ def test_a_sparse_matrix_trains_with_attributes_beside_it():
 def test_rows_with_a_blank_attribute_still_train_the_classifier():
     rare = pd.DataFrame({"signal": [9.0] * 40, "glare": 0.5, "site": "north", "y": "rare"})
     table = pd.concat([TRAIN, rare])
-    with pytest.warns(HoldfastWarning, match="'lamp' is blank .* in 40 of 640 rows"):
+    with pytest.warns(HoldfastWarning, match="'lamp' is missing .* in 40 of 640 rows"):
         model = fit(table, env="site", steps=60, trials=None)
     groups = model.evaluate(table, table.y).groups
     assert set(model.predict(rare)) == {"rare"}

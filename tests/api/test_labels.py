@@ -46,7 +46,7 @@ def test_a_stray_spelling_is_its_class_and_a_blank_is_left_out(holdfast, labels,
     ("labels", "message"),
     [
         (["AS", "EU", "NA"], "'NA' among codes"),
-        (["N/A", "bad", "good"], "a class or a blank"),
+        (["N/A", "bad", "good"], "a class or a missing value"),
         (["AA", "Aa", "b"], "or two"),
     ],
 )

@@ -134,5 +134,5 @@ def test_the_output_names_the_model_of_plain_training(holdfast, algorithm):
     found = json.loads(holdfast(f"{line} --json --out m").out)
     assert found["baselines"]["plain"]["model"] == found["chosen"]["members"][0]["model"]
     named = found["baselines"]["plain"]["model"]
-    assert re.search(f"plain training +{named}, erm", load("m").summary())
+    assert re.search(f"ERM +{named}, erm", load("m").summary())
     assert (named == "trees") == (algorithm == "trees")

@@ -63,7 +63,7 @@ def test_evaluate_weighs_rows_as_scikit_learn_does(fitted):
     ("weights", "message"),
     [
         (WEIGHTS - 2, "a negative weight"),
-        (np.where(WEIGHTS > 1, WEIGHTS, np.nan), "a blank weight"),
+        (np.where(WEIGHTS > 1, WEIGHTS, np.nan), "a missing weight"),
         (0 * WEIGHTS, "all zero"),
         (WEIGHTS[1:], "one value for each of the 300 rows"),
         ("wieght", "no column 'wieght'"),

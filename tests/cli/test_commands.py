@@ -4,8 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import typer
 from samples import tied_table
 
+from holdfast.cli.help import HELP
+from holdfast.cli.main import app
 from holdfast.tables.reading import read_table
 
 TABLE = tied_table(400)
@@ -141,3 +144,15 @@ def test_a_mistake_exits_with_2_and_names_its_cause(holdfast, line, message):
     assert (run.status, run.out) == (2, "")
     assert message in run.err
     assert not Path("model").exists()
+
+
+def test_every_example_of_the_help_has_options_that_exist(holdfast):
+    commands = typer.main.get_command(app).commands
+    assert commands.keys() == HELP.keys()
+    for name, command in commands.items():
+        assert f"holdfast {name}" in holdfast(f"{name} --help").out
+        for example in HELP[name].examples:
+            command.make_context(name, example.split()[1:])
+    assert all(
+        f"{kind}:" in holdfast("--help").out for kind in ("causal", "selected", "confounded")
+    )

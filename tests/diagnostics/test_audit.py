@@ -9,6 +9,7 @@ from samples import tied_table
 from scipy import stats
 
 import holdfast as package
+import holdfast as public
 from holdfast.causal.graph import SHIFTS
 from holdfast.diagnostics.audit import predictability
 
@@ -101,3 +102,15 @@ def test_an_attribute_that_cannot_be_tested_is_not_called_independent(holdfast, 
     found = audited(holdfast, table, "--label y --attribute lamp --env site")
     assert (found["attributes"][0]["tied"], "lamp=TYPE" in found["command"]) == (None, True)
     assert "cannot be tested" in holdfast("audit t.csv --label y --attribute lamp --env site").out
+
+
+def test_python_gives_the_commands_figures_and_a_call_that_runs(holdfast):
+    table = tied_table(400)
+    table.to_csv("t.csv", index=False)
+    command = json.loads(holdfast("audit t.csv --label y --attribute lamp --env site --json").out)
+    found = public.audit(table, table.y, "lamp", env="site")
+    assert [*found.columns.tie] == pytest.approx([own["tie"] for own in command["columns"]])
+    assert found.groups.rows.sum() == 400
+    assert "--" not in str(found)
+    call = str(found).splitlines()[-1].replace("TYPE", "causal")
+    assert eval(f"public.{call.strip()}").shifts == {"lamp": "causal"}

@@ -102,7 +102,7 @@ def test_the_command_and_the_report_say_what_was_dropped(holdfast, worded):
     assert ["less" in lines[word] for word in ("soup", "good")] == [True, False]
     holdfast("evaluate m t.csv --report p.html")
     chart = Path("p.html").read_text().partition('id="words"')[2].partition("</table>")[0]
-    assert "soup <em>for no</em><small>holdfast leans on it less" in chart
+    assert "soup <em>for no</em><small>holdfast relies on it less" in chart
 
 
 def test_mistakes_are_named(holdfast, fitted):

@@ -75,7 +75,11 @@ def test_the_command_says_better_level_or_worse(holdfast, fitted):
     holdfast("predict m t.csv --out same.csv")
     pd.DataFrame({"guess": np.where(TEST.lamp == "lit", "b", "a")}).to_csv("bad.csv", index=False)
     TEST[["y"]].to_csv("perfect.csv", index=False)
-    for name, word in (("same", "level"), ("bad", "better"), ("perfect", "worse")):
+    for name, word in (
+        ("same", "no significant difference"),
+        ("bad", "better"),
+        ("perfect", "worse"),
+    ):
         run = holdfast(f"evaluate m t.csv --against {name}.csv --report r.html")
         assert f"Against your predictions: {word}, with accuracy" in " ".join(run.out.split())
     found = json.loads(holdfast("evaluate m t.csv --against bad.csv --json").out)

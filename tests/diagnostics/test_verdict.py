@@ -28,7 +28,7 @@ def test_the_second_line_is_of_the_best_baseline_or_the_users_own():
     found = {name: Comparison(0.5, own, (0.49 - own, 0.51 - own)) for name, own in theirs.items()}
     assert verdict("cost", found, []).splitlines() == [
         "Against no model: better, with cost per row 0.500 against 0.900 (-0.41 to -0.39).",
-        "Against plain training: worse, with cost per row 0.500 against 0.400 (+0.09 to +0.11).",
+        "Against ERM: worse, with cost per row 0.500 against 0.400 (+0.09 to +0.11).",
         "What is wrong: nothing found.",
     ]
     assert "Against your predictions: better" in verdict(

@@ -97,8 +97,8 @@ def test_the_hour_is_that_of_the_local_clock():
 @pytest.mark.parametrize(
     ("train", "new", "message"),
     [
-        (AMOUNTS, [None], "'x' is blank in every row"),
-        (["ash", "elm"] * 3, ["N/A"], "'x' is blank in every row"),
+        (AMOUNTS, [None], "'x' is missing in every row"),
+        (["ash", "elm"] * 3, ["N/A"], "'x' is missing in every row"),
         (AMOUNTS, [173_000], "'173000' in row 1, far outside its range in training, 100 to 1990"),
         (AMOUNTS, [0.173], "far outside"),
         (AMOUNTS, [*AMOUNTS, 99_999], "'99999' in row 191, far outside"),
@@ -151,8 +151,8 @@ def test_spellings_of_yes_merge():
     ("values", "message"),
     [
         ([f"{n:03}" for n in range(40)], "leading zeros.*types={'x': 'number'}"),
-        ([f"{day} stycznia 2023" for day in range(1, 30)], "If they are quantities or dates"),
-        ([f"{n}+" for n in range(30)], "If they are quantities or dates"),
+        ([f"{day} stycznia 2023" for day in range(1, 30)], "If they are numbers or dates"),
+        ([f"{n}+" for n in range(30)], "If they are numbers or dates"),
         ([f"{'V' * (n % 4 == 0)}{n}" for n in range(40)], "have letters or leading zeros"),
     ],
 )

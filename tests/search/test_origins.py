@@ -155,7 +155,7 @@ def test_a_wrong_subject_or_time_is_named(options, message):
 
 def test_rows_with_no_time_train_but_are_never_scored():
     table = panel().assign(day=lambda table: table.day.where(table.index % 9 > 0))
-    with pytest.warns(HoldfastWarning, match="'day' is blank in 100 of 900"):
+    with pytest.warns(HoldfastWarning, match="'day' is missing in 100 of 900"):
         folds = planned(table, time="day").folds
     assert all(table.day.iloc[fold.train.rows].isna().sum() == 100 for fold in folds)
 

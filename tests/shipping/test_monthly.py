@@ -83,7 +83,7 @@ def test_a_fault_of_the_last_month_shows_among_a_years_rows(model):
     assert result.periods.rows.tolist() == year.groupby(year["at"].dt.month).size().tolist()
     assert result.periods.faults.sum() == result.periods.faults["2024-12"] == ["age"]
     assert result.periods.predicted["2024-03"] == model.predict(year[year.month == "March"]).mean()
-    assert result.problems.message[0].startswith("In 2024-12: 'age' is blank")
+    assert result.problems.message[0].startswith("In 2024-12: 'age' is missing")
 
 
 def test_sites_that_run_side_by_side_are_not_taken_for_periods():

@@ -58,6 +58,12 @@ class CustomAlgorithm:
         hyperparameters: For each, the numbers to search. The first is its default.
         needs: Any of "domains" or "groups" (batches then hold as many rows of each), "features"
             (the model has a hidden layer) and "classes" (it is not for regression).
+
+    Examples:
+        >>> from holdfast import CustomAlgorithm
+        >>> def loss(batch, power):
+        ...     return (batch.weights**power * batch.losses).mean()
+        >>> tempered = CustomAlgorithm(loss, hyperparameters={"power": [1.0, 0.5]})
     """
 
     def __init__(

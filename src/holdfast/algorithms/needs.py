@@ -65,6 +65,6 @@ def why_unmet(name: str, lacking: Need, data: Data) -> str:
             "attribute with --domain."
         )
     return (
-        f"{name} has nothing to balance here: the graph has no tie to the label that weights "
-        "would remove. Declare one with --shift or --env, or use auto."
+        f"{name} has nothing to balance here: the graph has no correlation with the label that "
+        "weights would remove. Declare one with --shift or --env, or use auto."
     )

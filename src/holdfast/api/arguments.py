@@ -19,12 +19,13 @@ from holdfast.causal.declaration import declare
 from holdfast.causal.dot import to_dot
 from holdfast.causal.graph import DEFAULT_ENV, DEFAULT_LABEL, CausalGraph
 from holdfast.data.spec import Roles, Spec
-from holdfast.errors import HoldfastError, listing
+from holdfast.errors import HoldfastError, listing, one_of
 from holdfast.metrics.goal import Goal
 from holdfast.metrics.labels import Classes, Quantity
 from holdfast.tables.cells import factorize, is_numeric
-from holdfast.tables.inputs import as_names
+from holdfast.tables.inputs import Names, as_names, as_table, check_row_order
 from holdfast.tables.kinds import checked_types
+from holdfast.tables.labelled import as_labels
 from holdfast.tables.quantities import looks_numeric, to_numbers
 
 _LISTED_ROLES = ("text", "image", "drop", "keep", "causes")
@@ -103,6 +104,21 @@ def without_label(
                 f"feature, pass y.rename('target'); and else drop={name!r}."
             )
     return table.drop(columns=found)
+
+
+def labelled_table(X: Any, y: Any, drop: Names, caller: str) -> tuple[pd.DataFrame, pd.Series]:
+    """X without the label's column, and the labels under a name."""
+    if not isinstance(table := as_table(X), pd.DataFrame):
+        raise HoldfastError(f"{caller} needs a DataFrame or an array, not a sparse matrix.")
+    labels = as_labels(y, len(table))
+    check_row_order(X=X, y=y)
+    label = labels.name if isinstance(labels.name, str) else DEFAULT_LABEL
+    return without_label(table, labels, {label}, as_names(drop)), labels.rename(label)
+
+
+def label_kind_of(task: str) -> type[Classes | Quantity]:
+    is_number = one_of(task, ("classification", "regression"), "task") == "regression"
+    return Quantity if is_number else Classes
 
 
 def _follows(labels: pd.Series, column: pd.Series) -> bool:

@@ -220,9 +220,9 @@ class InvariantEstimator(BaseEstimator):
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, attributes: Any = None, env: Any = None
     ) -> float:
-        """Accuracy, or R² for a regression, with the declared attributes untied from the label.
+        """Accuracy, or R² for a regression, reweighted to remove the declared correlations.
 
-        So a search does not pick the model that leans on them. Where their values are neither in X
+        So a search does not pick the model that relies on them. Where their values are neither in X
         nor in `attributes`, the score is plain, as that of `evaluate` always is.
         """
         from holdfast.api.scoring import shift_weights
@@ -244,9 +244,9 @@ class InvariantEstimator(BaseEstimator):
         return summary.as_text(self._model)
 
     def explain(self, X: Any, y: Any = None, *, rows: Iterable[int] | int = ()) -> "Explanation":
-        """The `columns` and `words` that the model uses on these rows, beside plain training's.
+        """The `columns` and `words` that the model uses on these rows, beside ERM's.
 
-        With `y`, and the environment or the time in X, it marks those whose tie changes.
+        With `y`, and the environment or the time in X, it marks those whose correlation changes.
         `rows` are the positions of those to give `reasons` for.
         """
         from holdfast.diagnostics.explaining.explanation import explain

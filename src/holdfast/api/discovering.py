@@ -5,19 +5,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from holdfast.api.arguments import without_label
+from holdfast.api.arguments import label_kind_of, labelled_table
 from holdfast.causal.graph import from_shifts
 from holdfast.data.spec import Roles, Spec
 from holdfast.diagnostics.discovery import proposals
 from holdfast.diagnostics.discovery.advice import write_sheet
 from holdfast.diagnostics.pages import check_report_path
-from holdfast.errors import HoldfastError, one_of
-from holdfast.metrics.labels import Classes, Quantity
-from holdfast.tables.inputs import Names, as_names, as_table, check_row_order, respell
+from holdfast.tables.inputs import Names, as_names, respell
 from holdfast.tables.kinds import checked_types, declare_types
-from holdfast.tables.labelled import as_labels
 
 
 def discover(
@@ -34,37 +29,41 @@ def discover(
     report: str | os.PathLike[str] | None = None,
     verbose: bool | None = None,
 ) -> proposals.Discovery:
-    """Propose attributes that have no column, and that are tied to the label.
+    """Propose attributes that have no column, and that are correlated with the label.
 
     The result has the DataFrame `attributes`, and `assign(X)` adds their columns to any rows.
 
     Args:
-        text, image, encoder, drop, types, verbose: As for `InvariantClassifier`.
+        X: A table. `text`, `image`, `encoder`, `drop`, `types` and `verbose` say how to read it, as
+            they do for `InvariantClassifier`.
+        y: The labels.
         words: Each item, such as "horror,scary", makes an attribute: whether a text has one.
         task: "classification", or "regression" for a numeric label.
         report: An HTML file to write, with examples from each group.
+
+    Examples:
+        >>> from holdfast import discover, load_census
+        >>> train, test = load_census()
+        >>> found = discover(train[::6], train["income"][::6], drop=["sex", "site"])
+        >>> found.attributes["column"][0] in found.assign(test)
+        True
     """
-    table = as_table(X)
-    if not isinstance(table, pd.DataFrame):
-        raise HoldfastError("discover needs a DataFrame or an array, not a sparse matrix.")
     if report is not None:
         check_report_path(Path(report))
-    labels = as_labels(y, len(table))
-    check_row_order(X=X, y=y)
-    label = labels.name if isinstance(labels.name, str) else "label"
-    is_number = one_of(task, ("classification", "regression"), "task") == "regression"
+    table, labels = labelled_table(X, y, drop, "discover")
+    label = str(labels.name)
     spec = Spec(
         graph=from_shifts({}, label=label),
         roles=Roles(as_names(text), as_names(drop), image=as_names(image)),
-        label_kind=Quantity if is_number else Classes,
+        label_kind=label_kind_of(task),
         types=checked_types(types),
         encoders=as_names(encoder),
         verbose=verbose,
     )
-    table = respell(without_label(table, labels, {label}, spec.roles.drop), spec.roles.names)
+    table = respell(table, spec.roles.names)
     table = declare_types(table, spec.types, [label])
     word_lists = [item.strip(", ").split(",") for item in as_names(words)]
-    found = proposals.discover(table, labels.rename(label), spec, word_lists)
+    found = proposals.discover(table, labels, spec, word_lists)
     if report is not None:
         write_sheet(found, Path(report))
     return found

@@ -51,13 +51,17 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         estimator: A scikit-learn estimator, to train in place of the built-in models.
         module: A `torch.nn.Module` from a batch of X to logits. A copy of it is trained.
         algorithm: "auto", "trees", "multicause" (to learn every cause), "cacm" (the penalty alone),
-            "erm" (plain training), a rival such as "irm" (docs/algorithms.md lists them), or
+            "erm", another published method such as "irm" or "groupdro", or
             "package.module:name" for a `CustomAlgorithm`.
-        domain: An attribute for a rival to compare across, in place of the environment.
+        domain: An attribute for such a method to compare across, in place of the environment.
         trials: How many candidates to train, from the head of a fixed list.
         steps: Training steps for each candidate. By default they suit the model and the rows.
-        learning_rate, batch_size: For a module or fine-tuning.
-        device: Where to train: "auto" (CUDA if present), "cpu", "cuda" or "cuda:N".
+        learning_rate: For a module or fine-tuning.
+        batch_size: Likewise.
+        device: Where to train: "auto" (CUDA if present), "cpu", "cuda" or "cuda:N". In
+            prediction, encoders and modules take any GPU unless it is "cpu".
+        n_jobs: How many jobs run at a time, under joblib's active back end. By default one for
+            each core, on threads. It does not change the model.
         random_state: The seed. None draws a new one. Global random state is left as it was.
         verbose: Whether to show progress. By default, in a terminal or notebook.
 
@@ -68,6 +72,13 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         shift_accuracy_: The estimated accuracy under shift, or None where none is valid.
         shift_accuracy_interval_: Its 90% interval, or None.
         estimates_: By metric, the `value` under shift with the `low` and `high` of its interval.
+
+    Examples:
+        >>> from holdfast import InvariantClassifier, load_census
+        >>> train, test = load_census()
+        >>> model = InvariantClassifier({"sex": "selected"}, env="site", trials=1)
+        >>> model.fit(train, train["income"]).evaluate(test, test["income"]).accuracy > 0.78
+        True
     """
 
     _label_kind = Classes
@@ -138,6 +149,13 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         shift_rmse_: The estimated root mean squared error under shift, or None where none is valid.
         shift_rmse_interval_: Its 90% interval, or None.
         estimates_: By metric, the `value` under shift with the `low` and `high` of its interval.
+
+    Examples:
+        >>> from holdfast import InvariantRegressor, load_census
+        >>> train, test = load_census()
+        >>> model = InvariantRegressor(env="site", trials=1).fit(train[::6], train["age"][::6])
+        >>> list(model.predict_interval(test, coverage=0.9))
+        ['low', 'high']
     """
 
     _label_kind = Quantity
@@ -187,6 +205,13 @@ def load(
     """The estimator that `save` or `holdfast fit` wrote. Loading runs no code from the folder.
 
     So a model of your own network needs a `module` of the same shape, to take the saved weights.
+
+    Examples:
+        >>> from holdfast import InvariantClassifier, load, load_census
+        >>> train, test = load_census()
+        >>> InvariantClassifier(trials=1).fit(train[::6], train["income"][::6]).save("model")
+        >>> load("model").predict_proba(test).shape
+        (1280, 2)
     """
     stored = storage.read(Path(folder))
     is_classifier = isinstance(stored.model.label_kind, Classes)

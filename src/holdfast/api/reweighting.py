@@ -31,7 +31,7 @@ def balancing_weights(
     graph: GraphSource | None = None,
     anti_causal: bool = False,
 ) -> Floats:
-    """A weight for each row that removes the attributes' tie to the label. Pass as `sample_weight`.
+    """Importance weights that remove the attributes' correlation with the label.
 
     Args:
         y: Classes, or floats for regression.
@@ -43,13 +43,19 @@ def balancing_weights(
 
     Returns:
         Weights with a mean of 1 over the rows that have every value. The others get 0.
+
+    Examples:
+        >>> from holdfast import balancing_weights
+        >>> y, lamp = [0, 0, 0, 0, 1, 1, 1, 1], [0, 0, 0, 1, 1, 1, 1, 0]
+        >>> balancing_weights(y, {"lamp": lamp}).round(2).tolist()
+        [0.67, 0.67, 0.67, 2.0, 0.67, 0.67, 0.67, 2.0]
     """
     rows = read_coded_rows(y, attributes, shifts, env, graph, anti_causal)
     refuse_unresolved(rows)
     if (coverage := rows.plan.coverage(rows.codes)) < MIN_COVERAGE:
         warn(
             f"Cells with data cover only {coverage:.0%} of the balanced distribution, so weights "
-            "leave some of the tie in place. Use more rows, or merge values."
+            "leave some of the correlation in place. Use more rows, or merge values."
         )
     weights = rows.for_scoring.weights
     return weights / weights[weights > 0].mean()
@@ -67,7 +73,13 @@ def shift_accuracy(
 ) -> float:
     """The accuracy of predicted labels under `balancing_weights`: a score to choose models by.
 
-    Call it on all held-out rows at once, since a batch has too few to count the tie.
+    Call it on all held-out rows at once, since a batch has too few to measure the correlation.
+
+    Examples:
+        >>> from holdfast import shift_accuracy
+        >>> y, lamp = [0, 0, 0, 0, 1, 1, 1, 1], [0, 0, 0, 1, 1, 1, 1, 0]
+        >>> round(shift_accuracy(y, predictions=lamp, attributes={"lamp": lamp}), 2)
+        0.5
     """
     weights = balancing_weights(
         y, attributes, shifts, env=env, graph=graph, anti_causal=anti_causal
@@ -87,8 +99,8 @@ def shift_accuracy(
 def refuse_unresolved(rows: CodedRows) -> None:
     if rows.plan.unresolved:
         raise HoldfastError(
-            f"No weighting removes the label's tie to {listing(rows.plan.unresolved)}: the "
-            "graph has a hidden confounder. Rely on the penalty, or let the estimator's search "
+            f"No weighting removes the label's correlation with {listing(rows.plan.unresolved)}: "
+            "the graph has a hidden confounder. Rely on the penalty, or let the estimator's search "
             "choose."
         )
 

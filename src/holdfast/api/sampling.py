@@ -20,6 +20,13 @@ class CellSampler:
     allows such weights. A rare combination of attributes and environment is then drawn more often,
     up to an equal share, until each of its classes has about four rows in a batch. A pass has as
     many rows as the data, and each pass is new. In several processes, give each its own `seed`.
+
+    Examples:
+        >>> from holdfast import CellSampler, load_census
+        >>> train, _ = load_census()
+        >>> sampler = CellSampler(train["income"], train[["sex"]], batch_size=128)
+        >>> len(next(iter(sampler)))
+        128
     """
 
     def __init__(

@@ -33,6 +33,14 @@ class ShiftScorer:
 
     Unlike `score`, it serves wrappers too, and refuses rows that it cannot reweight. It
     finds attributes, causes and the environment as `fit` does, in X or through metadata routing.
+
+    Examples:
+        >>> from sklearn.model_selection import cross_val_score
+        >>> from holdfast import InvariantClassifier, load_census, shift_scorer
+        >>> rows = load_census()[0][::6]
+        >>> model = InvariantClassifier({"sex": "selected"}, trials=1)
+        >>> len(cross_val_score(model, rows, rows["income"], scoring=shift_scorer, cv=2))
+        2
     """
 
     def __call__(

@@ -131,7 +131,7 @@ def from_networkx(
         cycle = [source for source, _ in nx.find_cycle(dag)]
         raise HoldfastError(
             f"The causal graph has a cycle: {' -> '.join([*cycle, cycle[0]])}. Remove one of "
-            "these edges, or draw a two-way tie as a hidden common cause."
+            "these edges, or draw a two-way link as a hidden common cause."
         )
     if "Xc" not in dag:
         raise HoldfastError(

@@ -38,7 +38,7 @@ def audit(
     separator: shared.Separator = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Before training: show which columns are tied to the label, and suggest a fit command."""
+    """Show which columns correlate with the label, and suggest a fit command."""
     from holdfast.cli.reading import read_labelled
     from holdfast.data.spec import Roles
     from holdfast.diagnostics import advice
@@ -96,7 +96,7 @@ def discover(
     separator: shared.Separator = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Propose attributes that have no column, and that are tied to the label."""
+    """Propose attributes that have no column, and that correlate with the label."""
     from holdfast.api.discovering import discover as discover_in
     from holdfast.cli.reading import labelled, with_image_paths
     from holdfast.diagnostics.discovery import advice
@@ -182,7 +182,7 @@ def explain(
     separator: shared.Separator = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Show the columns and words that a model uses, beside those of plain training."""
+    """Show the columns and words that a model uses, beside those of ERM."""
     from holdfast.api.estimators import load
     from holdfast.cli.reading import read_rows
     from holdfast.diagnostics.explaining import advice
@@ -200,7 +200,7 @@ def explain(
     echo(shared.as_json(advice.as_json(found)) if as_json else advice.as_text(found))
     if named[1:] and not found.changes_with:
         echo(
-            f"To see whose tie changes, give rows with {label!r} and more than one "
+            f"To see whose correlation changes, give rows with {label!r} and more than one "
             f"{' or '.join(map(repr, named[1:]))}, such as the training rows.",
             err=True,
         )

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import warnings
-from pathlib import Path
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -17,12 +17,14 @@ from holdfast.cli import options as shared
 from holdfast.cli.diagnostics import audit, discover, explain
 from holdfast.cli.evaluate import evaluate
 from holdfast.cli.fit import fit
+from holdfast.cli.help import HELP, OVERVIEW
 from holdfast.cli.options import echo
 from holdfast.cli.predict import predict
 from holdfast.errors import HoldfastError, HoldfastWarning, as_a_command
 
 app = typer.Typer(
     help="Train classifiers that keep working when the data shifts.",
+    epilog=OVERVIEW.epilog,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -47,13 +49,11 @@ def _main(
     pass
 
 
-@app.command()
 def demo() -> None:
-    """Train on the embedded census task, and test where the tie of sex to income is reversed."""
+    """Train on the embedded census task, and test where a spurious correlation is reversed."""
+    from holdfast.api.census import load_census
     from holdfast.api.estimators import InvariantClassifier
-    from holdfast.cli.reading import read_labelled
 
-    folder = Path(__file__).parents[1] / "data" / "census"
     echo(
         "Predicting income from census records (UCI Adult; Becker and Kohavi, CC BY 4.0).\n"
         "In training, 90% of high earners are men. In the test, 10% are. This runs:\n\n"
@@ -61,27 +61,12 @@ def demo() -> None:
         "  holdfast evaluate model test.csv\n"
     )
     model = InvariantClassifier({"sex": "selected"}, env="site", verbose=True)
-    model.fit(*read_labelled(folder / "train.csv.gz", "income"))
+    train, test = load_census()
+    model.fit(train, train["income"])
     echo(model.summary() + "\n\nOn the test file, which took no part in any choice:\n")
-    echo(str(model.evaluate(*read_labelled(folder / "test.csv.gz", "income"))))
+    echo(str(model.evaluate(test, test["income"])))
 
 
-app.command()(audit)
-app.command()(discover)
-app.command()(fit)
-
-
-app.command()(predict)
-app.command()(evaluate)
-
-
-app.command()(explain)
-app.command()(shipping.onnx)
-app.command()(shipping.check)
-app.command()(shipping.adapt)
-
-
-@app.command()
 def constraints(
     label: Annotated[str, Option("--label", metavar="COL", help="The label's name.")] = "label",
     shift: shared.Shifts = None,
@@ -113,8 +98,12 @@ def constraints(
     echo(shared.as_json([asdict(constraint) for constraint in found]) if as_json else lines)
 
 
-for command in (bench.sweep, bench.table, bench.study, bench.in_context, bench.export):
-    app.command()(command)
+_COMMANDS: list[Callable[..., None]] = [demo, audit, discover, constraints, fit, evaluate, explain]
+_COMMANDS += [predict, shipping.onnx, shipping.check, shipping.adapt]
+_COMMANDS += [bench.sweep, bench.table, bench.study, bench.in_context, bench.export]
+for command in _COMMANDS:
+    own = HELP[command.__name__.replace("_", "-")]
+    app.command(rich_help_panel=own.group, epilog=own.epilog)(command)
 
 
 def run() -> None:

@@ -144,7 +144,7 @@ Domain = Annotated[
     Option(
         "--domain",
         metavar="COL",
-        help="An attribute for a rival algorithm to compare across.",
+        help="An attribute for another algorithm to compare across.",
         show_default="the environment",
         rich_help_panel=SEARCH,
     ),
@@ -218,7 +218,7 @@ def parse_shifts(pairs: list[str] | None) -> dict[str, str] | None:
             raise HoldfastError(f"--shift takes COL=TYPE, as in sex=selected, not {pair!r}.")
         if name in shifts:
             raise HoldfastError(
-                f"--shift names {name!r} twice. For two ties at once, draw them with --graph."
+                f"--shift names {name!r} twice. For two types at once, draw them with --graph."
             )
         shifts[name] = shift
     return shifts or None

@@ -82,5 +82,5 @@ def read_training(
     sample = sampler.sample()
     if sample.drawn_from == 0:
         require(respell(sample.table, [label]), [label], "is the label")
-        raise HoldfastError(f"No row of {path} has a {label!r}: it is blank in all of them.")
+        raise HoldfastError(f"No row of {path} has a {label!r}: it is missing in all of them.")
     return sample._replace(table=with_image_paths(sample.table, roles.image, path))

@@ -40,7 +40,7 @@ def _read_cause(column: pd.Series) -> Codes:
     if present[~blank].all() or not blank.any():
         return present
     warn(
-        f"The cause {column.name!r} is blank in {blank.sum()} of {len(blank)} rows. Their causes "
+        f"The cause {column.name!r} is missing in {blank.sum()} of {len(blank)} rows. Their causes "
         "count as unknown; write 0 where it is absent."
     )
     return np.where(blank, MISSING, present)

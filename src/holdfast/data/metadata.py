@@ -61,8 +61,8 @@ def _subjects(column: pd.Series) -> Codes:
     blank = codes == MISSING
     if blank.any():
         warn(
-            f"The subject {column.name!r} is blank in {blank.sum()} of {len(codes)} rows. Each of "
-            "them counts as a subject of its own."
+            f"The subject {column.name!r} is missing in {blank.sum()} of {len(codes)} rows. Each "
+            "of them counts as a subject of its own."
         )
     codes[blank] = codes.max() + 1 + np.arange(blank.sum())
     return codes
@@ -78,8 +78,8 @@ def read_time(column: pd.Series) -> Floats:
         )
     if blank.any():
         warn(
-            f"The time {column.name!r} is blank in {blank.sum()} of {len(times)} rows. They count "
-            "as the oldest, and are never held out."
+            f"The time {column.name!r} is missing in {blank.sum()} of {len(times)} rows. They "
+            "count as the oldest, and are never held out."
         )
     return np.where(blank, -np.inf, times)
 

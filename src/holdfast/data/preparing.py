@@ -90,18 +90,18 @@ def _check_nuisances(
         blank = int((codes[name] == MISSING).sum())
         if blank == len(y):
             raise HoldfastError(
-                f"{name!r} is blank in every row. Fill it in, or do not declare it."
+                f"{name!r} is missing in every row. Fill it in, or do not declare it."
             )
         if count(y[codes[name] != MISSING]) == 1:
             raise HoldfastError(
-                f"{name!r} is known only for rows of one class, so its tie to the label cannot be "
-                "seen. Fill it in for some of the others."
+                f"{name!r} is known only for rows of one class, so its correlation with the label "
+                "cannot be seen. Fill it in for some of the others."
             )
         fine = {name: _runs_of_one_class(ranks[name], y)} if name in ranks else {}
         _refuse_if_determining((name,), graph, {**codes, **fine})
         if blank:
             warn(
-                f"{name!r} is blank (or NA, or ?) in {blank} of {len(y)} rows. They train the "
+                f"{name!r} is missing (or NA, or ?) in {blank} of {len(y)} rows. They train the "
                 "model, but take no part in an estimate that balances it."
             )
 
@@ -127,14 +127,15 @@ def _refuse_if_determining(
 
 def _why_contradicted(graph: CausalGraph, found: Contradiction) -> str:
     given = f" given {listing(found.given)}" if found.given else ""
-    remedy = "draw the tie in the graph"
+    remedy = "draw the edge in the graph"
     if found.second == graph.label:
         remedy = f"make it causal, confounded or selected, or {remedy}"
     if found.first == graph.env:
-        remedy = "leave out --same-population, or draw the tie in the graph"
+        remedy = "leave out --same-population, or draw the edge in the graph"
     return (
-        f"{found.first!r} is declared independent of {found.second!r}{given}, but the data tie "
-        f"them. A wrong constraint does harm: {remedy}. `holdfast audit` shows the ties."
+        f"{found.first!r} is declared independent of {found.second!r}{given}, but the data "
+        f"correlate them. A wrong constraint does harm: {remedy}. `holdfast audit` shows the "
+        "correlations."
     )
 
 

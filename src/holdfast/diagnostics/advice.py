@@ -3,7 +3,7 @@
 import shlex
 import textwrap
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -28,7 +28,7 @@ def questions(attribute: str, label: str) -> dict[str, str]:
         "selected": f"Did the chance of a row being collected depend on {attribute} and {label} "
         "together?",
         "confounded": f"Are the true causes of {label} spread alike over the values of "
-        f"{attribute}, so that only something beside them ties the two?",
+        f"{attribute}, so that only something beside them links the two?",
     }
 
 
@@ -41,26 +41,41 @@ def _if_no_answer_fits(attribute: str, label: str) -> str:
     )
 
 
-def fit_command(audit: Audit, data: str, options: Sequence[str]) -> str:
+def _declarations(audit: Audit) -> dict[str, Sequence[str]]:
     """A tied attribute gets TYPE, which `fit` refuses. Nothing is guessed."""
-    words = ["holdfast", "fit", data, "--label", audit.label]
     found = defaultdict(list)
     for suspect in audit.suspects:
         found[suspect.kind].append(suspect.column)
     # Of several that look alike, the user has to choose.
     subject, time = (found[kind] if len(found[kind]) == 1 else [] for kind in ("subject", "time"))
-    for option, names in {
-        "--task": ["regression"] if audit.regression else [],
-        "--shift": [f"{name}={_shift(audit, name) or 'TYPE'}" for name in audit.attributes],
-        "--env": [] if audit.env is None else [audit.env],
-        "--subject": as_names(audit.roles.subject) or subject,
-        "--time": as_names(audit.roles.time) or time,
-        "--text": audit.roles.text,
-        "--image": [*audit.roles.image, *audit.paths],
-        "--drop": [*audit.roles.drop, *found["identifier"]],
-    }.items():
-        words += [word for name in names for word in (option, name)]
+    return {
+        "shift": [f"{name}={_shift(audit, name) or 'TYPE'}" for name in audit.attributes],
+        "env": as_names(audit.env),
+        "subject": as_names(audit.roles.subject) or subject,
+        "time": as_names(audit.roles.time) or time,
+        "text": audit.roles.text,
+        "image": [*audit.roles.image, *audit.paths],
+        "drop": [*audit.roles.drop, *found["identifier"]],
+    }
+
+
+def fit_command(audit: Audit, data: str, options: Sequence[str]) -> str:
+    words = ["holdfast", "fit", data, "--label", audit.label]
+    words += ["--task", "regression"] * audit.regression
+    for option, names in _declarations(audit).items():
+        words += [word for name in names for word in (f"--{option}", name)]
     return shlex.join([*words, *options, "--out", "model"])
+
+
+def estimator_call(audit: Audit, options: Mapping[str, object]) -> str:
+    """The same for Python."""
+    declared = _declarations(audit)
+    arguments: dict[str, object] = {
+        "shifts": dict(own.rsplit("=", 1) for own in declared.pop("shift"))
+    }
+    arguments |= {name: own[0] if len(own) == 1 else [*own] for name, own in declared.items()}
+    listed = ", ".join(f"{name}={own!r}" for name, own in {**arguments, **options}.items() if own)
+    return f"Invariant{'Regressor' if audit.regression else 'Classifier'}({listed})"
 
 
 def as_json(audit: Audit, command: str) -> dict[str, Any]:
@@ -113,7 +128,7 @@ def as_text(audit: Audit, command: str) -> str:
     marked = "* is beyond chance"
     scale = f"0 is none, 1 is complete; {marked}"
     sections = {
-        f"Ties to {audit.label}{within} ({scale})": _ties(audit),
+        f"Correlation with {audit.label}{within} ({scale})": _ties(audit),
         **{f"Words of {n}{within} ({marked})": _words(audit, n) for n in audit.roles.text},
         f"Groups of the {audit.rows} rows": _groups(audit),
         **{f"Attribute {name}": _attribute(audit, name) for name in audit.attributes},
@@ -135,7 +150,7 @@ def _ties(audit: Audit) -> list[str]:
     ]
     if not shown:
         return ["There is no column of numbers or categories to test."]
-    titles = ["column", "tie", f"change with {audit.env}" * bool(shown[0].change)]
+    titles = ["column", "correlation", f"change with {audit.env}" * bool(shown[0].change)]
     titles += ["change over time" * bool(shown[0].over_time), ""]
     lines = _table(
         [[c.column, *map(_mark, (c.tie, c.change, c.over_time)), _agreement(c)] for c in shown],
@@ -193,7 +208,7 @@ def _groups(audit: Audit) -> list[str]:
     many = len(audit.groups) > _GROUPS_SHOWN
     groups = audit.groups.nsmallest(_GROUPS_SHOWN // 2) if many else audit.groups
     lines = [
-        [*("(blank)" if pd.isna(value) else value for value in key), str(rows or "none")]
+        [*("(missing)" if pd.isna(value) else value for value in key), str(rows or "none")]
         for key, rows in groups.items()
     ]
     found = _table(lines, [*groups.index.names, "rows"])
@@ -212,21 +227,22 @@ def _attribute(audit: Audit, name: str) -> list[str]:
     if told is not None:
         lines += _wrap(
             f"The features tell it {told.accuracy:.0%} of the time, where chance is "
-            f"{told.chance:.0%}. The higher that is, the more a model can lean on it."
+            f"{told.chance:.0%}. The higher that is, the more a model can rely on it."
         )
     if _shift(audit, name):
         return lines + _wrap(
-            f"These rows show no tie to {audit.label}, which suits independent. A weak tie may go "
-            "unseen in few rows."
+            f"These rows show no correlation with {audit.label}, which suits independent. A weak "
+            "correlation may go unseen in few rows."
         )
     if audit.is_tied(name):
         lines += _wrap(
-            f"It is tied to {audit.label}. Data cannot tell why. Take the first yes as its TYPE:"
+            f"It is correlated with {audit.label}. Data cannot tell why. Take the first yes as "
+            "its TYPE:"
         )
     else:
         within = "" if audit.env is None else f" within any {audit.env}"
         lines += _wrap(
-            f"Its tie cannot be tested: it is blank, or it and {audit.label} do not both "
+            f"Its correlation cannot be tested: it is missing, or it and {audit.label} do not both "
             f"vary{within}. Take the first yes as its TYPE, or else independent:"
         )
     for shift, question in questions(name, audit.label).items():
@@ -256,9 +272,9 @@ def _next(audit: Audit) -> list[str]:
         settled = all(_shift(audit, name) for name in audit.attributes)
         return [] if settled else ["Put each answer in place of TYPE:"]
     return _wrap(
-        "Every useful feature is tied to the label. Suspect those whose tie changes, and those "
-        "that ought not to matter. Name them with --attribute, and audit again. For those that "
-        "have no column, run discover. With none:"
+        "Every useful feature is correlated with the label. Suspect those whose correlation "
+        "changes, and those that ought not to matter. Name them with --attribute, and audit "
+        "again. For those that have no column, run discover. With none:"
     )
 
 

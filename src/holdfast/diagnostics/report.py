@@ -37,7 +37,7 @@ _SHARES_LEFT = np.linspace(0.05, 1, 20)
 _OUTPUTS_AT_ONCE = 50
 
 _LINES_SHOWN, _MOST_LINES = 20, 500
-_TIE_NAMES = {1.0: "training", 0.0: "no tie", -1.0: "reversed"}
+_TIE_NAMES = {1.0: "training", 0.0: "none", -1.0: "reversed"}
 
 
 class Sweep(NamedTuple):

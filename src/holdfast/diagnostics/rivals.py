@@ -53,7 +53,8 @@ def _as_frame(against: Any, model: Model) -> pd.DataFrame:
         return pd.DataFrame({_PREDICTION: values.ravel()})
     if values.shape[1:] != (len(names),):
         raise HoldfastError(
-            f"The shape is {values.shape}. Pass what the rival's predict or predict_proba returns."
+            f"The shape is {values.shape}. Pass what the other model's predict or predict_proba "
+            "returns."
         )
     return pd.DataFrame(values, columns=names)
 

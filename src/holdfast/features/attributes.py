@@ -98,8 +98,8 @@ def refuse_too_many_values(name: str, codes: Codes) -> None:
     if values > min(MAX_VALUES, max(rows / 2, _ALWAYS_DISCRETE)):
         raise HoldfastError(
             f"{name!r} has {values} different values in {rows} rows: too many to form groups (at "
-            f"most {MAX_VALUES}, with two rows each on average). Merge them, or write a quantity "
-            "such as a date as numbers."
+            f"most {MAX_VALUES}, with two rows each on average). Merge them, or write a "
+            "continuous value such as a date as numbers."
         )
 
 

@@ -106,8 +106,9 @@ class CategoryColumn:
         words = [value for value in self.values if spelling(value) is None or value == "None"]
         if words and not self.flags_blanks and blank[of_row].any():
             return (
-                f"{self.name!r} has blanks, where training had none but the value {words[0]!r}. "
-                "pandas.read_csv takes that for a blank, unless keep_default_na=False."
+                f"{self.name!r} has missing values, where training had none but the value "
+                f"{words[0]!r}. pandas.read_csv takes that for a missing value, unless "
+                "keep_default_na=False."
             )
         return None
 
@@ -181,21 +182,22 @@ def _check_are_categories(column: pd.Series, values: list[str], codes: Codes) ->
         # Diagnoses and part numbers have many codes with a letter, and many without.
         are_codes = sum(bool(re.match(r"[^\W\d]+-?\d", value)) for value in values) > _FEW_STRAYS
         if not are_codes and len(units) <= _FEW_STRAYS:
-            refuse_values(strays, "among numbers. Correct such cells or leave them blank")
+            refuse_values(strays, "among numbers. Correct such cells or leave them empty")
             usual = units.most_common(1)[0][0]
             others = [numeral.unit != usual and numeral.by_point != 0 for numeral in numerals]
             refuse_values(others, "among numbers in another unit. Convert them to one")
         warn(
             f"Column {name!r} is read as categories, since its numbers have letters or leading "
-            f"zeros as codes do. For a quantity, pass --type {name}=number; and else {settle}."
+            f"zeros as codes do. For a continuous number, pass --type {name}=number; and else "
+            f"{settle}."
         )
     elif sum(read_stamp(value) is not None for value in sample) > len(sample) / 2:
         strays = [read_stamp(value) is None for value in values]
-        refuse_values(strays, "among dates. Write it like 2024-01-31 or leave it blank")
+        refuse_values(strays, "among dates. Write it like 2024-01-31 or leave it empty")
     elif len(shapes) < len(sample) / 3 and all(map(_LONE_NUMBER.search, shapes)):
         warn(
             f"Column {name!r} has numbers within words, which are read as categories. If they are "
-            f"quantities or dates, write them like 1234.5 or 2024-01-31; and else pass {settle}."
+            f"numbers or dates, write them like 1234.5 or 2024-01-31; and else pass {settle}."
         )
     elif len(values) > len(codes) / 2:
         warn(

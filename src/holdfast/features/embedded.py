@@ -80,11 +80,12 @@ class EmbeddedColumn:
         name, items, words, shape = str(column.name), items_of(column, medium), None, None
         if len({*items} - {""}) < 2:
             raise HoldfastError(
-                f"The {medium} column {name!r} is blank, or the same, in every row."
+                f"The {medium} column {name!r} is missing, or the same, in every row."
             )
         if blank := items.count(""):
             warn(
-                f"{name!r} is blank in {blank} of {len(column)} rows. They get an average {medium}."
+                f"{name!r} is missing in {blank} of {len(column)} rows. They get an average "
+                f"{medium}."
             )
         if has_second and medium == "text":
             words = Vocabulary.fit(

@@ -167,8 +167,8 @@ class TableEncoder:
                 doubts[column.name] = column.doubt(cells, values)
         if blank:
             warn(
-                f"Column {listing(blank)} is blank in every row, unlike in training. It "
-                "is read as a blank or a usual value, so check the export."
+                f"Column {listing(blank)} is missing in every row, unlike in training. It "
+                "is read as a missing value or a usual value, so check the export."
             )
         doubted = [name for name, doubt in doubts.items() if doubt]
         for name in doubted[:_MOST_DOUBTS]:

@@ -85,5 +85,5 @@ class ModuleRows:
 
 def _filled(column: pd.Series) -> np.ndarray:
     numbers = to_numbers(column)
-    refuse(column, np.isnan(numbers), "a blank, which a module cannot read. Fill it in")
+    refuse(column, np.isnan(numbers), "a missing value, which a module cannot read. Fill it in")
     return numbers

@@ -149,7 +149,7 @@ class TextColumn:
         if pair := common_twins(pd.Series(cells[np.array([not text for text in texts])]), str):
             warn(
                 f"The text column {column.name!r} has both {pair[0]!r} and {pair[1]!r}, which both "
-                "count as blank, as they do to pandas. If they differ, write another word."
+                "count as missing, as they do to pandas. If they differ, write another word."
             )
         split = Pieces.words(texts)
         words, characters = Vocabulary.fit("tokens", split), Vocabulary.fit("characters", split)

@@ -124,7 +124,7 @@ class EstimatorLearner(Learner):
         reasons = dict.fromkeys(f"{type(e).__name__}: {str(e).strip()[:300]}" for e in failures)
         raise HoldfastError(
             f"The estimator failed on the columns {listing(table.names) or 'of a matrix'}. "
-            + " With blanks filled and categories one-hot: ".join(reasons)
+            + " With missing values filled and categories one-hot: ".join(reasons)
         ) from failures[0]
 
     def _new_estimator(self) -> Any:

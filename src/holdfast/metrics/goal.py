@@ -56,8 +56,8 @@ class Goal:
                 raise HoldfastError(f"The miss cost must be a number above 0, not {miss_cost!r}.")
             if metric in _SET_THE_CUT:
                 raise HoldfastError(
-                    "That --metric and --miss-cost would each set the cut between the classes. "
-                    "Give one of them."
+                    "That --metric and --miss-cost would each set the threshold between the "
+                    "classes. Give one of them."
                 )
             miss_cost = float(miss_cost)
         return cls(metric, None if positive is None else str(positive), miss_cost)

@@ -188,7 +188,7 @@ def _encode(labels: pd.Series) -> tuple[Codes, np.ndarray]:
         raise HoldfastError(
             f"The label {labels.name!r} has {len(classes)} classes in {len(labels)} rows. The "
             f"limit is {MAX_CLASSES}, with two rows each on average. Is it the right column? "
-            "For a quantity, use --task regression (for balancing_weights, floats)."
+            "For a continuous number, use --task regression (for balancing_weights, floats)."
         )
     return codes, classes
 
@@ -222,7 +222,7 @@ def _match(labels: pd.Series, classes: Sequence[object]) -> tuple[Codes, list[st
 
 def _refuse_blanks(labels: pd.Series) -> None:
     blank = labels.isna() | labels.astype(object).isin([""])
-    refuse(labels, blank.to_numpy(), "a blank label. Leave such rows out")
+    refuse(labels, blank.to_numpy(), "a missing label. Leave such rows out")
 
 
 @dataclass(frozen=True)
@@ -293,7 +293,7 @@ class Quantity(LabelKind):
 
 def _numbers(labels: pd.Series) -> Floats:
     numbers = to_numbers(labels)
-    refuse(labels, np.isnan(numbers), "a blank (NaN) label. Leave such rows out")
+    refuse(labels, np.isnan(numbers), "a missing (NaN) label. Leave such rows out")
     refuse(labels, abs(numbers) > 1e100, "a label that is too large. Rescale the column")
     return numbers
 

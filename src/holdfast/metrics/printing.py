@@ -50,7 +50,7 @@ def evaluation_json(result: AnyEvaluation) -> dict[str, Any]:
 
 def evaluation_text(result: AnyEvaluation) -> str:
     parts = ["\n".join(wrapped(line, hanging=2) for line in result.verdict.splitlines())]
-    parts.append(_table(result, "groups", _overall(result), "(blank)"))
+    parts.append(_table(result, "groups", _overall(result), "(missing)"))
     if isinstance(result, Evaluation):
         parts.append(_class_table(result.classes))
     if isinstance(result, Evaluation) and result.causes is not None:
@@ -104,7 +104,7 @@ def _slice_table(result: AnyEvaluation, slices: pd.DataFrame) -> str:
         for position, key in enumerate(_keys(slices)):
             pairs = ((m.show(f[m.name].iloc[position]) for f in (slices, theirs)) for m in metrics)
             cells = ("{} ({})".format(*pair) for pair in pairs)
-            table.append([_name(key, "(blank)"), str(slices.rows.iloc[position]), *cells])
+            table.append([_name(key, "(missing)"), str(slices.rows.iloc[position]), *cells])
         tables.append(_rendered(slices, ["rows", *(metric.heading for metric in metrics)], table))
     return "\n\n".join(tables) + f"\nIn brackets: {RIVAL_TITLES[rival]}."
 
@@ -120,7 +120,7 @@ def _class_table(classes: pd.DataFrame) -> str:
 
 
 def _set_table(sets: SetFigures) -> str:
-    keys = (_name(key, "(blank)") for key in _keys(sets.groups))
+    keys = (_name(key, "(missing)") for key in _keys(sets.groups))
     lines = [[key, *cells] for key, cells in zip(keys, set_cells(sets), strict=False)]
     titles, kind = set_titles(sets), "Intervals" if sets.single is None else "Sets"
     table = _rendered(sets.groups, titles, [*lines, [], ["all", *set_cells(sets)[-1]]])

@@ -17,10 +17,11 @@ CONSTANT, AGAINST = "constant", "against"
 RIVAL_TITLES = {
     "lightgbm": "LightGBM",
     "balanced_linear": "balanced linear",
-    "plain": "plain training",
+    "plain": "ERM",
     CONSTANT: "no model",
     AGAINST: "your predictions",
 }
+_LEVEL = "no significant difference"
 # A gap under this share of the rival's figure counts as none, however sure it is.
 _SLIGHT = 0.005
 # A mean is off past so many standard errors, and past this share of the label's deviation.
@@ -54,9 +55,9 @@ def verdict(aim: str, comparisons: Mapping[str, Comparison], flaws: list[str]) -
 
 def _side(metric: Metric, found: Comparison) -> str:
     if found.interval is None or abs(found.ours - found.theirs) < _SLIGHT * abs(found.theirs):
-        return "level"
+        return _LEVEL
     merits = metric.merit(np.array(found.interval))
-    return "better" if merits.min() > 0 else "worse" if merits.max() < 0 else "level"
+    return "better" if merits.min() > 0 else "worse" if merits.max() < 0 else _LEVEL
 
 
 def _standing(metric: Metric, found: Comparison | None) -> str:

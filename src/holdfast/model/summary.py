@@ -180,19 +180,20 @@ def _constraints_heading(model: Model) -> str:
 def _basis(model: Model) -> str:
     outcome = model.outcome
     columns = " and ".join(outcome.columns)
-    aims = [f"remove the label's tie to {columns}"] * bool(columns)
+    aims = [f"remove the label's correlation with {columns}"] * bool(columns)
     aims += ["give each combination of causes the same weight in a class"] * bool(model.causes)
     basis = {
         "reweighted": f"Held-out rows are reweighted to {' and to '.join(aims)}; "
         f"they count as {outcome.effective_rows:.0f} effective rows.",
-        "permuted": f"The label's tie to {columns} is broken in the held-out rows by permuting. "
-        "That leaves any trace in other columns in place.",
+        "permuted": f"The label's correlation with {columns} is broken in the held-out rows by "
+        "permuting. That leaves any trace in other columns in place.",
         "leave-out": "",
         "forward": "",
         "ordinary": "This is ordinary cross-validation. With no second site or later period to "
         "hold out, it says nothing of a new one.",
-        "heuristic": f"None is valid: no weighting removes the label's tie to {columns}. The "
-        "choice is a heuristic: the best held-out loss with a small violation of the constraints.",
+        "heuristic": "None is valid: no weighting removes the label's correlation with "
+        f"{columns}. The choice is a heuristic: the best held-out loss with a small violation of "
+        "the constraints.",
     }[outcome.method]
     raters = " and ".join(model.graph.raters)
     rated = f"The label is that which an average {raters} would record." * bool(raters)

@@ -80,7 +80,7 @@ def periods(column: TimeColumn, times: Floats, sites: pd.Series | None) -> dict[
     times = times[known]
     if sites is not None:
         codes, values = factorize(sites.iloc[known])
-        names = np.array([*values, "(blank)"])[codes]
+        names = np.array([*values, "(missing)"])[codes]
     elif column.format is None:
         stretch = (rank_of(times) * _MOST_PERIODS / 2).astype(int)
         is_few = len(np.unique(times)) <= _MOST_PERIODS

@@ -73,8 +73,9 @@ def diagnose(suspect: ChangedColumn) -> Cause:
     if gap.blanks and gap.blanks >= min(gap.values, _MANY if grew else 1):
         return Cause(
             "blanks",
-            f"{name} is blank in {_share(is_blank.mean())} of rows, and in training was in "
-            f"{_share(profile.blank)}. Check {'the export' if grew else 'what fills the blanks'}.",
+            f"{name} is missing in {_share(is_blank.mean())} of rows, and in training was in "
+            f"{_share(profile.blank)}. Check "
+            f"{'the export' if grew else 'what fills the missing values'}.",
             bool(
                 is_blank.mean()
                 > _beyond(min(profile.blank + profile.variation.blank_gap, 1))
@@ -196,9 +197,10 @@ def _stuck_or_recoded(
     grown, shrunk = int((new - old).argmax()), int((new - old).argmin())
     return Cause(
         RECODED,
-        f"{name} has training's shares under other values: {listing([values[grown]])} went from "
-        f"{_share(old[grown])} to {_share(new[grown])} of rows, and {listing([values[shrunk]])} "
-        f"from {_share(old[shrunk])} to {_share(new[shrunk])}. Check whether its codes changed.",
+        f"{name} has training's frequencies under other values: {listing([values[grown]])} went "
+        f"from {_share(old[grown])} to {_share(new[grown])} of rows, and "
+        f"{listing([values[shrunk]])} from {_share(old[shrunk])} to {_share(new[shrunk])}. Check "
+        "whether its codes changed.",
         bool(in_all > _MANY or len(old) > 2),
     )
 
@@ -208,7 +210,7 @@ def _constant(name: str, profile: Profile, value: str, share: float, trained: fl
     return Cause(
         "constant",
         f"{name} is {value} in {_share(share)} of rows, and in training was in {_share(trained)}. "
-        "Check whether that stands for a blank, or a feed is stuck.",
+        "Check whether that stands for a missing value, or a feed is stuck.",
         bool(
             max(usual.commonest, trained) < 0.95 * share
             or share - trained > _beyond(usual.gap) + _MANY
@@ -249,7 +251,7 @@ def _of_numbers(name: str, profile: Profile, numbers: Floats) -> Cause:
             RANGE,
             f"{name} is far outside its range in training, {ends}, in {_share(is_far.mean())} of "
             f"rows, such as {rounded(pd.Series(numbers[is_far]).mode()[0], 6)}. Check whether "
-            "that stands for a blank, or is in another unit.",
+            "that stands for a missing value, or is in another unit.",
         )
     if (outside := np.mean((numbers < points[0]) | (numbers > points[-1]))) > _MANY:
         return Cause(

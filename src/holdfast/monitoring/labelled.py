@@ -66,10 +66,10 @@ def repaired(model: Model, finding: Finding) -> Model:
 
 
 _DESCRIPTIONS = {
-    SHARES: "Following the new shares",
+    SHARES: "Following the new priors",
     SELF_TRAINED: "Self-training on all the new rows",
-    _INTERCEPT: "A new level for the model's outputs",
-    "recalibrated": "A new scale and level for the model's outputs",
+    _INTERCEPT: "A new intercept for the model's outputs",
+    "recalibrated": "A new scale and intercept for the model's outputs",
     "corrected": "A linear correction from the features",
 }
 # To replace the model, a repair must lower the loss by so many standard errors.

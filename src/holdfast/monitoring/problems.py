@@ -237,7 +237,7 @@ def mix_problem(new: NewRows, shares: NewShares) -> Problem | None:
     advice = (
         "The model was adapted with labels, so only new ones can show whether it still suits."
         if repair is not None and repair.labelled_rows
-        else "New shares explain these rows, so adapt may help."
+        else "New class priors (label shift) explain these rows, so adapt may help."
     )
     return Problem(column, kind, f"{change} {advice}", effect=effect)
 
@@ -280,7 +280,7 @@ def describe_change(model: Model, shares: NewShares) -> tuple[str, str, str]:
         return (
             cells.attributes[0],
             "tie",
-            f"The tie of {listing(cells.attributes)} to the label has changed: "
+            f"The correlation of {listing(cells.attributes)} with the label has changed: "
             f"{listing([cells.values[a]])} is about {new_tie[y, a]:.0%} of the class "
             f"{listing([labels[y]])}, and in training was {old_tie[y, a]:.0%}.",
         )

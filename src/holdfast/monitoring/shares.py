@@ -130,8 +130,12 @@ class NewShares:
 
     @property
     def subject(self) -> str:
-        ties = f" and their tie to {listing(self.cells.attributes)}" if self.cells.values else ""
-        return f"the classes' shares{ties}"
+        ties = (
+            f" and their correlation with {listing(self.cells.attributes)}"
+            if self.cells.values
+            else ""
+        )
+        return f"the class priors{ties}"
 
     @property
     def has_changed(self) -> bool:

@@ -67,8 +67,8 @@ def _by_shares(new: NewRows) -> Finding:
         return Finding(f"{change} But following that would gain too little to be sure of.")
     names = ["accuracy", WORST_GROUP, *[COST] * bool(model.goal.miss_cost)]
     return Finding(
-        f"{change} New shares explain the rows, so the model now leans on them. It will do worse "
-        "if they move back.",
+        f"{change} New class priors (label shift) explain the rows, so the model now relies on "
+        "them. It will do worse if they move back.",
         Repair(SHARES, len(new), 0, shares.adjustment),
         bias.tolist(),
         figure_table(dict(zip(names, zip(before, after, low, high, strict=True), strict=False))),
@@ -80,11 +80,11 @@ def _by_shares(new: NewRows) -> Finding:
 def _why_never(new: NewRows) -> str | None:
     model = new.model
     if (aim := model.goal.aim(model.label_kind)) in _BLIND_TO_SHARES:
-        return f"The model aims at {described(aim).title}, which following new shares would hurt."
+        return f"The model aims at {described(aim).title}, which following new priors would hurt."
     if (repair := model.outcome.chosen.repair) is not None and repair.labelled_rows:
         return "The model was adapted with labels, and rows without any cannot improve on that."
     if len(new) < _FEWEST_ROWS:
-        return f"Fewer than {_FEWEST_ROWS} rows cannot show whether new shares explain them."
+        return f"Fewer than {_FEWEST_ROWS} rows cannot show whether new priors explain them."
     return None
 
 
@@ -104,7 +104,7 @@ def _why_not(new: NewRows, shares: NewShares) -> str | None:
         return (
             f"These rows differ from training's in ways that {shares.subject} do not explain"
             + (f", above all in {listing([name])}" if name else "")
-            + f". Following new shares could then do great harm. {_LABEL_SOME}"
+            + f". Following new priors could then do great harm. {_LABEL_SOME}"
         )
     return None
 
@@ -140,7 +140,7 @@ def _by_self_training(new: NewRows) -> Finding:
     if not safe:
         return Finding(
             "In rehearsal on held-out training rows, self-training gained nothing, or lost "
-            f"accuracy at some site or under new class shares. {_LABEL_SOME}"
+            f"accuracy at some site or under new class priors. {_LABEL_SOME}"
         )
     best = max(safe, key=lambda rehearsal: rehearsal.gain)
     weights = np.zeros((features.shape[1], len(shares)))

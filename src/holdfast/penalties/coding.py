@@ -82,7 +82,7 @@ def refuse_identifier(column: BatchCodes, name: str) -> None:
     ):
         raise HoldfastError(
             f"{name!r} has a different value in each of the {len(column.codes)} rows, so its cells "
-            "would be single rows. If it is a quantity, name it in continuous=."
+            "would be single rows. If it is continuous, name it in continuous=."
         )
 
 

@@ -36,18 +36,29 @@ class CACMPenalty(nn.Module):
     Args:
         shifts: Each attribute's type: "independent", "causal", "confounded" or "selected".
         graph: Instead of `shifts`: a networkx DiGraph, DOT text or the path of a DOT file.
-        label, env: The graph's nodes for the label and for the environment.
+        label: The graph's node for the label.
+        env: Its node for the environment.
         anti_causal: The label causes the causal features, rather than the reverse.
         same_population: Environments draw on the same objects; adds a constraint on them.
         kernel: "mean" for the squared distance of mean logits, or "rbf".
         gamma: The RBF kernel is exp(-gamma * |u - v|²).
         weight: One weight, or a mapping from attribute to weight, where those left out get 1.
         reduction: "mean" averages over pairs of cells, by their size; "sum" is the paper's sum.
-        continuous: Attributes, or the label, that are quantities. Floats with fractions need not
+        continuous: Attributes, or the label, that are continuous. Floats with fractions need not
             be named, but whole numbers such as ages do.
         distributed: Span the batches of all processes, under DistributedDataParallel.
 
     With `shifts`, the constraints condition on the environment whenever a call passes one.
+
+    Examples:
+        >>> import torch
+        >>> from holdfast import CACMPenalty
+        >>> penalty = CACMPenalty({"color": "causal"})
+        >>> y, color = torch.tensor([0, 0, 1, 1]), torch.tensor([0, 1, 0, 1])
+        >>> penalty(y.float(), y, {"color": color}).item()
+        0.0
+        >>> penalty(color.float(), y, {"color": color}).item()
+        1.0
     """
 
     def __init__(

@@ -102,8 +102,8 @@ def _with_time(probe: "_Probe", found: Found) -> Found:
         if roles:
             warn(
                 f"{why}, so it is taken for the time{_and_no_feature(name, roles)}: validation "
-                "goes forwards, and the estimate is for later rows. If new rows will come from "
-                f"the same period, pass --keep {name}."
+                "is forward-chaining, and the estimate is for later rows. If new rows will come "
+                f"from the same period, pass --keep {name}."
             )
             return Found(careful, replace(roles, time=name))
     return found

@@ -53,9 +53,9 @@ def _price(
 
 def why_too_costly(price: Price, columns: Sequence[str]) -> str:
     remedy = (
-        "So the model does without them, and is not protected against a change in that tie. For "
-        "even errors across the groups, use --metric worst-group. If they are who recorded the "
-        "label, make the shift type rater."
+        "So the model does without them, and is not protected against a change in that "
+        "correlation. For even errors across the groups, use --metric worst-group. If they are "
+        "who recorded the label, make the shift type rater."
         if price.refused
         else "They are enforced as you asked; --algorithm auto would do without them."
     )

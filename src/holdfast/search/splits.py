@@ -178,7 +178,7 @@ def going_forwards(data: Data, rng: np.random.Generator) -> Splitting | None:
     if not (splits := _of_new_subjects(data, splits)):
         warn(
             f"No moment of {roles.time!r} has enough earlier rows to train on and later ones to "
-            "score, so validation does not go forwards. The estimate says nothing of later rows."
+            "score, so validation is not forward-chaining. The estimate says nothing of later rows."
         )
         return None
     return Splitting(splits, left_out, roles.time, roles.subject, refits=True)

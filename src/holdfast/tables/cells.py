@@ -132,8 +132,9 @@ def refuse_na_among_codes(column: pd.Series) -> None:
     values = factorize(column, as_written=True)[1]
     if "NA" in values and len(values) > 2 and all(len(v) == 2 and v.isupper() for v in values):
         raise HoldfastError(
-            f"{column.name!r} has 'NA' among codes of two letters, so it may be a code or a blank. "
-            f"Empty those cells, or keep it as a code with {as_categories(column.name)}."
+            f"{column.name!r} has 'NA' among codes of two letters, so it may be a code or a "
+            "missing value. Empty those cells, or keep it as a code with "
+            f"{as_categories(column.name)}."
         )
 
 

@@ -248,7 +248,7 @@ def read_times(column: pd.Series, form: str, last_year: int | None = None) -> Ti
     refuse(
         column,
         np.isnan(clock) & np.array([text is not None for text in texts])[of_row],
-        "which is not a date like the others. Write it like 2024-01-31, or leave it blank",
+        "which is not a date like the others. Write it like 2024-01-31, or leave it empty",
     )
     offset = np.array([stamp and stamp.offset for stamp in stamps], dtype=float)[of_row]
     return Times(clock, offset, last_year or _last_year(clock))

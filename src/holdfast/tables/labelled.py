@@ -63,7 +63,7 @@ def are_labelled(labels: pd.Series, classes: Iterable[object] = ()) -> np.ndarra
             _refuse_word_among_names(labels, values)
     name = "label" if labels.name is None else repr(labels.name)
     if not labelled.any():
-        raise HoldfastError(f"No row has a {name}: it is blank (NaN) in all of them.")
+        raise HoldfastError(f"No row has a {name}: it is missing (NaN) in all of them.")
     if not labelled.all():
         first = place(labels, int(labelled.argmin()))
         warn(
@@ -92,8 +92,8 @@ def _refuse_word_among_names(labels: pd.Series, others: list[str]) -> None:
     for code, value in enumerate(values):
         if others and value.casefold() in _MAY_BE_NAMES and (codes == code).mean() >= _COMMON_CLASS:
             raise HoldfastError(
-                f"{value!r} is a common label, which may be a class or a blank. Empty those cells, "
-                f"or keep it as a class with {as_categories(labels.name or 'LABEL')}."
+                f"{value!r} is a common label, which may be a class or a missing value. Empty "
+                f"those cells, or keep it as a class with {as_categories(labels.name or 'LABEL')}."
             )
 
 
@@ -177,7 +177,9 @@ def read_weights(sample_weight: Any, table: Table) -> tuple[Floats | None, str |
         name = None
 
     weights = to_numbers(column)
-    refuse(column, np.isnan(weights), "a blank weight. Fill it in, or write 0 to leave the row out")
+    refuse(
+        column, np.isnan(weights), "a missing weight. Fill it in, or write 0 to leave the row out"
+    )
     refuse(column, weights < 0, "a negative weight. Write how many rows each one stands for")
     if not weights.any():
         raise HoldfastError(

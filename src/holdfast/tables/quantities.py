@@ -154,7 +154,9 @@ def read_numbers(column: pd.Series, trained: Notation | None = None) -> tuple[Fl
         found = plain.to_numpy(dtype=float, na_value=np.nan)
     else:
         found, mark, unit = _read_texts(column, trained)
-    refuse(column, np.isinf(found), "an infinite value. Replace it with a number or a blank")
+    refuse(
+        column, np.isinf(found), "an infinite value. Replace it with a number or a missing value"
+    )
     known = found[~np.isnan(found)]
     if not mark and (known % 1).any():
         mark = "."
@@ -171,7 +173,7 @@ def _read_texts(column: pd.Series, trained: Notation | None) -> tuple[Floats, st
         column,
         ~cells.spread(cells.fit(unit), True),
         "which is not a plain number like the others. Write numbers like 1234.5, all in one unit, "
-        "and leave unknown ones blank",
+        "and leave unknown ones empty",
     )
     by_point, by_comma = (cells.spread([n[i] for n in cells.numerals], np.nan) for i in (0, 1))
     numbers, mark = np.where(np.isnan(by_point), by_comma, by_point), proven_mark(cells.numerals)

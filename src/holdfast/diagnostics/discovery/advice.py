@@ -45,7 +45,9 @@ def as_text(discovery: Discovery) -> str:
 
 
 def _proposal(proposal: Proposal, label: str) -> str:
-    lines = [f"{proposal.column}: tie to {label} {proposal.tie:.2f} (0 is none, 1 is complete)"]
+    lines = [
+        f"{proposal.column}: correlation with {label} {proposal.tie:.2f} (0 is none, 1 is complete)"
+    ]
     for group in proposal.groups:
         usual = max(group.classes, key=group.classes.__getitem__)
         lines.append(f"  {group.name}: {group.rows} rows, {group.classes[usual]:.0%} {usual}")

@@ -256,7 +256,7 @@ class _Proposer:
         if any(count(y[group == code]) < 2 for code in (0, 1)):
             warn(
                 f"The rows with {listing(words)}, or those without, are all of one class. Weights "
-                "cannot untie them: collect some rows of another class."
+                "cannot separate them: collect some rows of another class."
             )
         shown, cells = ", ".join(map(" ".join, phrases)), self._table[self._texts[0]]
         groups = [

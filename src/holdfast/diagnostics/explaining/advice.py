@@ -48,8 +48,8 @@ def _shown(frame: pd.DataFrame, ours: np.ndarray, plain: np.ndarray) -> pd.DataF
 
 def remarks(line: Any, found: Explanation) -> str:
     said = {
-        "holdfast leans on it less": line.fallen,
-        f"its tie changes with {' or '.join(found.changes_with)}": line.changes,
+        "holdfast relies on it less": line.fallen,
+        f"its correlation changes with {' or '.join(found.changes_with)}": line.changes,
     }
     return "; ".join(remark for remark, holds in said.items() if holds)
 
@@ -88,12 +88,12 @@ def as_text(found: Explanation) -> str:
         _section(
             f"Columns: how far {moved} moves, on average, when one takes another row's value",
             columns,
-            ["column", "holdfast", "90% interval", "plain training", ""],
+            ["column", "holdfast", "90% interval", "ERM", ""],
             len(found.columns),
         )
     ]
     if words:
-        titles = ["word", "for", "rows", "holdfast", "plain training", ""]
+        titles = ["word", "for", "rows", "holdfast", "ERM", ""]
         parts.append(_section(f"Words: what each adds to {unit}", words, titles, len(found.words)))
     for row, reasons in found.reasons.groupby("row", sort=False):
         said = reasons.prediction.iloc[0]
@@ -108,7 +108,7 @@ def as_text(found: Explanation) -> str:
 
 
 def _cut(value: str) -> str:
-    return value if 0 < len(value) <= 60 else value[:59] + "…" if value else "(blank)"
+    return value if 0 < len(value) <= 60 else value[:59] + "…" if value else "(missing)"
 
 
 def _section(title: str, lines: list[list[Any]], titles: list[str], total: int) -> str:
