@@ -136,6 +136,8 @@ def show_groups(runs: pd.DataFrame) -> None:
 def show_times(runs: pd.DataFrame) -> None:
     """Each includes predicting the test rows."""
     seconds = runs["seconds"].unstack().filter([*RIVALS, "holdfast"])
+    if "lightgbm" in seconds and "holdfast" in seconds:
+        seconds["over lightgbm"] = seconds["holdfast"] / seconds["lightgbm"]
     print("\nCPU seconds", seconds.to_markdown(floatfmt=".1f").replace("nan", "   "), sep="\n")
     for name in {"lightgbm", "autogluon"}.intersection(seconds) if "holdfast" in seconds else ():
         both = seconds[["holdfast", name]].dropna()
@@ -145,6 +147,25 @@ def show_times(runs: pd.DataFrame) -> None:
             f"{ours / theirs:.2f} times; on the median task "
             f"{(both.holdfast / both[name]).median():.2f}"
         )
+
+
+def draw(runs: pd.DataFrame, path: Path) -> None:
+    """The README's picture: each table's loss beside that of five-fold LightGBM."""
+    from matplotlib.figure import Figure
+
+    losses = runs["loss"].unstack()[["holdfast", "lightgbm"]].dropna()
+    change = (100 * (losses["holdfast"] / losses["lightgbm"] - 1)).sort_values(ascending=False)
+    figure = Figure(figsize=(7.5, 3.9), layout="constrained")
+    axes = figure.subplots()
+    bars = axes.barh(change.index, change, color=np.where(change < 0, "#0b62c4", "#c4510b"))
+    axes.bar_label(bars, fmt="%+.1f%%", padding=3, fontsize=9)
+    axes.axvline(0, color="black", linewidth=1)
+    axes.margins(x=0.12, y=0.02)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.tick_params(left=False)
+    axes.set_title("Real shifts: holdfast on new sites, people and periods", loc="left")
+    axes.set_xlabel("test loss against five-fold LightGBM, % (lower is better)")
+    figure.savefig(path, dpi=110)
 
 
 def _pairs(runs: pd.DataFrame, figure: str) -> pd.Series:
@@ -182,6 +203,7 @@ def main() -> None:
         show_losses(runs[~tied])
         if "baseline" in runs and "lightgbm" in runs.index.unique("method"):
             show_baseline(runs[~tied])
+            draw(runs[~tied], options.out / "natural.png")
         show_intervals(runs.xs("holdfast", level="method"))
     if tied.any():
         show_groups(runs[tied])

@@ -12,7 +12,7 @@ def sample(rows: int, agreement: float) -> tuple[torch.Tensor, torch.Tensor, tor
 
 
 def report(network) -> None:
-    """The best possible is 0.84. Plain training gets about 0.45."""
+    """The best possible is 0.84. ERM gets about 0.45."""
     x, y, _ = sample(5000, agreement=0.1)
     right = network.cpu()(x).argmax(1) == y
-    print(f"Accuracy with the tie reversed: {right.float().mean():.3f}")
+    print(f"Accuracy with the correlation reversed: {right.float().mean():.3f}")

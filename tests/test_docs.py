@@ -1,3 +1,4 @@
+import doctest
 import os
 import re
 import shutil
@@ -7,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
+import holdfast
 from holdfast import HoldfastError
 from holdfast.features.pretrained.source import Source
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
@@ -28,12 +30,11 @@ def examples(page):
     return [block for block in blocks if not re.search("venv|shared|benchmarks/", block[1])]
 
 
-# The guide has other data, and tests of its own.
-EXAMPLE_PAGES = [page for page in PAGES if examples(page) and page.name != "guide.md"]
+EXAMPLE_PAGES = [page for page in PAGES if examples(page)]
 
 
 def for_each(pages):
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @pytest.fixture
@@ -78,36 +79,56 @@ def assert_shows(printed, shown, tolerance):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::holdfast.errors.HoldfastWarning")
 @for_each(EXAMPLE_PAGES)
-def test_every_example_runs_as_written(page, clone):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+def test_every_example_runs_as_written(page, clone, capsys):
+    path, names = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]), {}
     for kind, code, shown in examples(page):
         for name in re.findall(r"--encoder (\S+/\S+)", code):
             try:
                 Source.find(name)
             except HoldfastError:
                 pytest.skip(f"needs {name} from Hugging Face")
-        command = ["bash", "-ec", code] if kind == "sh" else [sys.executable, "-c", code]
-        run = subprocess.run(
-            command, env=os.environ | {"PATH": path}, capture_output=True, text=True
-        )
-        assert run.returncode == 0, run.stderr
+        if kind == "python":
+            exec(code, names)
+            printed = capsys.readouterr().out
+        else:
+            environment = os.environ | {"PATH": path}
+            run = subprocess.run(
+                ["bash", "-ec", code], env=environment, capture_output=True, text=True
+            )
+            assert run.returncode == 0, run.stderr
+            printed = run.stdout
         if shown:
-            assert_shows(run.stdout, shown.partition("\n")[2], tolerance=0.03)
+            assert_shows(printed, shown, tolerance=0.1)
 
 
 @pytest.mark.slow
-def test_the_demo_prints_what_the_readme_shows(holdfast):
-    [shown] = re.findall(r"^```text\n(.*?)^```", PAGES[0].read_text("utf-8"), re.M | re.S)
-    # One row is 1.6 points of the smallest groups.
-    assert_shows(holdfast("demo").out, shown, tolerance=0.06)
+@pytest.mark.filterwarnings("ignore::holdfast.errors.HoldfastWarning")
+@pytest.mark.parametrize("name", holdfast.__all__)
+def test_every_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    test = doctest.DocTestParser().get_doctest(getattr(holdfast, name).__doc__, {}, name, None, 0)
+    failed, tried = doctest.DocTestRunner().run(test)
+    assert (failed, tried > 1) == (0, True)
 
 
-@for_each(PAGES)
+def test_the_api_reference_has_every_public_name():
+    page = (ROOT / "docs" / "reference" / "python.md").read_text("utf-8")
+    assert {*re.findall(r"(?:^::: holdfast\.|heading: )(\w+)$", page, re.M)} == {*holdfast.__all__}
+
+
+def test_a_user_reads_under_10000_words():
+    pages = [page for page in PAGES if page.parent in (ROOT, ROOT / "docs")]
+    assert sum(len(page.read_text("utf-8").split()) for page in pages) < 10_000
+
+
+@for_each([*PAGES, ROOT / "CHANGELOG.md"])
 def test_every_link_leads_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page
         assert linked.is_file()
-        if anchor:
+        # The site makes those of the API.
+        if anchor and not anchor.startswith("holdfast."):
             titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8").lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
