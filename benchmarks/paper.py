@@ -1,12 +1,13 @@
-"""Print a sweep's results beside the CACM paper's, as the Markdown tables of docs/papers.md."""
+"""Print a sweep's results beside the CACM paper's, as the table of docs/benchmarks/papers.md."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
-from holdfast.bench.folder import Entrant, SweepFolder
+from holdfast.bench.folder import SweepFolder
 from holdfast.bench.formats import percent
-from holdfast.bench.plan import FOR_SHIFTS
-from holdfast.bench.table import Row, read_rows
+from holdfast.bench.plan import PAPER_RIVALS
+from holdfast.bench.table import read_rows
 
 # Tables 11 to 16, with test-domain validation and no early stopping: erm, irm, vrex, mmd, coral,
 # dann, cmmd, cdann and cacm.
@@ -21,31 +22,46 @@ PAPER = {
 FAR = 5
 
 
-def cells(row: Row) -> list[str]:
-    return [percent(row.score, row.score_se), percent(row.worst_group, None)]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a sweep of every algorithm on the six datasets")
     folder = SweepFolder(parser.parse_args().folder)
-    oracle, blind = read_rows(folder, "oracle"), read_rows(folder, "reweighted")
-    for dataset, published in PAPER.items():
-        first = blind[Entrant(dataset, "erm")]
-        print(f"### {dataset}\n\nTest domain: {first.test_domain}.\n")
-        print(f"| algorithm | paper | `oracle` | worst group | `{first.selection}` | worst group |")
-        print("|---|--:|--:|--:|--:|--:|")
-        theirs = dict(zip(FOR_SHIFTS, published, strict=False))
-        for name in FOR_SHIFTS:
-            peeking, ours = oracle[Entrant(dataset, name)], blind[Entrant(dataset, name)]
-            line = [f"`{name}`", f"{theirs.get(name, '')}", *cells(peeking), *cells(ours)]
-            if name in theirs and abs(100 * peeking.score - theirs[name]) > FAR:
-                line[2] = f"**{line[2]}**"
-            if ours.selection != first.selection:
-                line[4] += f" (`{ours.selection}`)"
-            print(f"| {' | '.join(line)} |")
-        ceiling = f"{100 * first.ceiling:.1f} | {100 * first.ceiling_worst_group:.1f}"
-        print(f"| causal features alone | | {ceiling} | {ceiling} |\n")
+    oracle, blind = (
+        {
+            (e.dataset, e.algorithm): row
+            for e, row in read_rows(folder, rule).items()
+            if not e.variant
+        }
+        for rule in ("oracle", "reweighted")
+    )
+
+    def line(title: str, cell) -> None:
+        print(f"| {title} | {' | '.join(map(cell, PAPER))} |")
+
+    def beside_the_paper(name: str, place: int, dataset: str) -> str:
+        row, theirs = oracle[dataset, name], PAPER[dataset][place]
+        ours = percent(row.score, row.score_se)
+        return f"{f'**{ours}**' if abs(100 * row.score - theirs) > FAR else ours} ({theirs})"
+
+    def with_worst(rows: dict, name: str, dataset: str) -> str:
+        row = rows[dataset, name]
+        return f"{percent(row.score, row.score_se)} / {percent(row.worst_group, None)}"
+
+    line("algorithm", "`{}`".format)
+    line("---", lambda _: "---")
+    for place, name in enumerate((*PAPER_RIVALS, "cacm")):
+        line(f"`{name}`", partial(beside_the_paper, name, place))
+    print()
+    line("accuracy / worst group", "`{}`".format)
+    line("---", lambda _: "---")
+    line("`cacm`, by the oracle", partial(with_worst, oracle, "cacm"))
+    for name in ("erm", "cacm", "auto"):
+        line(f"`{name}`, with no test labels", partial(with_worst, blind, name))
+    ceilings = {dataset: oracle[dataset, "erm"] for dataset in PAPER}
+    line(
+        "The causal features alone",
+        lambda d: f"{100 * ceilings[d].ceiling:.1f} / {100 * ceilings[d].ceiling_worst_group:.1f}",
+    )
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def test_hundreds_of_values_hold_and_are_estimated_truly():
 def test_an_attribute_known_for_a_tenth_of_the_rows_still_protects():
     train, test = tied_table(4000), tied_table(4000, agreement=0.1, seed=1)
     train["lamp"] = train.lamp.where(train.index < 400)
-    with pytest.warns(HoldfastWarning, match="blank"):
+    with pytest.warns(HoldfastWarning, match="missing"):
         model = InvariantClassifier({"lamp": "causal"}, trials=3, steps=150).fit(train, train.y)
     assert model.score(test, test.y) > CEILING - 0.05
     assert model._model.outcome.effective_rows < 400

@@ -88,9 +88,9 @@ def test_a_blank_path_is_an_average_image(tiny, tables):
     train = tables[0].drop(columns="text").head(80)
     train.loc[:4, "file"] = None
     model = InvariantClassifier(image="file", drop="lamp", encoder=tiny("resnet"), trials=1)
-    with pytest.warns(HoldfastWarning, match="blank in 5 of 80"):
+    with pytest.warns(HoldfastWarning, match="missing in 5 of 80"):
         model.fit(train, train.y)
-    with pytest.warns(HoldfastWarning, match="blank in every row"):
+    with pytest.warns(HoldfastWarning, match="missing in every row"):
         blank = model.predict_proba(train.head(5))
     np.testing.assert_allclose(blank, model.predict_proba(train)[:5])
     assert np.ptp(blank, axis=0).max() == 0

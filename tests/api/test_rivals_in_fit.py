@@ -93,7 +93,7 @@ def test_text_and_tiny_or_blank_domains_train_the_same_every_time(algorithm):
         f"{y}{y}{y} w{a} w{b} w{c}" for y, (a, b, c) in zip(table.y, words, strict=True)
     ]
     table.loc[:2, "site"] = ["tiny", None, None]
-    with pytest.warns(HoldfastWarning, match="blank"):
+    with pytest.warns(HoldfastWarning, match="missing"):
         first, second = (fit(table, algorithm, text="note", steps=8) for _ in range(2))
     assert np.isfinite(first.predict_proba(table)).all()
     np.testing.assert_array_equal(first.predict_proba(table), second.predict_proba(table))

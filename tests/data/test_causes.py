@@ -23,7 +23,7 @@ def test_every_usual_spelling_of_present_and_absent(pair):
 
 
 def test_a_blank_beside_a_written_no_is_unknown():
-    with pytest.warns(HoldfastWarning, match="blank in 1 of 3"):
+    with pytest.warns(HoldfastWarning, match="missing in 1 of 3"):
         assert read("yes", "no", "") == [1, 0, -1]
 
 

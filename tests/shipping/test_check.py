@@ -33,8 +33,8 @@ def accuracy(model, table):
     [
         ({"pulse": NEW.pulse / 60}, "unit", "about 1/59"),
         ({"fever": NEW.fever + 273.15}, "range", "its unit and its zero"),
-        ({"fever": np.nan}, "blanks", "blank in 100% of rows"),
-        ({"fever": NEW.fever.mask(NEW.index % 3 == 0)}, "blanks", "blank in 33% of rows"),
+        ({"fever": np.nan}, "blanks", "missing in 100% of rows"),
+        ({"fever": NEW.fever.mask(NEW.index % 3 == 0)}, "blanks", "missing in 33% of rows"),
         ({"pulse": 0.0}, "constant", "is 0 in 100% of rows"),
         ({"pulse": 9999999.0}, "constant", "is 9999999 in"),
         ({"pulse": NEW.pulse * 2000}, "unit", "about 20"),

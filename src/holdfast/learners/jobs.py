@@ -46,7 +46,7 @@ class TrainingJob:
 def plan_jobs(
     data: Data, candidates: Sequence[Candidate], folds: Sequence[Fold]
 ) -> list[TrainingJob]:
-    ranked = []
+    ranked: list[tuple[int, TrainingJob]] = []
     for kind in LEARNERS.values():
         if own := [candidate for candidate in candidates if candidate.learner is kind]:
             learner = kind(data)

@@ -1,6 +1,6 @@
 """Weighted logistic or least-squares regressions with quadratic penalties, many at once."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -62,8 +62,8 @@ def solve(inputs: Floats, y: np.ndarray, trials: Trials) -> Floats:
         found[active] += _each(step * ~has_overshot) * direction
         if not (go_on := gain > _LEAST_GAIN).any():
             break
-        state = active, shares, moved, quadratics, reached, fitted, direction, gradient
-        state += (_dot(scaled, gradient),)
+        state: list[Any] = [active, shares, moved, quadratics, reached, fitted, direction, gradient]
+        state.append(_dot(scaled, gradient))
         kept = state if go_on.all() else [part[go_on] for part in state]
         active, shares, scores, quadratics, value, fitted, direction, before, size = kept
     return found

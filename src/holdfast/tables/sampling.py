@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from holdfast.base.groups import MISSING, Codes, Floats
+from holdfast.base.groups import MISSING, Floats
 from holdfast.base.seeds import generator
 from holdfast.tables.cells import distinct, factorize
 from holdfast.tables.inputs import respell
@@ -53,7 +53,7 @@ class Sample(NamedTuple):
 class _Drawn(NamedTuple):
     table: pd.DataFrame
     # [rows, partitions], and each row's number for the usual draw and for that of rare cells.
-    cells: Codes
+    cells: np.ndarray
     usual: Floats
     rare: Floats
 

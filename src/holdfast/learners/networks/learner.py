@@ -267,7 +267,7 @@ def _inputs(features: Features, shape: NetworkArchitecture) -> NetworkInputs:
     columns = np.arange(width)
     if not sparse.issparse(matrix):
         # torch refuses an array that it may not write to, as Ray gives.
-        return NetworkInputs(columns, np.require(matrix, requirements="CW")[:, :width])
+        return NetworkInputs(columns, np.require(matrix, requirements=["C", "W"])[:, :width])
     if shape.hidden:
         energy = np.bincount(matrix.indices, matrix.data**2, width)[:width]
         columns = np.sort(np.argsort(-energy, kind="stable")[:_MOST_SPARSE_INPUTS])
