@@ -1,4 +1,4 @@
-"""Print a sweep's results beside the IMC supplement's, as the Markdown tables of docs/benchmarks/papers.md.
+"""Print a sweep's results beside the IMC supplement's, as Markdown tables.
 
 python benchmarks/imc.py FOLDER...
 """

@@ -150,12 +150,13 @@ def show_times(runs: pd.DataFrame) -> None:
 
 
 def draw(runs: pd.DataFrame, path: Path) -> None:
-    """The README's picture: each table's loss beside that of five-fold LightGBM."""
+    """The README's picture: each task's loss beside that of its best baseline."""
     from matplotlib.figure import Figure
 
-    losses = runs["loss"].unstack()[["holdfast", "lightgbm"]].dropna()
-    change = (100 * (losses["holdfast"] / losses["lightgbm"] - 1)).sort_values(ascending=False)
-    figure = Figure(figsize=(7.5, 3.9), layout="constrained")
+    losses = runs["loss"].unstack().filter(["holdfast", "lightgbm", "logistic"])
+    ratio = losses["holdfast"] / losses.drop(columns="holdfast").min(axis=1)
+    change = (100 * (ratio - 1)).dropna().sort_values(ascending=False)
+    figure = Figure(figsize=(8, 4), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh(change.index, change, color=np.where(change < 0, "#0b62c4", "#c4510b"))
     axes.bar_label(bars, fmt="%+.1f%%", padding=3, fontsize=9)
@@ -164,7 +165,9 @@ def draw(runs: pd.DataFrame, path: Path) -> None:
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.tick_params(left=False)
     axes.set_title("Real shifts: holdfast on new sites, people and periods", loc="left")
-    axes.set_xlabel("test loss against five-fold LightGBM, % (lower is better)")
+    axes.set_xlabel(
+        "test loss against the better of LightGBM and a linear model, % (lower is better)"
+    )
     figure.savefig(path, dpi=110)
 
 

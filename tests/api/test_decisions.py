@@ -111,7 +111,7 @@ def test_the_worst_groups_cut_is_that_of_a_search_over_all_cuts(seed):
         ({"miss_cost": 5}, "ab", "Name one of 'a', 'b' with positive="),
         ({"miss_cost": 5}, "abc", "for two classes, and the label has 3"),
         ({"miss_cost": 0}, "ab", "a number above 0"),
-        ({"miss_cost": 5, "metric": "worst-group"}, "ab", "would each set the cut"),
+        ({"miss_cost": 5, "metric": "worst-group"}, "ab", "would each set the threshold"),
     ],
 )
 def test_a_goal_that_cannot_be_met_is_refused(options, labels, message):
