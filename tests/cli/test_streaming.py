@@ -162,5 +162,11 @@ def test_a_long_table_is_sampled_and_its_probabilities_stay_true(holdfast, monke
     assert found["rows_read"] == 40_000
     assert 2500 < found["rows_used"] < 3300
     assert f"{found['rows_used']:,} of the 40,000 rows" in run.err
+    assert json.loads(holdfast(f"fit {source} --like m --json --out again").out) == found
     assert found["column_types"] == {"x": "number"}
     assert model.predict_proba(table)[:, 1].mean() == pytest.approx(table.y.mean(), rel=0.25)
+
+
+def test_a_mistyped_group_is_named_beside_the_files_columns(holdfast):
+    TABLE.to_csv("t.csv", index=False)
+    assert "Did you mean 'code'?" in holdfast("evaluate saved t.csv --by cod").err

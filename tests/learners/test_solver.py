@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -87,3 +89,12 @@ def test_the_penalty_is_the_squared_gap_of_mean_logits_within_each_class():
 
     ours = np.r_[model.weights[0].ravel(), model.biases[0]].astype(float)
     assert objective(ours) == pytest.approx(optimize.minimize(objective, 0 * ours).fun, abs=2e-4)
+
+
+def test_thinning_keeps_a_rare_class_and_its_weights_undo_it():
+    train = plan_validation(tied_data(4000, domain=None)).folds[0].train
+    train = replace(train, y=(np.arange(len(train.y)) < 20).astype(int))
+    used, factors = train.thinned(600, np.random.default_rng(0))
+    assert len(used) < 700
+    assert np.bincount(train.y[used], factors) == pytest.approx(np.bincount(train.y), rel=0.15)
+    assert train.y[used].sum() == 20

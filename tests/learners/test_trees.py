@@ -154,7 +154,9 @@ def test_a_fold_with_no_column_to_split_on_keeps_the_prior():
 @pytest.mark.parametrize("classes", [2, 3])
 def test_lightgbms_own_objective_grows_the_trees_of_ours_with_no_penalty(classes):
     data = tied_data(600, classes)
-    folds = folds_of(data, (np.arange(500), np.arange(500, 600)))
+    folds = [
+        replace(f, shifted_loss=None) for f in folds_of(data, (np.arange(500), np.arange(500, 600)))
+    ]
     shape, algorithm = replace(TREES, steps=8), find_algorithm("balanced-adjusted")
     settings = [{"leaves": 4.0}, {"leaves": 4.0, "penalty": 1e-12}]
     candidates = [Candidate(algorithm, TreeLearner, shape, setting) for setting in settings]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from holdfast import HoldfastWarning, InvariantClassifier, InvariantRegressor
+from holdfast import HoldfastWarning, InvariantClassifier, InvariantRegressor, load_census
 from holdfast.errors import quietly
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*gives the label away")
@@ -103,3 +103,14 @@ def test_a_category_that_another_column_follows_is_no_subject():
 def test_the_same_clinics_are_not_the_same_patients_and_an_index_is_searched():
     table = READINGS.assign(clinic=[f"c{n}" for n in WHO % 12]).set_axis(pd.Index(WHO, name="v3"))
     assert fit(table, LUCK, "'v3' give each other's", keep="clinic").shift_accuracy_ < 0.65
+
+
+def test_rows_repeated_with_noise_in_some_columns_stay_in_one_fold():
+    rng, rows = np.random.default_rng(0), load_census()[0][::10]
+    table = pd.concat([rows.assign(income=rng.permutation(rows.income))] * 5, ignore_index=True)
+    table = table.assign(**{n: table[n] + rng.normal(size=6000) for n in ("age", "hours_per_week")})
+    model = InvariantClassifier({"sex": "selected"}, env="site", trials=4, steps=30)
+    with pytest.warns(HoldfastWarning, match="near copies"):
+        model.fit(table, table.income)
+
+    assert model.shift_accuracy_ < 0.56

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from holdfast import HoldfastError, HoldfastWarning
 from holdfast.tables.sampling import Sampler, Strata, joined
 
 ROWS, MOST = 60_000, 5000
@@ -29,14 +30,16 @@ def sampled(table, strata, seed=0, part=7000):
 def test_a_table_within_the_limit_is_whole():
     sample = sampled(TABLE[:MOST], Strata("y"), part=999)
     pd.testing.assert_frame_equal(sample.table, TABLE[:MOST])
-    assert sample[1:] == (None, None)
+    assert sample[1:3] == (None, None)
 
 
 @settings(max_examples=6, deadline=None, derandomize=True)
 @given(st.integers(0, 100), st.sampled_from(["age", "y", "site"]), st.sampled_from([1500, 70_000]))
 def test_rare_cells_are_kept_and_weights_undo_it_however_the_file_is_sorted(seed, order, part):
     table = TABLE.sort_values(order)
-    rows, weights, drawn_from = sampled(table, Strata("y", ["site", "age"], time="day"), seed, part)
+    rows, weights, drawn_from, _ = sampled(
+        table, Strata("y", ["site", "age"], time="day"), seed, part
+    )
     assert drawn_from == ROWS
     assert 0.85 * MOST < len(rows) < 1.1 * MOST
     assert (rows.y == "rare").sum() == (table.y == "rare").sum()
@@ -50,7 +53,7 @@ def test_rare_cells_are_kept_and_weights_undo_it_however_the_file_is_sorted(seed
 
 def test_subjects_are_whole():
     table = TABLE[TABLE.y != "rare"]
-    rows, weights, _ = sampled(table, Strata("y", subject="person"))
+    rows, weights, *_ = sampled(table, Strata("y", subject="person"))
     sizes = rows.person.value_counts()
     assert weights is None
     assert 300 < len(sizes) < 600
@@ -58,15 +61,39 @@ def test_subjects_are_whole():
 
 
 def test_a_few_large_subjects_are_all_there():
-    rows = sampled(TABLE.assign(person=TABLE.person % 6), Strata("y", subject="person")).table
-    assert rows.person.nunique() == 6
+    rows = sampled(TABLE.assign(person=TABLE.person % 60), Strata("y", subject="person")).table
+    assert rows.person.nunique() == 60
     assert len(rows) < 1.5 * MOST
 
 
-def test_rows_with_no_label_take_no_room():
-    table = TABLE.assign(y=TABLE.y.where(TABLE.index % 20 == 0, ""))
-    rows, weights, drawn_from = sampled(table, Strata("y"))
-    assert (len(rows), weights, drawn_from) == (ROWS // 20, None, ROWS // 20)
+@pytest.mark.parametrize("missing", ["", "?"])
+def test_rows_with_no_label_take_no_room(missing):
+    table = TABLE.assign(y=TABLE.y.where(TABLE.index % 20 == 0, missing))
+    with pytest.warns(HoldfastWarning, match="57,000 rows have no 'y'"):
+        rows, weights, drawn_from, _ = sampled(table, Strata("y"))
+    assert (len(rows), weights, drawn_from) == (ROWS // 20, None, None)
+
+
+def test_a_word_that_may_be_a_class_is_refused_as_in_a_whole_table():
+    table = TABLE.replace({"y": {"less": "null"}})
+    with pytest.raises(HoldfastError, match="may be a class"):
+        sampled(table, Strata("y"))
+    assert "null" in {*sampled(table, Strata("y", is_as_written=True)).table.y}
+
+
+def test_heavy_and_faulty_weights_stay_and_zeros_go():
+    weights = np.resize([0.0, 1, 1, 1], ROWS)
+    weights[1:41:4], weights[42] = 1e4, -1
+    rows = sampled(TABLE.assign(w=weights), Strata("y", weight="w")).table
+    assert rows.w.value_counts().drop(1).to_dict() == {1e4: 10, -1: 1}
+
+
+def test_tiny_classes_and_a_sparse_early_period_survive():
+    times = pd.Timestamp("2024") + pd.to_timedelta(np.arange(ROWS), "min")
+    table = TABLE.assign(time=times.where(TABLE.index >= 10, times - pd.Timedelta(days=900)))
+    table.loc[1000:3999, "y"] = [f"class {n // 5}" for n in range(3000)]
+    rows = sampled(table, Strata("y", time="time")).table
+    assert (rows.y.nunique(), (rows.time < "2024").sum()) == (603, 10)
 
 
 @pytest.mark.parametrize("values", [["a", "b"], [1, 2]])

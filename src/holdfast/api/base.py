@@ -203,8 +203,8 @@ class InvariantEstimator(BaseEstimator):
         with noting() as notes, nullcontext() if is_own else ONE_BLAS_THREAD:
             if sample is not None and sample.drawn_from:
                 warn(
-                    f"Training uses {len(labels):,} of the {sample.drawn_from:,} rows with a "
-                    "label, weighted to stand for them all. With memory to spare, raise --max-rows."
+                    f"Training uses {len(labels):,} of the {sample.drawn_from:,} usable rows, "
+                    "weighted to stand for them all. With memory to spare, raise --max-rows."
                 )
             model = fit_model(spec, inputs, labels, columns, weights)
         stored = storage.Stored(
@@ -214,6 +214,7 @@ class InvariantEstimator(BaseEstimator):
             label_column=label_column or graph.label,
             model=replace(model, warnings=notes),
             weight_column=weight_column,
+            max_rows=None if sample is None else sample.most_rows,
         )
         return self._adopt(stored)
 

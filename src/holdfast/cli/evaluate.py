@@ -57,7 +57,9 @@ def evaluate(
     named = [label, *trained.graph.nuisances, *trained.causes, *(by or []), *(cause or [])]
     named += as_names(model.subject) + as_names(weight)
     parts = read_parts(data, encoding, separator, [*named, *trained.encoder.names])
-    table, streamed, rival = stream_labelled(model, parts, data, named, coverage, rival)
+    options = {"to group by": by, "as a cause": cause, "as the weight": weight}
+    required = {f"is named {purpose}": as_names(own) for purpose, own in options.items()}
+    table, streamed, rival = stream_labelled(model, parts, data, named, required, coverage, rival)
     rows, labels = labelled(table, data, label, label_types(model))
     if rival is not None and len(rows) < len(rival) == len(table):
         rival = rival.loc[rows.index]

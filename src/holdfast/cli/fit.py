@@ -168,6 +168,7 @@ def fit(
             label or earlier._stored.label_column,
             weight or earlier._stored.weight_column,
         )
+        max_rows = max_rows or earlier._stored.max_rows
     if label is None:
         raise HoldfastError("Name the column to predict with --label, or a model with --like.")
     model = (InvariantRegressor if is_regression else InvariantClassifier)(**arguments)

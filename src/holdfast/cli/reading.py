@@ -8,7 +8,7 @@ import pandas as pd
 
 from holdfast.errors import HoldfastError
 from holdfast.features.embedded import items_of
-from holdfast.tables.inputs import as_names, require, respell
+from holdfast.tables.inputs import as_names, respell
 from holdfast.tables.kinds import declare_types
 from holdfast.tables.labelled import split_labels
 from holdfast.tables.reading import read_parts, read_table
@@ -75,12 +75,12 @@ def read_training(
     arguments = model.get_params() | ({"graph": None} if is_pipe else {})
     spec = checked_spec(arguments, model._label_kind, label, False)
     roles, nuisances = spec.roles, [*spec.graph.nuisances, *spec.roles.causes]
-    sampler = Sampler(Strata(label, nuisances, roles.subject, roles.time), most_rows, spec.seed)
+    is_category = spec.types.get(label) == "category"
+    strata = Strata(label, nuisances, roles.subject, roles.time, weight, is_category)
+    sampler = Sampler(strata, most_rows, spec.seed)
     needed = [label, *nuisances, *roles.names, *spec.types, *as_names(weight)]
     for part in read_parts(path, encoding, separator, needed):
         sampler.add(part)
     sample = sampler.sample()
-    if sample.drawn_from == 0:
-        require(respell(sample.table, [label]), [label], "is the label")
-        raise HoldfastError(f"No row of {path} has a {label!r}: it is missing in all of them.")
+
     return sample._replace(table=with_image_paths(sample.table, roles.image, path))

@@ -71,19 +71,24 @@ def stream_labelled(
     parts: Parts,
     path: Path,
     named: Sequence[str],
+    required: Mapping[str, Sequence[str]],
     coverage: float | None,
     rival: Any,
 ) -> tuple[pd.DataFrame, "Streamed", pd.DataFrame | None]:
     """Every row's `named` columns, what was predicted for the labelled rows, and by the rival.
 
-    `rival` is another model, its predictions, or None.
+    `required` has those of them that must be there, by their purpose. `rival` is another model, its
+    predictions, or None.
     """
     from holdfast.diagnostics import evaluation
 
     trained, label = model._model, model._stored.label_column
     # A rival's file may have a key to check the order by, and unused weights draw a warning.
     beside = [*named, *getattr(rival, "columns", ()), *as_names(model._stored.weight_column)]
-    wanted, sampler = set(map(loose, beside)), Sampler(Strata(label), _ROWS_TO_EXPLAIN, 0)
+    wanted, sampler = (
+        set(map(loose, beside)),
+        Sampler(Strata(label, is_as_written=True), _ROWS_TO_EXPLAIN, 0),
+    )
     tables, predicted, theirs = [], [], []
     with each_warning_once(trained.encoder.names) as counted, noting() as notes:
         for part in counted(parts):
@@ -91,7 +96,9 @@ def stream_labelled(
             tables.append(part.loc[:, part.columns.map(loose).isin(wanted)])
             if not len(part):
                 raise HoldfastError(f"{path} has no rows of data.")
-            require(part := as_table(part), [label], "is the label")
+            part = as_table(part)
+            for purpose, names in {"is the label": [label], **required}.items():
+                require(respell(part, names), names, purpose)
             cells = declare_types(part[[label]], label_types(model))[label]
             rows = with_image_paths(
                 part[factorize(cells)[0] != MISSING], as_names(model.image), path

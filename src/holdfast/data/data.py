@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from holdfast.base.groups import Cells, Codes, Continuum, Floats
+from holdfast.base.groups import Cells, Codes, Continuum, Floats, sizes
 from holdfast.base.seeds import generator
 from holdfast.data.coded_rows import CodedRows
 from holdfast.data.masking import ImageMasks, Masks, PartMasks
@@ -140,6 +140,19 @@ class TrainSet:
     @property
     def outputs(self) -> int:
         return len(self.prior)
+
+    def thinned(self, most: int, rng: np.random.Generator) -> tuple[Codes, Floats]:
+        """Positions of about `most` rows, and factors on their weights that make up for the rest.
+
+        Rows of a rare class, and heavy ones, are likelier to be among them.
+        """
+        if len(self.y) <= most:
+            return np.arange(len(self.y)), np.ones(len(self.y))
+        own = self.row_weights
+        shares = [w / w.sum() for w in (own, own * self.weights, 1 / sizes(self.y))]
+        chances = (most * np.mean(shares, axis=0)).clip(max=1)
+        used = np.flatnonzero(rng.random(len(chances)) < chances)
+        return used, 1 / chances[used]
 
     def converted(self, outputs: Floats) -> Floats:
         factor, shift = self.conversion

@@ -87,13 +87,15 @@ class LinearLearner(Learner):
         (matrix, width), train = self.features, fold.train
         width = matrix.shape[1] if candidates[0].architecture.extra_features else width
         most = _MOST_ROWS_OF_A_FOLD if len(fold.held_out) else _MOST_ROWS
-        used = np.sort(generator(self.spec.seed, self.name).permutation(len(train.rows))[:most])
+        used, factors = train.thinned(most, generator(self.spec.seed, self.name))
         inputs = np.ones((len(used), width + 1), np.float32)
         inputs[:, :-1] = matrix[train.rows[used], :width]
         # From scores to outputs. Two classes have one score.
         spread = as_logits(np.eye(1 if train.outputs < 3 else train.outputs), train.outputs)
         gather = np.linalg.pinv(spread)
-        parts = {a: _parts(a, train, used, inputs) for a in {c.algorithm for c in candidates}}
+        parts = {
+            a: _parts(a, train, used, factors, inputs) for a in {c.algorithm for c in candidates}
+        }
         own, ridge = [parts[c.algorithm] for c in candidates], np.diag([*[1.0] * width, 0.0])
         quadratics = [
             float(c.setting["l2"]) / len(self.data) * ridge
@@ -118,10 +120,12 @@ class _Parts(NamedTuple):
     penalty: Floats
 
 
-def _parts(algorithm: Algorithm, train: TrainSet, used: Codes, inputs: Floats) -> _Parts:
+def _parts(
+    algorithm: Algorithm, train: TrainSet, used: Codes, factors: Floats, inputs: Floats
+) -> _Parts:
     how = algorithm.reweighting
     assert how is not None
-    weights, penalty = how.weights(train, used), np.zeros((inputs.shape[1],) * 2)
+    weights, penalty = factors * how.weights(train, used), np.zeros((inputs.shape[1],) * 2)
     for constraint in train.constraints.values() if Need.CONSTRAINTS in algorithm.needs else ():
         totals = Dependence(constraint.take(used), weights / weights.mean()).totals(inputs)
         penalty += 2 * totals.T @ totals

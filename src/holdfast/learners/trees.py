@@ -154,16 +154,14 @@ class TreeLearner(Learner):
         """It pauses with a forest at each checkpoint."""
         shape, width, train = candidate.architecture, self.features.basic_width, fold.train
         # The final model draws each tree's rows from all of them. A fold needs only a sample.
-        used = np.sort(
-            rng.permutation(len(train.rows))[: _MOST_ROWS if len(fold.held_out) else None]
-        )
+        used, factors = train.thinned(_MOST_ROWS if len(fold.held_out) else len(train.rows), rng)
         rate = min(shape.total_rate / shape.steps, _FASTEST_RATE)
         parameters = _parameters(candidate.setting, len(used), width, train.outputs)
         parameters |= {"learning_rate": rate, "seed": int(rng.integers(2**31))}
         if Need.TIE in self.provided:
             # A few heavy rows would choose a set of categories, so each is split off by itself.
             parameters["max_cat_to_onehot"] = _MOST_LONE_CATEGORIES
-        objective, labels = _objective(candidate, train, used, rate)
+        objective, labels = _objective(candidate, train, used, factors, rate)
         if objective is not None:
             parameters["objective"] = "none"
         dataset = self._binned().subset(train.rows[used].tolist()).construct()
@@ -234,12 +232,12 @@ def _parameters(setting: Setting, rows: int, width: int, outputs: int) -> dict[s
 
 
 def _objective(
-    candidate: Candidate, train: TrainSet, used: Codes, rate: float
+    candidate: Candidate, train: TrainSet, used: Codes, factors: Floats, rate: float
 ) -> tuple[BoostedObjective | None, dict[str, Floats]]:
     """Our own for a penalty. Otherwise LightGBM's is quicker, and its dataset takes these."""
     how = candidate.algorithm.reweighting
     assert how is not None
-    weights, offsets = how.weights(train, used), train.prior + how.offsets(train, used)
+    weights, offsets = factors * how.weights(train, used), train.prior + how.offsets(train, used)
     weights /= weights.mean()
     if penalty := float(candidate.setting.get("penalty", 0)):
         constraints = [constraint.take(used) for constraint in train.constraints.values()]

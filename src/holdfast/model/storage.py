@@ -61,6 +61,8 @@ class Stored:
     saved_in: str | None = None
     # That of the row weights, if X had one.
     weight_column: str | None = None
+    # The size of the sample, where the user set one.
+    max_rows: int | None = None
 
 
 def write(stored: Stored, folder: Path) -> None:

@@ -17,7 +17,17 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.neighbors import NearestNeighbors
 
-from holdfast.base.groups import MISSING, Codes, Floats, count, is_grouped, rank_of, renumber, sizes
+from holdfast.base.groups import (
+    MISSING,
+    Codes,
+    Floats,
+    combine,
+    count,
+    is_grouped,
+    rank_of,
+    renumber,
+    sizes,
+)
 from holdfast.data.data import Data
 from holdfast.data.metadata import Origins, read_time
 from holdfast.data.spec import Roles
@@ -25,7 +35,13 @@ from holdfast.data.suspects import BIRTH_NAME, MOMENT_NAME, TIME_NAME, is_repeat
 from holdfast.errors import HoldfastError, quietly, warn
 from holdfast.features.encoding import TableEncoder
 from holdfast.features.views import Matrix
-from holdfast.search.splits import Split, forward_splits, kept_apart, leave_out_splits
+from holdfast.search.splits import (
+    Split,
+    can_spare_a_site,
+    forward_splits,
+    kept_apart,
+    leave_out_splits,
+)
 from holdfast.tables.cells import distinct, factorize, is_numeric
 from holdfast.tables.dates import date_format
 from holdfast.tables.quantities import typed
@@ -42,6 +58,7 @@ _VALUES_OF_AN_ID, _ROWS_OF_AN_ID = 30, 30
 _LEAST_SHARED, _LEAST_COST, _ERRORS = 0.05, 0.1, 2.0
 # A row's near copies are this many times closer than its next neighbour.
 _GAP, _NEIGHBOURS = 1.5, 40
+_MANY_PATTERNS, _FEW_ALONE = 200, 0.02
 _DIMENSIONS, _ROWS_QUERIED, _MOST_COMPARED = 64, 1000, 100_000
 
 
@@ -110,7 +127,8 @@ def _with_time(probe: "_Probe", found: Found) -> Found:
 
 
 def _with_near_copies(probe: "_Probe", found: Found) -> Found:
-    careful = found.origins._replace(subject=probe.near_copies())
+    copies = probe.noisy_copies()
+    careful = found.origins._replace(subject=probe.near_copies() if copies is None else copies)
     if careful.subject is None or not probe.flatters(found.origins, careful):
         return found
     warn(
@@ -166,7 +184,7 @@ class _Probe:
 
     def subjects(self) -> Iterator[tuple[str, Codes]]:
         for column in self.columns.values():
-            if is_numeric(column) and (column.to_numpy(float, na_value=0) % 1).any():
+            if _has_fractions(column):
                 continue
             codes = distinct(column)[0] if is_numeric(column) else factorize(column)[0]
             blank = codes == MISSING
@@ -208,6 +226,19 @@ class _Probe:
             return False
         codes = self.data.coded.codes[env]
         return count(codes) >= _FEWEST_PERIODS and is_grouped(codes[np.lexsort((codes, time))])
+
+    def noisy_copies(self) -> Codes | None:
+        """A code for each row, where rows seem repeated with noise in their fractional columns.
+
+        The other columns then form many patterns, of which hardly any occurs once. Rows that were
+        drawn one by one leave many such.
+        """
+        columns = [own for name, own in self.columns.items() if name in self.data.encoder.names]
+        discrete = [distinct(own)[0] - MISSING for own in columns if not _has_fractions(own)]
+        if not 1 < len(discrete) < len(columns):
+            return None
+        rows = np.bincount(codes := combine(discrete, len(self.data)))
+        return codes if len(rows) >= _MANY_PATTERNS and (rows == 1).mean() < _FEW_ALONE else None
 
     def near_copies(self) -> Codes | None:
         """A code for each row, where a sample of them shares its label with near copies."""
@@ -330,7 +361,7 @@ class _Probe:
         y = coded.y[rows]
         if origins.time is not None:
             splits = forward_splits(y, origins.time, rng) if np.isfinite(origins.time).any() else []
-        elif env is not None:
+        elif env is not None and (not coded.plan.attributes or can_spare_a_site(coded.codes[env])):
             splits = leave_out_splits(y, coded.codes[env][rows], rng, len(self.data.prior) > 1)
         if splits is not None:
             return splits if origins.subject is None else kept_apart(splits, y, origins.subject)
@@ -338,6 +369,10 @@ class _Probe:
         fold = (rng.permutation(unit.max() + 1) % _FOLDS)[unit]
         parts = [fold == number for number in np.unique(fold)]
         return [Split(np.flatnonzero(~p), np.flatnonzero(p)) for p in parts if (~p).sum() > 1]
+
+
+def _has_fractions(column: pd.Series) -> bool:
+    return is_numeric(column) and bool((column.to_numpy(float, na_value=0) % 1).any())
 
 
 def _is_date(column: pd.Series) -> bool:

@@ -27,6 +27,7 @@ _LEAST_SHARE_OF_A_FOLD, _ROWS_OF_A_FOLD = 0.03, 100
 _LARGEST_SHARE_OF_A_FOLD = 0.75
 # Of the subjects or sites on both sides of a split, one in this many is scored.
 _TURNS = 3
+_SITES_BESIDE_WEIGHTS = 3
 
 _MOST_VALUES = 2_000_000
 # Fewer different rows are the values of a coarse column or two.
@@ -63,6 +64,11 @@ def deal_domains(domain: Codes) -> list[list[int]]:
         if loads.min() >= min(_LEAST_SHARE_OF_A_FOLD * rows.sum(), _ROWS_OF_A_FOLD):
             return parts
     return [largest_first]
+
+
+def can_spare_a_site(domain: Codes) -> bool:
+    """Where weights already stand in for the shift. One site is too little to learn a tie from."""
+    return len(deal_domains(domain)) >= _SITES_BESIDE_WEIGHTS
 
 
 def leave_out_splits(

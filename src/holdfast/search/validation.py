@@ -23,15 +23,12 @@ from holdfast.search.splits import (
     FOLDS,
     Split,
     Splitting,
+    can_spare_a_site,
     copy_codes,
-    deal_domains,
     going_forwards,
     leaving_out,
     stratified_splits,
 )
-
-# Where weights already stand in for the shift, one site is too little to learn a tie from.
-_SITES_BESIDE_WEIGHTS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -207,7 +204,7 @@ def _to_leave_out(data: Data, weighting: Weighting) -> list[str]:
         return []
     if weighting.method == "ordinary":
         return [*env, *untied(graph, coded.plan.within)]
-    return [name for name in env if len(deal_domains(coded.codes[name])) >= _SITES_BESIDE_WEIGHTS]
+    return [name for name in env if can_spare_a_site(coded.codes[name])]
 
 
 def _fold(data: Data, split: Split, weighting: Weighting) -> Fold:
