@@ -27,7 +27,7 @@ def examples(page):
         re.M | re.S,
     )
     # .ci/run covers the install commands, and the benchmarks take long.
-    return [block for block in blocks if not re.search("venv|shared|benchmarks/", block[1])]
+    return [block for block in blocks if not re.search("venv|DATA|benchmarks/|study", block[1])]
 
 
 EXAMPLE_PAGES = [page for page in PAGES if examples(page)]
