@@ -86,7 +86,7 @@ def test_an_own_loss_trains_as_the_built_in_one_that_it_restates(holdfast, tmp_p
     for record in SweepFolder(tmp_path / "s").records():
         scores[record.job.entrant.algorithm] += [seen.shift_loss for seen in record.trials[0].seen]
     assert scores[f"{own}:vrex"] == pytest.approx(scores["vrex"], rel=1e-4)
-    assert len(set(scores["vrex"])) == 10
+    assert len(set(scores["vrex"])) == 8
 
 
 def test_an_own_algorithm_works_in_fit_and_its_model_loads_without_it(holdfast, tmp_path, own):

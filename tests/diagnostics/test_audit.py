@@ -112,5 +112,8 @@ def test_python_gives_the_commands_figures_and_a_call_that_runs(holdfast):
     assert [*found.columns.tie] == pytest.approx([own["tie"] for own in command["columns"]])
     assert found.groups.rows.sum() == 400
     assert "--" not in str(found)
+    assert found.suspects["column"].empty
+    with pytest.raises(public.HoldfastError, match="names of columns"):
+        public.audit(table, table.y, env=table.site)
     call = str(found).splitlines()[-1].replace("TYPE", "causal")
     assert eval(f"public.{call.strip()}").shifts == {"lamp": "causal"}

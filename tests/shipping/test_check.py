@@ -11,6 +11,7 @@ from samples import QUICK, tied_table, tied_texts
 from scipy import sparse, stats
 
 from holdfast import HoldfastError, InvariantClassifier, InvariantRegressor, load
+from holdfast.errors import quietly
 from holdfast.features.number_column import NumberColumn
 from holdfast.model.reference import Backtest
 from holdfast.monitoring.profiles import fit_profile, gap, restored
@@ -207,3 +208,12 @@ def test_an_unreadable_attribute_does_not_stop_the_check():
     model.fit(table, table.y)
     assert model._model.outcome.reference.cells.values
     assert found(model.check(table.assign(age="old"))) == [("age", "unreadable")]
+
+
+def test_codes_that_only_change_in_frequency_keep_their_unit(shared_data):
+    train, test = (
+        pd.read_csv(shared_data / "tasks" / "heart" / f"{n}.csv") for n in ("train", "test")
+    )
+    with quietly():
+        model = InvariantClassifier(env="hospital", trials=2).fit(train, train.disease)
+        assert "unit" not in {*model.check(test).problems.kind}

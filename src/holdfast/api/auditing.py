@@ -12,10 +12,17 @@ from holdfast.data.spec import Roles
 from holdfast.diagnostics import advice
 from holdfast.diagnostics.audit import Audit
 from holdfast.diagnostics.audit import audit as audit_table
-from holdfast.errors import for_the_caller
-from holdfast.tables.inputs import Names, as_names
+from holdfast.errors import HoldfastError, for_the_caller
+from holdfast.tables.inputs import Names, as_names, has_names
 from holdfast.tables.kinds import checked_types
 from holdfast.tables.labelled import are_labelled
+
+_WHEN_EMPTY = {
+    "columns": ["column", "tied", "tie", "changes", "change"],
+    "attributes": ["attribute", "tied", "shift"],
+    "words": ["column", "word", "class", "tied", "changes"],
+    "suspects": ["column", "kind"],
+}
 
 
 class AuditResult(Printed):
@@ -24,7 +31,8 @@ class AuditResult(Printed):
     def __init__(self, found: Audit, call: str) -> None:
         self._found, self._call, content = found, call, advice.as_json(found, call)
         self.columns, self.attributes, self.words, self.suspects = (
-            pd.DataFrame(content[key]) for key in ("columns", "attributes", "words", "suspects")
+            pd.DataFrame(content[key]) if content[key] else pd.DataFrame(columns=names)
+            for key, names in _WHEN_EMPTY.items()
         )
         self.groups, self.column_types = found.groups.to_frame("rows"), found.kinds
 
@@ -68,6 +76,13 @@ def audit(
         >>> audit(train, train["income"], env="site").columns["column"][0]
         'sex'
     """
+    are_names = isinstance(attributes, str | list | tuple | None) and all(
+        isinstance(name, str | None) for name in (env, subject, time)
+    )
+    if not are_names or (any((attributes, env, subject, time)) and not has_names(X)):
+        raise HoldfastError(
+            "audit takes the names of columns. Put their values in X, as a DataFrame."
+        )
     table, labels = labelled_table(X, y, drop, "audit")
     dropped = tuple(name for name in as_names(drop) if name != labels.name)
     roles = Roles(as_names(text), dropped, image=as_names(image), subject=subject, time=time)

@@ -140,7 +140,7 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
 class InvariantRegressor(RegressorMixin, InvariantEstimator):
     """A regressor that keeps working when nuisance attributes shift.
 
-    It takes the arguments of `InvariantClassifier`, but for `causes`, `positive`, `miss_cost` and
+    It takes the arguments of `InvariantClassifier`, except `causes`, `positive`, `miss_cost` and
     the algorithms that need classes. `metric` is "rmse" (the default) or "mae".
 
     Attributes:

@@ -24,9 +24,7 @@ def fit(
     label: Annotated[str | None, Option(metavar="COL", help="The column to predict.")] = None,
     like: Annotated[
         Path | None,
-        Option(
-            metavar="DIR", help="Take this model's label and options, but for those given here."
-        ),
+        Option(metavar="DIR", help="Take this model's label and options, except those given here."),
     ] = None,
     shift: shared.Shifts = None,
     env: shared.Env = None,
@@ -41,8 +39,8 @@ def fit(
         list[str] | None,
         Option(
             metavar="COL",
-            help="A column to take as it is: a feature though it is declared or looks like an id "
-            "or a leak, with new rows from the same people and period. Repeatable.",
+            help="Use this column as a feature, even if it is declared or looks like an id or a "
+            "leak. It then changes no fold. Repeatable.",
             rich_help_panel=COLUMNS,
         ),
     ] = None,

@@ -169,7 +169,9 @@ def _mark(evidence: Evidence | None) -> str:
 def _agreement(c: ColumnTie) -> str:
     if not c.agreement or len(c.agreement) > _ENVIRONMENTS_SHOWN or not beyond_chance(c.tie):
         return ""
-    return "goes with the label " + ", ".join(f"{s:.0%} in {env}" for env, s in c.agreement.items())
+    return "agrees with the label " + ", ".join(
+        f"{s:.0%} in {env}" for env, s in c.agreement.items()
+    )
 
 
 def _words(audit: Audit, name: str) -> list[str]:
@@ -226,7 +228,7 @@ def _attribute(audit: Audit, name: str) -> list[str]:
     told, lines = audit.attributes[name], []
     if told is not None:
         lines += _wrap(
-            f"The features tell it {told.accuracy:.0%} of the time, where chance is "
+            f"The features predict it {told.accuracy:.0%} of the time, where chance is "
             f"{told.chance:.0%}. The higher that is, the more a model can rely on it."
         )
     if _shift(audit, name):

@@ -115,4 +115,6 @@ def flaws(
         found.append(
             f"it finds {missed.recall.iloc[0]:.0%} of the class {str(missed.index[0])!r}{others}"
         )
+    if not found and (classes.rows < _ROWS_OF_A_CLASS).mean() > 0.5:
+        return ["too few rows of each class to tell"]
     return found

@@ -274,7 +274,9 @@ def _of_numbers(name: str, profile: Profile, numbers: Floats) -> Cause:
 def _factor(profile: Profile, numbers: Floats) -> float | None:
     """By which the column was multiplied, if that explains it. Zeros tell nothing of that."""
     trained = quantiles(profile, np.linspace(0, 1, 1001))
-    if not (numbers.any() and trained.any()):
+    # A few codes that only changed in frequency, as from 2 to 1, keep their unit.
+    are_known = len(profile.points) <= _MOST_CODES and np.isin(numbers, profile.points).all()
+    if are_known or not (numbers.any() and trained.any()):
         return None
     new, old = (np.quantile(x[x != 0], _LEVELS, method="nearest") for x in (numbers, trained))
     factor = float(np.median(abs(new)) / np.median(abs(old)))

@@ -81,6 +81,11 @@ class Dataset:
     roles: Roles | None = None
 
     @property
+    def is_of_cacm(self) -> bool:
+        """Whether it is one of that paper's, and so trains as its code does."""
+        return self.roles is None and not self.causes
+
+    @property
     def default_domain(self) -> str | None:
         """The attribute that algorithms compare across where there is no environment."""
         return next(iter(self.shifts), None) if self.env is None else None

@@ -94,6 +94,7 @@ def _norb(shifts: dict[str, str], test_domain: str) -> Dataset:
         hidden=(512,),
         batch_size=256,
         steps=2000,
+        revision="2",
         has_images=True,
         backbone="microsoft/resnet-18",
         same_population=False,

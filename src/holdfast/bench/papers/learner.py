@@ -84,7 +84,7 @@ class PaperLearner(Learner):
         )
         if self._dataset.xavier:
             _start_by_xavier(network)
-        if not self._dataset.causes:
+        if self._dataset.is_of_cacm:
             # The CACM paper's code leaves this to Adam, which spares no parameter.
             for bias in network.biases:
                 decaying(bias, stack.numbers("weight_decay")[0])

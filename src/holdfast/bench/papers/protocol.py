@@ -36,7 +36,7 @@ from holdfast.search.scored_rows import Weighting
 _PUBLISHED = {"cacm": PUBLISHED_CACM}
 # The IMC paper marks these with a dagger: they keep the classes' own shares.
 _DAGGERED = ("erm", "sam")
-_STEPS_PER_CHECKPOINT = 500
+_STEPS_PER_CHECKPOINT, _STEPS_IN_DOMAINBED = 100, 500
 _FEWEST_CHECKPOINTS, _MOST_CHECKPOINTS = 4, 50
 _CAUSE_CHECKPOINTS = 5
 
@@ -85,21 +85,22 @@ def setting(job: Job, dataset: Dataset) -> dict[str, float | str]:
 
 def architecture(job: Job, dataset: Dataset) -> NetworkArchitecture:
     name = job.entrant.algorithm
-    count = min(max(job.steps // _STEPS_PER_CHECKPOINT, _FEWEST_CHECKPOINTS), _MOST_CHECKPOINTS)
+    every = _STEPS_IN_DOMAINBED if dataset.is_of_cacm else _STEPS_PER_CHECKPOINT
+    count = min(max(job.steps // every, _FEWEST_CHECKPOINTS), _MOST_CHECKPOINTS)
     # DomainBed scores the first step too.
-    checkpoints = np.linspace(0, 1, count + 1)
+    first = 0 if dataset.is_of_cacm else 1
     if Need.MASKS in shared_needs(name):
         # Its learning rate falls to 0, so it is not ready before the last step.
-        checkpoints = checkpoints[-1:]
+        count = first = 1
     elif dataset.causes:
-        checkpoints = np.linspace(0, 1, _CAUSE_CHECKPOINTS + 1)[1:]
+        count = _CAUSE_CHECKPOINTS
     return NetworkArchitecture(
         name="paper",
         hidden=() if find_preset(name).architecture == LINEAR.name else dataset.hidden,
         learning_rate=float(setting(job, dataset)["learning_rate"]),
         batch_size=dataset.batch_size,
         steps=job.steps,
-        checkpoints=tuple(checkpoints.tolist()),
+        checkpoints=tuple(number / count for number in range(first, count + 1)),
         extra_features=dataset.roles is None,
         paper_defaults=True,
     )
