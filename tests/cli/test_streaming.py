@@ -170,3 +170,23 @@ def test_a_long_table_is_sampled_and_its_probabilities_stay_true(holdfast, monke
 def test_a_mistyped_group_is_named_beside_the_files_columns(holdfast):
     TABLE.to_csv("t.csv", index=False)
     assert "Did you mean 'code'?" in holdfast("evaluate saved t.csv --by cod").err
+
+
+@pytest.mark.parametrize("rival", ["saved", "theirs.csv"])
+def test_evaluate_scores_a_sample_of_a_very_long_table(holdfast, monkeypatch, rival):
+    monkeypatch.setattr("holdfast.tables.sheets._ROWS_IN_A_PART", 1500)
+    table = tied_table(12_000)
+    table.assign(y=table.y.mask(table.index % 7 == 0)).sort_values("lamp").to_csv(
+        "t.csv", index=False
+    )
+    holdfast("predict saved t.csv --out theirs.csv")
+    line = f"evaluate saved t.csv --against {rival} --coverage 0.8 --json --report r.html"
+    whole = json.loads(holdfast(line).out)
+    monkeypatch.setattr("holdfast.cli.streaming.MOST_SCORED_ROWS", 2500)
+    run = holdfast(line)
+    found = json.loads(run.out)
+    assert "of the 10,285 rows" in run.err
+    assert sum(group["rows"] for group in found["groups"]) < 2800
+    assert found["accuracy"] == found["baselines"]["against"]["accuracy"]
+    for key in ("accuracy", "auc", "mean_label"):
+        assert found[key] == pytest.approx(whole[key], abs=0.025)

@@ -431,9 +431,10 @@ class InvariantEstimator(BaseEstimator):
         by, causes, labels = as_names(by), as_names(causes), labels.rename(model.graph.label)
         if isinstance(against, InvariantEstimator):
             against = against._as_a_rival(X, self)
-        request = evaluation.Request(
-            by, causes, against, self._weights(table, labels, sample_weight), coverage
-        )
+        weights = self._weights(table, labels, sample_weight)
+        if streamed and streamed.weights is not None:
+            weights *= streamed.weights[labels.index].to_numpy() / streamed.weights.max()
+        request = evaluation.Request(by, causes, against, weights, coverage)
         table = table if has_names(X) else pd.DataFrame(index=range(len(labels)))
         named = [*by, *(causes or model.causes), *as_names(self.subject), *as_names(self.time)]
         beside = side_columns(attributes, model.graph, len(labels), named)

@@ -43,6 +43,7 @@ def evaluate(
     from holdfast.metrics.printing import evaluation_json
     from holdfast.tables.inputs import as_names
     from holdfast.tables.reading import read_parts, read_table
+    from holdfast.tables.sampling import Strata
 
     model = load(folder)
     if cause and not hasattr(model, "classes_"):
@@ -54,15 +55,14 @@ def evaluate(
         # --encoding is the data's. What predict writes is UTF-8, whatever it read.
         rival = read_table(against, needed=["prediction"], has_options=False)
     label, trained = model._stored.label_column, model._model
-    named = [label, *trained.graph.nuisances, *trained.causes, *(by or []), *(cause or [])]
-    named += as_names(model.subject) + as_names(weight)
-    parts = read_parts(data, encoding, separator, [*named, *trained.encoder.names])
+    groups = [*trained.graph.nuisances, *trained.causes, *(by or []), *(cause or [])]
+    strata = Strata(label, groups, model.subject, None, weight, bool(label_types(model)))
+    parts = read_parts(data, encoding, separator, [*strata.names, *trained.encoder.names])
+
     options = {"to group by": by, "as a cause": cause, "as the weight": weight}
     required = {f"is named {purpose}": as_names(own) for purpose, own in options.items()}
-    table, streamed, rival = stream_labelled(model, parts, data, named, required, coverage, rival)
+    table, streamed, rival = stream_labelled(model, parts, data, strata, required, coverage, rival)
     rows, labels = labelled(table, data, label, label_types(model))
-    if rival is not None and len(rows) < len(rival) == len(table):
-        rival = rival.loc[rows.index]
     rows.attrs["file"] = data.name
     result = model._evaluate(
         rows, labels, by, cause, None, weight, coverage, rival, report, streamed

@@ -8,12 +8,13 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from holdfast.api.base import InvariantEstimator
 from holdfast.base.groups import MISSING
 from holdfast.cli.reading import with_image_paths
-from holdfast.errors import HoldfastError, HoldfastWarning, noting
+from holdfast.errors import HoldfastError, HoldfastWarning, noting, warn
 from holdfast.tables.cells import factorize, spelling
 from holdfast.tables.inputs import (
     as_names,
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 
 Parts = Iterable[pd.DataFrame]
 
+# Past this, a sample's figures are as good, and memory stays bounded.
+MOST_SCORED_ROWS = 2_000_000
 _ROWS_TO_EXPLAIN = 100_000
 _PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|\(and the like[^)]*\)|and \d+ more|[\d\W]""")
 
@@ -70,47 +73,68 @@ def stream_labelled(
     model: InvariantEstimator,
     parts: Parts,
     path: Path,
-    named: Sequence[str],
+    strata: Strata,
     required: Mapping[str, Sequence[str]],
     coverage: float | None,
     rival: Any,
 ) -> tuple[pd.DataFrame, "Streamed", pd.DataFrame | None]:
-    """Every row's `named` columns, what was predicted for the labelled rows, and by the rival.
+    """The columns of `strata`, and what the model and the rival predict for the labelled rows.
 
-    `required` has those of them that must be there, by their purpose. `rival` is another model, its
+    `required` has the columns that must be there, by their purpose. `rival` is another model, its
     predictions, or None.
     """
-    from holdfast.diagnostics import evaluation
+    from holdfast.diagnostics.evaluation import Predicted, Streamed, predict
 
-    trained, label = model._model, model._stored.label_column
+    trained, label, read = model._model, strata.label, 0
     # A rival's file may have a key to check the order by, and unused weights draw a warning.
-    beside = [*named, *getattr(rival, "columns", ()), *as_names(model._stored.weight_column)]
-    wanted, sampler = (
-        set(map(loose, beside)),
-        Sampler(Strata(label, is_as_written=True), _ROWS_TO_EXPLAIN, 0),
-    )
-    tables, predicted, theirs = [], [], []
+    beside = [*strata.names, *getattr(rival, "columns", ()), *as_names(model._stored.weight_column)]
+    scored = Sampler(strata, MOST_SCORED_ROWS, 0)
+    explained = Sampler(Strata(label, is_as_written=True), _ROWS_TO_EXPLAIN, 0)
+    found: list[tuple[pd.DataFrame, Predicted]] = []
+
+    def still_held() -> list[tuple[pd.DataFrame, Predicted]]:
+        is_held = np.zeros(read + 1, bool)
+        is_held[scored.held] = True
+        return [(own[kept := is_held[own.index]], ours.take(kept)) for own, ours in found]
+
     with each_warning_once(trained.encoder.names) as counted, noting() as notes:
         for part in counted(parts):
-            part = respell(without_unused_twins(part, [*named, *trained.encoder.names]), [label])
-            tables.append(part.loc[:, part.columns.map(loose).isin(wanted)])
             if not len(part):
                 raise HoldfastError(f"{path} has no rows of data.")
-            part = as_table(part)
+            part = without_unused_twins(part, [*strata.names, *trained.encoder.names])
+            part, read = as_table(respell(part, [label])), read + len(part)
             for purpose, names in {"is the label": [label], **required}.items():
                 require(respell(part, names), names, purpose)
+            scored.add(part.loc[:, part.columns.map(loose).isin([*map(loose, beside)])])
             cells = declare_types(part[[label]], label_types(model))[label]
             rows = with_image_paths(
                 part[factorize(cells)[0] != MISSING], as_names(model.image), path
             )
-            sampler.add(rows)
+            explained.add(rows)
             rows = rows.drop(columns=label)
-            predicted.append(evaluation.predict(trained, model._reader(rows), coverage))
-            if isinstance(rival, InvariantEstimator):
-                theirs.append(rival._as_a_rival(rows, model))
-    sample = sampler.sample().table.drop(columns=label)
-    streamed = evaluation.Streamed(evaluation.Predicted.joined(predicted), sample, notes)
-    return joined(tables), streamed, joined(theirs) if theirs else rival
+            theirs = (
+                rival._as_a_rival(rows, model)
+                if isinstance(rival, InvariantEstimator)
+                else rows[[]]
+            )
+            found.append((theirs, predict(trained, model._reader(rows), coverage)))
+            if sum(len(own) for own, _ in found) > 1.6 * MOST_SCORED_ROWS:
+                found = still_held()
+    table, weights, drawn_from, _ = scored.sample()
+    if drawn_from:
+        notes.append(
+            f"The figures and the counts of rows are those of {len(table):,} of the "
+            f"{drawn_from:,} rows, weighted to stand for them all."
+        )
+        warn(notes[-1])
+    theirs, predicted = zip(*(still_held() if read > MOST_SCORED_ROWS else found), strict=True)
+    if isinstance(rival, InvariantEstimator):
+        rival = joined(theirs)
+    elif rival is not None and len(rival) == read:
+        rival = rival.loc[joined(theirs).index]
+    sample = explained.sample().table
+    sample = sample[sample.index.isin(table.index)].drop(columns=label)
+    return table, Streamed(Predicted.joined([*predicted]), sample, notes, weights), rival
 
 
 @contextmanager

@@ -54,13 +54,14 @@ class Predicted(NamedTuple):
     each: list[Predictions]
     sets: np.ndarray | None
 
+    def take(self, rows: np.ndarray) -> "Predicted":
+        sets = None if self.sets is None else self.sets[rows]
+        return Predicted([own.take(rows) for own in self.each], sets)
+
     @classmethod
     def joined(cls, parts: list["Predicted"]) -> "Predicted":
-        """It empties the parts as it goes, so that nothing is held twice."""
-        each = []
-        while parts[0].each:
-            own = zip(*(part.each.pop(0) for part in parts), strict=True)
-            each.append(Predictions._make(map(np.concatenate, own)))
+        by_model = zip(*(part.each for part in parts), strict=True)
+        each = [Predictions._make(map(np.concatenate, zip(*own, strict=True))) for own in by_model]
         sets = [part.sets for part in parts if part.sets is not None]
         return cls(each, np.concatenate(sets) if sets else None)
 
@@ -73,6 +74,8 @@ class Streamed(NamedTuple):
     sample: pd.DataFrame
     # The warnings that predicting gave.
     notes: list[str]
+    # How many rows each stands for, if they are a sample in which that differs.
+    weights: pd.Series | None
 
 
 def predict(model: Model, read: Reader, coverage: float | None) -> Predicted:

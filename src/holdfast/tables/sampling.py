@@ -47,6 +47,11 @@ class Strata(NamedTuple):
     is_as_written: bool = False
 
     @property
+    def names(self) -> list[str]:
+        others = filter(None, (self.subject, self.time, self.weight))
+        return list(dict.fromkeys([self.label, *self.nuisances, *others]))
+
+    @property
     def partitions(self) -> list[tuple[str, ...]]:
         """Each by itself too, since a continuous column leaves no cell with two rows."""
         groups = [(), *((name,) for name in self.nuisances), self.nuisances]
@@ -96,6 +101,11 @@ class Sampler:
                 drawn, usual, rare = self._with_chances()
                 self._drawn = [drawn.take((drawn.usual < usual) | (drawn.rare < rare))]
 
+    @property
+    def held(self) -> np.ndarray:
+        """The index of the rows that may still be in the sample."""
+        return np.concatenate([t.index for t in (*self._whole, *(d.table for d in self._drawn))])
+
     def sample(self) -> Sample:
         if not self._drawn:
             return Sample(joined(self._whole), None, None, self._asked)
@@ -107,7 +117,8 @@ class Sampler:
         drawn, usual, rare = self._with_chances()
         rare *= rare > usual
         kept = (drawn.usual < usual) | (drawn.rare < rare)
-        table, weights = drawn.table[kept], 1 / (1 - (1 - usual) * (1 - rare))[kept]
+        self._drawn = [drawn.take(kept)]
+        table, weights = self._drawn[0].table, 1 / (1 - (1 - usual) * (1 - rare))[kept]
         uneven = pd.Series(weights, table.index) if np.ptp(weights) > 1e-9 else None
         return Sample(table, uneven, self._rows if self._rows > len(table) else None, self._asked)
 
@@ -124,8 +135,7 @@ class Sampler:
         return drawn, usual, (quota[:, None] / rows).max(axis=0).clip(max=1)
 
     def _draw(self, part: pd.DataFrame) -> _Drawn:
-        label, nuisances, subject, time, weight, _ = self._strata
-        named = [*{label, *nuisances, *filter(None, (subject, time, weight))}]
+        (label, _, subject, time, weight, _), named = self._strata, self._strata.names
         found = respell(part.loc[:, ~part.columns.duplicated()], named)
         require(found, [label], "is the label")
         # Whatever else reads the table will name another column that is absent, or there twice.
