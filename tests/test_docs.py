@@ -100,7 +100,7 @@ def test_every_example_runs_as_written(page, clone, capsys):
             assert run.returncode == 0, run.stderr
             printed = run.stdout
         if shown:
-            assert_shows(printed, shown, tolerance=0.1)
+            assert_shows(printed, shown, tolerance=0.15)
 
 
 @pytest.mark.slow

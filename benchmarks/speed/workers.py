@@ -5,7 +5,6 @@ import time
 import warnings
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from holdfast import InvariantClassifier
@@ -16,7 +15,6 @@ FITS = {
     "natural/readmission/train.csv.gz": None,
     "natural/rain/train.csv.gz": None,
 }
-ROUNDS = 2
 
 
 def report(data: Path, device: str) -> None:
@@ -30,12 +28,12 @@ def report(data: Path, device: str) -> None:
         label, declared = known
         # No run is to pay for imports.
         InvariantClassifier(**declared, steps=1).fit(some := table.sample(500), some[label])
-        seconds, chosen = np.full(2, np.inf), []
-        for workers in (1, 2) * ROUNDS:
+        seconds, chosen = [], []
+        for workers in (1, 2):
             model = InvariantClassifier(**declared, device=device, n_jobs=workers)
             start = time.perf_counter()
             chosen.append(model.fit(table, table[label]).estimates_)
-            seconds[workers - 1] = min(seconds[workers - 1], time.perf_counter() - start)
+            seconds.append(time.perf_counter() - start)
         assert all(found.equals(chosen[0]) for found in chosen)
         one, two = seconds
         print(f"| {path.parent.name} | {one:.1f} s | {two:.1f} s | {one / two:.2f} |", flush=True)
