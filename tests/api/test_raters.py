@@ -26,8 +26,9 @@ def test_a_raters_strictness_is_not_learned_through_a_proxy(harder_cases):
     y = rng.random(len(table)) < expit(logits)
 
     def slopes(**declared):
-        found = InvariantClassifier(**declared, **LINEAR).fit(table, y).predict_proba(PROBES)
-        return np.diff(np.log(found[:, 1] / found[:, 0]))[::2]
+        found = InvariantClassifier(**declared, **LINEAR).fit(table, y).predict_proba(3 * PROBES)
+        # Over a wide range, since an additive model's slope varies from piece to piece.
+        return np.diff(np.log(found[:, 1] / found[:, 0]))[::2] / 3
 
     assert slopes(drop="inspector")[0] > 0.3
     of_district, of_hazard = slopes(shifts={"inspector": "rater"})

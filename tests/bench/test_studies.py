@@ -52,6 +52,6 @@ def test_the_penalty_study_plots_the_figures_of_its_table(holdfast, tmp_path, in
     shown = [100 * row["accuracy"] for row in json.loads(run.out)]
     figure = penalty_figure(read_rows(SweepFolder(tmp_path / "s"), "reweighted"))
     lines = [container.lines[0] for container in figure.axes[0].containers]
-    assert [line.get_xdata().tolist() for line in lines] == [[1, 10, 100]] * 4
+    assert [line.get_xdata().tolist() for line in lines] == [[0.1, 1, 10, 100]] * 2
     assert [value for line in lines for value in line.get_ydata()] == shown
     assert imread(tmp_path / "s" / "penalty-slab-causal.png").std() > 0
