@@ -97,7 +97,7 @@ def test_names_stay_text_and_odd_groups_are_shown_as_they_are(show, tmp_path):
     groups = {tuple(row[:2]): row[2:] for row in cells(page, "#groups")}
     assert sum(int(row[0]) for row in groups.values()) == len(rows)
     assert groups["a", value] == ["0", "no rows, so not scored"]
-    assert groups["a", "blank"][0] == groups["b", "dim"][0] == "1"
+    assert groups["a", "missing"][0] == groups["b", "dim"][0] == "1"
     _, low, _, high = groups["b", "dim"][1].split()
     assert percent(high) - percent(low) > 0.7
 
