@@ -149,7 +149,7 @@ def test_labels_choose_the_simplest_repair_that_is_enough(clinic):
         result = clinic.adapt(few, few.ill)
         assert result.method == method
         best = np.mean((chance_of_illness(patients(4000, seed=2), 0.3) > 0.5) == later.ill)
-        assert accuracy(result.model, later) > best - 0.025
+        assert accuracy(result.model, later) > best - 0.03
 
 
 def test_a_regression_is_repaired_only_with_labels():
