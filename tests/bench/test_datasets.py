@@ -1,4 +1,4 @@
-"""The rates in the rows are those of the paper's appendices, and of docs/sweeps.md."""
+"""The rates in the rows are those of the paper's appendices, and of the manual."""
 
 import numpy as np
 import pytest

@@ -1,6 +1,8 @@
 import shutil
 import weakref
+from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 import torch
@@ -147,3 +149,16 @@ def test_workers_give_the_same_vectors(tiny, tmp_path, monkeypatch, model, mediu
         monkeypatch.setenv("HOLDFAST_CACHE", str(tmp_path / f"cache{workers}"))
         found.append(embed(items, source, medium, Runner(workers=workers)))
     np.testing.assert_array_equal(*found)
+
+
+@pytest.mark.slow
+def test_other_processes_find_relative_paths_and_name_a_bad_image(tiny, tmp_path, monkeypatch):
+    paths = [Path(path).name for path in picture_table(tmp_path, 20, 0.5).file]
+    source = Source.find(tiny("vit"))
+    with joblib.parallel_config("loky", n_jobs=2):
+        joblib.Parallel()(joblib.delayed(abs)(n) for n in range(2))
+        monkeypatch.chdir(tmp_path)
+        assert len(embed(paths, source, "image", Runner())) == 20
+        Path("bad.png").write_text("no picture")
+        with pytest.raises(HoldfastError, match=r"image 'bad\.png': it is not an image"):
+            embed(["bad.png"] * 9, source, "image", Runner())

@@ -34,12 +34,12 @@ OPENING = (
     ("erm", "mlp"),
     *product(_END_TO_END, ("module", "finetuned")),
 )
-# A search trains only the candidates that earn their time, by `benchmarks/ablation.py`: for each
-# architecture and algorithm, the places of their settings. One that is not here trains them all.
-_ALL = [0, 1, 2, 3]
+# A search trains only the candidates that joined ensembles on the training rows of the benchmarks.
+# For each architecture and algorithm, the places of their settings. Other architectures try all.
+_FOUR = [0, 1, 2, 3]
 _WITHOUT_A_TIE = {
-    "linear": dict.fromkeys(["erm", "balanced", "recent", "cacm"], _ALL),
-    "additive": dict.fromkeys(["erm", "adjusted", "recent", "cacm"], _ALL),
+    "linear": dict.fromkeys(["erm", "balanced", "recent", "cacm"], _FOUR),
+    "additive": dict.fromkeys(["erm", "adjusted", "recent", "cacm"], _FOUR),
     "mlp": {"adjusted": [-1], "cacm": [0]},
     "additive-mlp": {"erm": [-1], "recent": [-1]},
     "trees": {"erm": [0, 1], "adjusted": [1], "recent": [1], "cacm": [1]},

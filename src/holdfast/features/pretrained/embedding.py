@@ -17,7 +17,7 @@ from holdfast.base.groups import Floats
 from holdfast.base.progress import Progress, part_of, show_progress
 from holdfast.base.workers import side_by_side
 from holdfast.errors import warn
-from holdfast.features.pretrained.pictures import read_bytes
+from holdfast.features.pretrained.pictures import UnreadableImage, read_bytes
 from holdfast.features.pretrained.source import MODULES, Medium, Source
 
 if TYPE_CHECKING:
@@ -168,8 +168,16 @@ def _computed(
     title = f"Embedding {len(places)} {medium}s"
     with show_progress(runner.verbose, title) as progress, torch.random.fork_rng(devices=[]):
         shares = [part_of(progress, len(job) / len(places)) for job in jobs]
-        own = [[items[place] for place in job] for job in jobs]
-        yield from zip(jobs, side_by_side(work, own, workers, shares), strict=True)
+        # Another process may have another working folder.
+        sent = {
+            n: str(Path(items[n]).absolute()) if medium == "image" else items[n] for n in places
+        }
+        own = [[sent[place] for place in job] for job in jobs]
+        try:
+            yield from zip(jobs, side_by_side(work, own, workers, shares), strict=True)
+        except UnreadableImage as error:
+            path = next(items[place] for place in places if sent[place] == error.path)
+            raise UnreadableImage(path, error.reason) from error
 
 
 class _Embedder:

@@ -47,6 +47,10 @@ class UnreadableImage(HoldfastError):
         super().__init__(f"Cannot read the image {path!r}: {reason}.")
         self.path, self.reason = path, reason
 
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        """So that it comes back whole from a worker in another process."""
+        return UnreadableImage, (self.path, str(self.reason))
+
 
 def read_bytes(path: str) -> bytes:
     try:
