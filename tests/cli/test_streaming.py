@@ -161,7 +161,7 @@ def test_a_long_table_is_sampled_and_its_probabilities_stay_true(holdfast, monke
     found, model = json.loads(run.out), load("m")
     assert found["rows_read"] == 40_000
     assert 2500 < found["rows_used"] < 3300
-    assert f"{found['rows_used']:,} of the 40,000 rows" in run.err
+    assert f"{found['rows_used']:,} of the 40,000 usable rows" in run.err
     assert json.loads(holdfast(f"fit {source} --like m --json --out again").out) == found
     assert found["column_types"] == {"x": "number"}
     assert model.predict_proba(table)[:, 1].mean() == pytest.approx(table.y.mean(), rel=0.25)
