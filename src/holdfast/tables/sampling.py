@@ -135,7 +135,7 @@ class Sampler:
         return drawn, usual, (quota[:, None] / rows).max(axis=0).clip(max=1)
 
     def _draw(self, part: pd.DataFrame) -> _Drawn:
-        (label, _, subject, time, weight, _), named = self._strata, self._strata.names
+        (label, nuisances, subject, time, weight, _), named = self._strata, self._strata.names
         found = respell(part.loc[:, ~part.columns.duplicated()], named)
         require(found, [label], "is the label")
         # Whatever else reads the table will name another column that is absent, or there twice.
@@ -144,7 +144,8 @@ class Sampler:
         if not (counts := self._are_labelled(columns[label]) & (weights != 0)).all():
             part, columns, weights = part[counts], columns[counts], weights[counts]
         self._rows, self._weight = self._rows + len(part), self._weight + weights[weights > 0].sum()
-        hashes = pd.DataFrame({name: self._hashes(columns[name]) for name in columns})
+        hashed = [name for name in named if name in (label, *nuisances, subject)]
+        hashes = pd.DataFrame({name: self._hashes(columns[name]) for name in hashed})
         keys = [hashes[[*names]] for names in self._strata.partitions]
         keys += [pd.Series(self._hashes(columns[time], n)) for n in _TIME_PREFIXES if time]
         cells = np.empty((len(part), len(keys)), np.int32)
